@@ -1,0 +1,44 @@
+//! Stamps the binary with what it was built from, for `doctor`, run records and cache keys.
+
+use std::{env, fs, path::Path, process::Command};
+
+fn main() {
+    stamp("COMMIT", &commit());
+    stamp("LLAMA_CPP", &llama_cpp_version());
+    stamp("TARGET", &env::var("TARGET").unwrap_or_default());
+    stamp("CPU_FEATURES", &env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
+    // The folders are embedded whole, and cargo does not notice a new file in them by itself.
+    for watched in ["build.rs", "prompts", "cases"] {
+        println!("cargo:rerun-if-changed={watched}");
+    }
+}
+
+fn stamp(name: &str, value: &str) {
+    println!("cargo:rustc-env=COUNCIL_BUILD_{name}={value}");
+}
+
+fn git(args: &[&str]) -> Option<String> {
+    let output = Command::new("git").args(args).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn commit() -> String {
+    // A packaged crate may be unpacked inside somebody else's repository.
+    if !Path::new(".git").exists() {
+        return "unknown".into();
+    }
+    if let Some(log) = git(&["rev-parse", "--git-path", "logs/HEAD"]).filter(|log| Path::new(log).exists()) {
+        println!("cargo:rerun-if-changed={log}");
+    }
+    git(&["rev-parse", "--short=12", "HEAD"]).unwrap_or_else(|| "unknown".into())
+}
+
+/// Read from the pkg-config file that llama.cpp's own build installs.
+fn llama_cpp_version() -> String {
+    let read = || {
+        let cmake_dir = env::var("DEP_LLAMA_GGML_CMAKE_DIR").ok()?;
+        let package = fs::read_to_string(Path::new(&cmake_dir).join("../pkgconfig/llama.pc")).ok()?;
+        Some(package.lines().find_map(|line| line.strip_prefix("Version: "))?.to_owned())
+    };
+    read().unwrap_or_else(|| "unknown".into())
+}

@@ -1,0 +1,4 @@
+//! Measures the product on the user's machine.
+
+pub mod doctor;
+pub mod speed;

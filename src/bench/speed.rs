@@ -1,0 +1,277 @@
+//! Tokens per second for the Lead and each seat.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::{
+    cabinet::Cabinet,
+    domain::{Build, Cancel, Event, Pressure, Sink},
+    engine::{Engine, Hardware, Heat, Meter, resident_bytes},
+    refuse,
+};
+
+/// Running the seats at once must be this much faster to be worth its memory.
+const SIDE_BY_SIDE_MARGIN: f64 = 1.1;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Workload {
+    pub prompt_tokens: usize,
+    pub decode_tokens: usize,
+    /// The tokens already in the context for the second measurement. 0 leaves it out.
+    pub depth: usize,
+    pub repeats: usize,
+    /// How long each model then decodes without a break. 0 leaves it out.
+    pub sustained_seconds: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub cabinet: String,
+    pub cabinet_note: Option<String>,
+    pub hardware: Hardware,
+    pub build: Build,
+    pub workload: Workload,
+    pub seats: Vec<SeatSpeed>,
+    /// Absent unless the seats are different files that fit in memory together.
+    pub side_by_side: Option<SideBySide>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SeatSpeed {
+    pub seat: String,
+    pub model: String,
+    pub load_seconds: f64,
+    /// The process's resident memory with this model alone loaded, after its deepest measurement.
+    pub peak_memory_bytes: u64,
+    /// At an empty context.
+    #[serde(flatten)]
+    pub empty: Speeds,
+    pub at_depth: Option<Speeds>,
+    pub sustained: Vec<Interval>,
+}
+
+/// Means over the repeats, each with its standard deviation.
+#[derive(Clone, Debug, Serialize)]
+pub struct Speeds {
+    pub depth: usize,
+    pub prefill_tokens_per_second: f64,
+    pub prefill_spread: f64,
+    pub decode_tokens_per_second: f64,
+    pub decode_spread: f64,
+    /// For a prompt of the depth plus the prompt tokens, with the model loaded.
+    pub first_token_seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Interval {
+    /// When it ended.
+    pub seconds: f64,
+    pub decode_tokens_per_second: f64,
+    pub pressure: Option<Pressure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SideBySide {
+    /// The time in turn over the time at once.
+    pub speed_up: f64,
+    /// Whether `ask` will now run them at once.
+    pub chosen: bool,
+}
+
+/// Measures each of `roles`, a seat's name or `lead`. A file that several of them share is measured once.
+pub fn measure(
+    engine: &mut Engine,
+    cabinet: &Cabinet,
+    roles: &[&str],
+    workload: Workload,
+    cancel: &Cancel,
+    sink: Sink<'_>,
+) -> Result<Report> {
+    let roles: Vec<_> = cabinet
+        .roles()
+        .filter(|(role, _)| roles.contains(role))
+        .map(|(role, model)| (role, model.name.as_str()))
+        .collect();
+    let tokens = workload.depth + workload.prompt_tokens.max(workload.decode_tokens);
+    for (_, model) in &roles {
+        let context = engine.context(model)?;
+        if tokens > context {
+            refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
+        }
+    }
+    let prose = cabinet.settings().prompts.synthesis;
+    let mut bench = Bench { engine, workload: &workload, prose: &prose, heat: Heat::from_env()?, cancel, sink };
+    let (mut by_file, mut seats) = (IndexMap::<_, SeatSpeed>::new(), Vec::new());
+    for &(seat, model) in &roles {
+        let file = bench.engine.file_number(model)?;
+        if !by_file.contains_key(&file) {
+            if !by_file.is_empty() {
+                bench.heat.rest(seat, cancel, bench.sink);
+            }
+            by_file.insert(file, bench.model(model, tokens).with_context(|| format!("cannot measure {model}"))?);
+        }
+        seats.push(SeatSpeed { seat: seat.into(), model: model.into(), ..by_file[&file].clone() });
+    }
+    // The verdict applies to a whole cabinet whose seats are all different files.
+    let whole = roles.len() == cabinet.roles().count() && by_file.len() == roles.len() && roles.len() > 2;
+    let side_by_side = if whole { bench.side_by_side(&seats)? } else { None };
+    let hardware = bench.engine.hardware().clone();
+    Ok(Report {
+        cabinet: cabinet.name.clone(),
+        cabinet_note: cabinet.note.clone(),
+        hardware,
+        build: Build::current(),
+        workload,
+        seats,
+        side_by_side,
+    })
+}
+
+struct Bench<'a> {
+    engine: &'a mut Engine,
+    workload: &'a Workload,
+    prose: &'a str,
+    heat: Heat,
+    cancel: &'a Cancel,
+    sink: Sink<'a>,
+}
+
+impl Bench<'_> {
+    fn model(&mut self, model: &str, tokens: usize) -> Result<SeatSpeed> {
+        let (workload, mut load_seconds) = (self.workload, 0.0);
+        let meters = self.engine.meters(&[model], tokens, self.prose, self.cancel, &mut |event| {
+            if let Event::Loaded(load) = &event {
+                load_seconds = load.seconds;
+            }
+            (self.sink)(event);
+        })?;
+        let meter = &mut meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
+        warm_up(meter, workload)?;
+        let mut at = |depth| {
+            (self.sink)(Event::Noted(format!("Measuring {model} at a depth of {depth} tokens")));
+            speeds(meter, depth, workload)
+        };
+        let (empty, at_depth) = (at(0)?, (workload.depth > 0).then(|| at(workload.depth)).transpose()?);
+        let peak_memory_bytes = resident_bytes()?;
+        let sustained = sustain(meter, workload, self.heat, self.sink)?;
+        Ok(SeatSpeed {
+            seat: String::new(),
+            model: model.into(),
+            load_seconds,
+            peak_memory_bytes,
+            empty,
+            at_depth,
+            sustained,
+        })
+    }
+
+    /// Decodes on every seat at once, and compares that with their speeds in turn.
+    /// A seat that reasons writes twice as much, as it does in a run.
+    fn side_by_side(&mut self, roles: &[SeatSpeed]) -> Result<Option<SideBySide>> {
+        if self.engine.all_loaded_bytes() > self.engine.budget()?.bytes {
+            return Ok(None);
+        }
+        let (seats, workload) = (&roles[1..], self.workload);
+        let length = |seat: &SeatSpeed| {
+            Ok(workload.decode_tokens * if self.engine.thinking_budget(&seat.model)? > 0 { 2 } else { 1 })
+        };
+        let lengths = seats.iter().map(length).collect::<Result<Vec<_>>>()?;
+        let in_turn: f64 =
+            seats.iter().zip(&lengths).map(|(seat, &length)| length as f64 / seat.empty.decode_tokens_per_second).sum();
+
+        self.heat.rest("side by side", self.cancel, self.sink);
+        let models: Vec<_> = seats.iter().map(|seat| seat.model.as_str()).collect();
+        let tokens = workload.prompt_tokens.max(2 * workload.decode_tokens);
+        let Some(mut meters) = self.engine.meters(&models, tokens, self.prose, self.cancel, self.sink)? else {
+            return Ok(None);
+        };
+        (self.sink)(Event::Noted("Measuring the seats side by side".into()));
+        meters.iter_mut().try_for_each(|meter| meter.decode(1).and_then(|_| meter.rewind(0)))?;
+        let started = Instant::now();
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = meters
+                .into_iter()
+                .zip(lengths)
+                .map(|(mut meter, length)| scope.spawn(move || meter.decode(length)))
+                .collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("decoding does not panic").map(drop))
+        })?;
+        let speed_up = in_turn / started.elapsed().as_secs_f64();
+        let chosen = speed_up >= SIDE_BY_SIDE_MARGIN;
+        self.engine.set_side_by_side(chosen)?;
+        Ok(Some(SideBySide { speed_up, chosen }))
+    }
+}
+
+/// The first passes of each width fault in memory and compile GPU kernels.
+fn warm_up(meter: &mut Meter<'_>, workload: &Workload) -> Result<()> {
+    meter.prefill(workload.prompt_tokens)?;
+    meter.rewind(0)?;
+    meter.decode(1).map(drop)
+}
+
+fn speeds(meter: &mut Meter<'_>, depth: usize, workload: &Workload) -> Result<Speeds> {
+    meter.rewind(0)?;
+    let filling = meter.prefill(depth)?;
+    let (mut prefill, mut decode) = (Vec::new(), Vec::new());
+    for _ in 0..workload.repeats {
+        prefill.push(workload.prompt_tokens as f64 / meter.prefill(workload.prompt_tokens)?);
+        meter.rewind(depth)?;
+        decode.push(workload.decode_tokens as f64 / meter.decode(workload.decode_tokens)?);
+        meter.rewind(depth)?;
+    }
+    let ((prefill_tokens_per_second, prefill_spread), (decode_tokens_per_second, decode_spread)) =
+        (mean_and_spread(&prefill), mean_and_spread(&decode));
+    let first_token_seconds = filling + workload.prompt_tokens as f64 / prefill_tokens_per_second;
+    Ok(Speeds {
+        depth,
+        prefill_tokens_per_second,
+        prefill_spread,
+        decode_tokens_per_second,
+        decode_spread,
+        first_token_seconds,
+    })
+}
+
+/// Decodes at a constant depth, so that any fall in speed is the machine's. Reports up to ten intervals.
+fn sustain(meter: &mut Meter<'_>, workload: &Workload, heat: Heat, sink: Sink<'_>) -> Result<Vec<Interval>> {
+    let (total, started, mut intervals) = (workload.sustained_seconds as f64, Instant::now(), Vec::new());
+    while started.elapsed().as_secs_f64() < total {
+        let (mut tokens, mut seconds) = (0, 0.0);
+        while seconds < total / 10.0 {
+            meter.rewind(0)?;
+            seconds += meter.decode(workload.decode_tokens)?;
+            tokens += workload.decode_tokens;
+        }
+        let interval = Interval {
+            seconds: started.elapsed().as_secs_f64(),
+            decode_tokens_per_second: tokens as f64 / seconds,
+            pressure: heat.pressure(),
+        };
+        sink(Event::Noted(format!(
+            "After {:.0} s: {:.1} tokens/s",
+            interval.seconds, interval.decode_tokens_per_second
+        )));
+        intervals.push(interval);
+    }
+    Ok(intervals)
+}
+
+/// The sample standard deviation, which is 0 for one sample.
+fn mean_and_spread(samples: &[f64]) -> (f64, f64) {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    (mean, (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0)).sqrt())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn spread_is_the_sample_standard_deviation() {
+        assert_eq!(super::mean_and_spread(&[8.0, 10.0, 12.0]), (10.0, 2.0));
+        assert_eq!(super::mean_and_spread(&[5.0]), (5.0, 0.0));
+    }
+}

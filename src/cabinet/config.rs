@@ -1,0 +1,221 @@
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
+use strum::VariantNames;
+
+use super::{Home, Model, TemplateName, overlay::overlay, prompts};
+use crate::{
+    domain::{Refusal, Seat, Settings, text},
+    refuse, regex,
+};
+
+const BUILT_IN: &str = include_str!("../../models.toml");
+
+/// The plan's grammar has a branch for each subset of the seats.
+const MAX_SEATS: usize = 8;
+
+/// Every key is optional here, so that a user's file parses alone and its errors carry its own line numbers.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    default_cabinet: String,
+    models: IndexMap<String, Model>,
+    seats: IndexMap<String, SeatEntry>,
+    cabinets: IndexMap<String, CabinetEntry>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SeatEntry {
+    description: String,
+    prompt: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct CabinetEntry {
+    note: Option<String>,
+    lead: String,
+    seats: IndexMap<String, String>,
+}
+
+/// The built-in `models.toml` with the user's laid over it, checked throughout.
+#[derive(Debug)]
+pub struct Config {
+    file: File,
+    /// The `--config` that commands in messages must repeat.
+    given: Option<PathBuf>,
+}
+
+/// A Lead and its seats, resolved.
+#[derive(Clone, Debug)]
+pub struct Cabinet {
+    pub name: String,
+    pub note: Option<String>,
+    pub lead: String,
+    pub seats: Vec<Seat>,
+    /// Each model once, the Lead first.
+    pub models: IndexMap<String, Model>,
+}
+
+impl Config {
+    /// Reads `given`, or else the `models.toml` in `home` if there is one. Every fault is a [`Refusal`].
+    pub fn load(home: &Home, given: Option<&Path>) -> Result<Self> {
+        let usual = home.config_file();
+        let file = match given.or(usual.exists().then_some(&usual)) {
+            None => toml::from_str(BUILT_IN)?,
+            Some(path) => File::read(path).map_err(Refusal::of)?,
+        };
+        Ok(Self { file, given: given.map(Path::to_owned) })
+    }
+
+    pub fn cabinet_names(&self) -> impl Iterator<Item = &str> {
+        self.file.cabinets.keys().map(String::as_str)
+    }
+
+    /// The cabinet of that name, or the default one.
+    pub fn cabinet(&self, name: Option<&str>) -> Result<Cabinet> {
+        let name = name.unwrap_or(&self.file.default_cabinet);
+        let Some(entry) = self.file.cabinets.get(name) else {
+            refuse!("there is no cabinet `{name}`; the cabinets are {}", text::list(self.cabinet_names()));
+        };
+        let used: IndexSet<_> = [&entry.lead].into_iter().chain(entry.seats.values()).collect();
+        let models: IndexMap<_, _> =
+            used.into_iter().map(|model| (model.clone(), self.model(model, &format!("--cabinet {name}")))).collect();
+        let seats = entry.seats.iter().map(|(seat, model)| self.seat(seat, &models[model])).collect::<Result<_>>()?;
+        let uniform =
+            (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
+        let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
+        let note = (!notes.is_empty()).then(|| notes.join("; "));
+        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, models })
+    }
+
+    /// A model, with the options that make `fetch-models` fetch it.
+    fn model(&self, name: &str, options: &str) -> Model {
+        let quoted = |path: &PathBuf| format!(" --config '{}'", path.to_string_lossy().replace('\'', r"'\''"));
+        let fetch_command =
+            format!("council fetch-models {options}{}", self.given.as_ref().map(quoted).unwrap_or_default());
+        Model { name: name.into(), fetch_command, ..self.file.models[name].clone() }
+    }
+
+    fn seat(&self, name: &str, model: &Model) -> Result<Seat> {
+        let entry = &self.file.seats[name];
+        let description = entry.description.trim().into();
+        Ok(Seat { name: name.into(), description, prompt: entry.prompt_text(name)?, speaker: model.speaker() })
+    }
+}
+
+impl Cabinet {
+    /// The settings for an ordinary run, with a fresh seed.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            cabinet: self.name.clone(),
+            cabinet_note: self.note.clone(),
+            lead: self.models[&self.lead].speaker(),
+            seats: self.seats.clone(),
+            prompts: prompts::for_lead(&self.seats),
+            seed: fastrand::u32(..).into(),
+            max_tokens: None,
+            routes: None,
+            plan: None,
+            plan_only: false,
+        }
+    }
+
+    /// `lead` and each seat, with its model.
+    pub fn roles(&self) -> impl Iterator<Item = (&str, &Model)> {
+        let seats = self.seats.iter().map(|seat| (seat.name.as_str(), &self.models[&seat.speaker.model]));
+        [("lead", &self.models[&self.lead])].into_iter().chain(seats)
+    }
+}
+
+impl File {
+    fn read(path: &Path) -> Result<Self> {
+        let user = text::read_file(path)?;
+        let merge = || {
+            toml::from_str::<Self>(&user)?;
+            let mut merged = toml::from_str(BUILT_IN)?;
+            overlay(
+                &mut merged,
+                toml::from_str(&user)?,
+                std::path::absolute(path)?.parent().context("it has no folder")?,
+            );
+            let file: Self = merged.try_into()?;
+            file.validate()?;
+            anyhow::Ok(file)
+        };
+        merge().with_context(|| format!("bad config {}", path.display()))
+    }
+
+    fn validate(&self) -> Result<()> {
+        for name in self.models.keys().chain(self.seats.keys()).chain(self.cabinets.keys()) {
+            ensure!(
+                regex!(r"^\w[\w.-]*$").is_match(name),
+                "the name `{name}` may hold only letters, digits, `_`, `-` and `.`"
+            );
+        }
+        for (name, model) in &self.models {
+            model.validate().and_then(|()| validate_template(model)).with_context(|| format!("[models.{name}]"))?;
+        }
+        for (name, seat) in &self.seats {
+            seat.validate(name).with_context(|| format!("[seats.{name}]"))?;
+        }
+        for (name, cabinet) in &self.cabinets {
+            self.validate_cabinet(cabinet).with_context(|| format!("[cabinets.{name}]"))?;
+        }
+        known("cabinet", &self.default_cabinet, &self.cabinets).context("default_cabinet")
+    }
+
+    fn validate_cabinet(&self, cabinet: &CabinetEntry) -> Result<()> {
+        ensure!(!cabinet.lead.is_empty(), "`lead` is missing");
+        ensure!((1..=MAX_SEATS).contains(&cabinet.seats.len()), "`seats` must name from 1 to {MAX_SEATS} seats");
+        known("model", &cabinet.lead, &self.models)?;
+        for (seat, model) in &cabinet.seats {
+            known("seat", seat, &self.seats)?;
+            known("model", model, &self.models)?;
+        }
+        Ok(())
+    }
+}
+
+impl SeatEntry {
+    fn validate(&self, name: &str) -> Result<()> {
+        ensure!(name != "lead" && !prompts::is_protocol_prompt(name), "`{name}` is reserved; choose another name");
+        ensure!(!self.description.trim().is_empty(), "`description` is missing; the Lead routes by it");
+        self.prompt_text(name).map(drop)
+    }
+
+    fn prompt_text(&self, name: &str) -> Result<String> {
+        let Some(path) = &self.prompt else {
+            return prompts::built_in(name).context("`prompt` is missing; give the path of the seat's system prompt");
+        };
+        let prompt = text::read_file(path)?.trim().to_owned();
+        ensure!(!prompt.is_empty(), "the prompt {} is empty", path.display());
+        Ok(prompt)
+    }
+}
+
+fn validate_template(model: &Model) -> Result<()> {
+    if let Some(template) = &model.template {
+        let exists = TemplateName::from_str(template).is_ok() || Path::new(template).is_file();
+        ensure!(
+            exists,
+            "`template` must be one of {}, or a file; {template} is neither",
+            text::list(TemplateName::VARIANTS)
+        );
+    }
+    Ok(())
+}
+
+fn known<T>(kind: &str, name: &str, entries: &IndexMap<String, T>) -> Result<()> {
+    ensure!(entries.contains_key(name), "there is no {kind} `{name}`; the {kind}s are {}", text::list(entries.keys()));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

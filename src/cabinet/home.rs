@@ -1,0 +1,85 @@
+use std::{
+    env,
+    fs::{self, DirBuilder, File},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+
+use super::HubCache;
+
+/// Where state lives.
+#[derive(Clone, Debug)]
+pub struct Home {
+    config: PathBuf,
+    data: PathBuf,
+    pub hub: HubCache,
+}
+
+impl Home {
+    /// `COUNCIL_HOME`, or the platform's usual folders.
+    pub fn from_env() -> Result<Self> {
+        let hub = HubCache(std::path::absolute(hf_hub::resolve_cache_dir())?);
+        if let Some(root) = env::var_os("COUNCIL_HOME").filter(|root| !root.is_empty()) {
+            return Ok(Self::at(&std::path::absolute(root)?, hub));
+        }
+        let platform = etcetera::base_strategy::choose_native_strategy().context("no home folder; set COUNCIL_HOME")?;
+        let data = platform.data_dir().join("council");
+        // macOS reserves its Preferences folder for property lists.
+        let config = if cfg!(target_os = "macos") { data.clone() } else { platform.config_dir().join("council") };
+        Ok(Self { config, data, hub })
+    }
+
+    pub fn at(root: &Path, hub: HubCache) -> Self {
+        Self { config: root.into(), data: root.into(), hub }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("models.toml")
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.data.join("runs")
+    }
+
+    pub fn models(&self) -> PathBuf {
+        self.data.join("models")
+    }
+
+    /// Facts about files and this machine. Safe to delete, and never holds a user's text.
+    pub fn cache(&self) -> PathBuf {
+        self.data.join("cache")
+    }
+
+    /// Replaces a file in one step, readable by its owner only.
+    pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+        Self::write_through(&path.with_added_extension(format!("{:x}.draft", fastrand::u64(..))), path, bytes)
+    }
+
+    /// [`Self::write`], by way of a `draft` that the caller has to itself.
+    pub fn write_through(draft: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        create_private_parent(path)?;
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(draft)?;
+        let written = file.write_all(bytes).and_then(|()| file.sync_data()).and_then(|()| fs::rename(draft, path));
+        written.inspect_err(|_| drop(fs::remove_file(draft)))
+    }
+
+    /// Opens a file to lock. The system frees the lock when the file closes or the process dies.
+    pub fn open_lock(path: &Path) -> io::Result<File> {
+        create_private_parent(path)?;
+        File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+    }
+
+    /// Whether a live process holds the lock on this file.
+    pub fn is_locked(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+}
+
+fn create_private_parent(path: &Path) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}

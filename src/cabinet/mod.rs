@@ -1,0 +1,16 @@
+//! `models.toml`, prompts and cases as types, and where each model's file is.
+
+mod cases;
+mod config;
+pub mod digest;
+mod home;
+mod locate;
+mod model;
+mod overlay;
+pub mod prompts;
+
+pub use cases::{Case, Rubric};
+pub use config::{Cabinet, Config};
+pub use home::Home;
+pub use locate::{HubCache, Located, Receipt, select_files};
+pub use model::{Model, Quantization, Source, TemplateName};

@@ -1,0 +1,151 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use super::digest;
+use crate::{
+    domain::{Sampling, Speaker},
+    regex,
+};
+
+/// The formats that a model can be quantised to, by llama.cpp's names.
+#[expect(non_camel_case_types, reason = "these are the names that users know")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+pub enum Quantization {
+    Q4_0,
+    Q4_K_S,
+    Q4_K_M,
+    Q5_K_S,
+    Q5_K_M,
+    Q6_K,
+    Q8_0,
+}
+
+/// The built-in chat templates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum TemplateName {
+    #[strum(serialize = "phi-4")]
+    Phi4,
+    ChatMl,
+    #[strum(serialize = "llama-3")]
+    Llama3,
+    Mistral,
+    Harmony,
+}
+
+/// Where a model's weights come from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Source<'a> {
+    /// Without `file`, the repo is a safetensors checkpoint.
+    Hub { repo: &'a str, revision: &'a str, file: Option<&'a str> },
+    /// A GGUF file, or the folder of a safetensors checkpoint.
+    Local(&'a std::path::Path),
+}
+
+/// One `[models.NAME]` entry. docs/configuration.md describes the keys.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    #[serde(skip)]
+    pub name: String,
+    /// The command that fetches or repairs this model.
+    #[serde(skip)]
+    pub fetch_command: String,
+    pub repo: Option<String>,
+    pub revision: Option<String>,
+    pub file: Option<String>,
+    pub path: Option<PathBuf>,
+    pub sha256: Option<String>,
+    pub quantize: Option<Quantization>,
+    /// A [`TemplateName`] or a path.
+    pub template: Option<String>,
+    pub context: Option<usize>,
+    #[serde(default)]
+    pub sampling: Sampling,
+    pub thinking_budget: Option<usize>,
+    pub licence: Option<String>,
+    pub backbone_cutoff: Option<String>,
+    pub fine_tune_date: Option<String>,
+}
+
+/// Less than this holds no system prompt with an answer.
+const MIN_CONTEXT: usize = 256;
+
+impl Model {
+    pub fn source(&self) -> Source<'_> {
+        match &self.path {
+            Some(path) => Source::Local(path),
+            None => Source::Hub {
+                repo: self.repo.as_deref().unwrap_or_default(),
+                revision: self.revision.as_deref().unwrap_or("main"),
+                file: self.file.as_deref(),
+            },
+        }
+    }
+
+    /// Whether the source is a safetensors checkpoint, which must be imported.
+    pub fn is_checkpoint(&self) -> bool {
+        match self.source() {
+            Source::Hub { file, .. } => file.is_none(),
+            Source::Local(path) => path.is_dir(),
+        }
+    }
+
+    /// Whether the file that runs is made here from the source, not the source itself.
+    pub fn is_prepared(&self) -> bool {
+        self.is_checkpoint() || self.quantize.is_some()
+    }
+
+    /// What to do if the file that runs proves corrupt.
+    pub fn remedy(&self) -> String {
+        match self.source() {
+            Source::Local(_) if !self.is_prepared() => "Replace the file, or change `path` in models.toml.".into(),
+            _ => format!("Run: {}", self.fetch_command),
+        }
+    }
+
+    pub fn speaker(&self) -> Speaker {
+        Speaker { model: self.name.clone(), sampling: self.sampling, cutoff: self.backbone_cutoff.clone() }
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        match (&self.repo, &self.path) {
+            (None, None) | (Some(_), Some(_)) => bail!("give either `repo` or `path`"),
+            (Some(repo), None) => {
+                ensure!(
+                    regex!(r"^[\w-][\w.-]*/[\w-][\w.-]*$").is_match(repo),
+                    "`repo` must be OWNER/NAME, not `{repo}`"
+                );
+            }
+            (None, Some(_)) => {
+                ensure!(
+                    self.file.is_none() && self.revision.is_none(),
+                    "`file` and `revision` go with `repo`, not `path`"
+                );
+            }
+        }
+        if let Some(revision) = &self.revision {
+            let plain = regex!(r"^\w[\w./-]*$").is_match(revision) && !revision.contains("..");
+            ensure!(plain, "`revision` must be a branch, tag or commit, not `{revision}`");
+        }
+        if let Some(file) = &self.file {
+            globset::Glob::new(file)?;
+        }
+        if let Some(sha256) = &self.sha256 {
+            ensure!(digest::is_sha256(sha256), "`sha256` must be 64 hexadecimal digits");
+            ensure!(!self.is_checkpoint(), "`sha256` pins a GGUF file; pin a safetensors repo with `revision`");
+        }
+        ensure!(self.context.is_none_or(|tokens| tokens >= MIN_CONTEXT), "`context` must be at least {MIN_CONTEXT}");
+        validate_sampling(self.sampling)
+    }
+}
+
+pub(super) fn validate_sampling(Sampling { temperature, top_p, repeat_penalty, .. }: Sampling) -> Result<()> {
+    ensure!((0.0..=5.0).contains(&temperature), "`temperature` must be from 0 to 5, not {temperature}");
+    ensure!(top_p > 0.0 && top_p <= 1.0, "`top_p` must be above 0 and at most 1, not {top_p}");
+    ensure!((1.0..=2.0).contains(&repeat_penalty), "`repeat_penalty` must be from 1 to 2, not {repeat_penalty}");
+    Ok(())
+}

@@ -1,0 +1,139 @@
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::{Args, builder::RangedU64ValueParser};
+
+use super::{Exit, Invocation, interrupt, output, watch::Watch};
+use crate::{
+    cabinet::Case,
+    domain::{Mode, Plan, Refusal, Run, Settings, Status, text},
+    driver, protocol, refuse,
+    runs::Store,
+};
+
+const EXAMPLES: &str = "Examples:
+  council ask \"Should our clinic lease or buy an MRI scanner?\"
+  council ask --case glp1-cover --seats healthcare,finance
+  council ask --plan-only < question.txt > plan.json     then edit it, and:
+  council ask --plan plan.json < question.txt";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Ask {
+    /// The question. Without it, or with `-`, it is read from standard input
+    question: Option<String>,
+    /// Ask a built-in case's question
+    #[arg(long, value_name = "ID", conflicts_with = "question")]
+    case: Option<String>,
+    /// How to answer
+    #[arg(long, default_value = "experts")]
+    mode: Mode,
+    /// Consult exactly these seats. The Lead still writes their sub-questions
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    seats: Option<Vec<String>>,
+    /// Print the plan as JSON, and stop
+    #[arg(long)]
+    plan_only: bool,
+    /// Follow this plan instead of the Lead's
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seats", "plan_only"])]
+    plan: Option<PathBuf>,
+    /// The most tokens in each seat's answer and in the final one
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
+    max_tokens: Option<usize>,
+    /// The same seed gives the same answer on the same machine [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Keep no record of this run
+    #[arg(long)]
+    no_save: bool,
+}
+
+impl Ask {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let cabinet = invocation.cabinet()?;
+        let run = Run {
+            case: self.case.clone(),
+            ..Run::new(self.mode, &self.question()?, self.settings(cabinet.settings())?)
+        };
+        protocol::validate(&run)?;
+        let cancel = interrupt::listen()?;
+        let mut engine = invocation.engine(&cabinet, &protocol::models(&run), Some(&cabinet.lead))?;
+        output::note(&format!(
+            "Cabinet {} on {}",
+            output::cabinet_label(&cabinet.name, cabinet.note.as_ref()),
+            engine.hardware()
+        ));
+
+        let store = (!self.no_save).then(|| Store::new(&invocation.home));
+        let mut watch = Watch::new(!invocation.common.json);
+        let run = driver::drive(run, &mut engine, store.as_ref(), &cancel, &mut |event| {
+            watch.show(event);
+            // A closed pipe means that nobody wants the rest. After any other failure the record still gets it.
+            if watch.failure.as_ref().is_some_and(|failure| failure.kind() == io::ErrorKind::BrokenPipe) {
+                cancel.set();
+            }
+        })?;
+        let failure = watch.failure.take();
+        drop(watch);
+
+        summarise(&run, store.is_some());
+        failure.map_or(Ok(()), Err).context("cannot print the answer")?;
+        if invocation.common.json {
+            output::json(&run)?;
+        } else if let Some(plan) = run.plan.as_ref().filter(|_| self.plan_only) {
+            output::pretty_json(plan)?;
+        }
+        Ok(run.status.into())
+    }
+
+    fn question(&self) -> Result<String> {
+        match (self.case.as_deref(), self.question.as_deref()) {
+            (Some(case), _) => Ok(Case::find(case)?.question),
+            (None, None) if io::stdin().is_terminal() => {
+                refuse!("give a question, as an argument, on standard input or with --case")
+            }
+            (None, None | Some("-")) => {
+                text::read(io::stdin()).context("cannot read the question").map_err(Refusal::of)
+            }
+            (None, Some(question)) => Ok(question.into()),
+        }
+    }
+
+    fn settings(&self, usual: Settings) -> Result<Settings> {
+        Ok(Settings {
+            seed: self.seed.unwrap_or(usual.seed),
+            max_tokens: self.max_tokens,
+            routes: self.seats.as_ref().map(|seats| seats.iter().map(|seat| seat.trim().to_owned()).collect()),
+            plan: self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?,
+            plan_only: self.plan_only,
+            ..usual
+        })
+    }
+}
+
+/// Takes a plan as `--plan-only` prints it, or a whole run record that holds one.
+fn read_plan(path: &Path) -> Result<Plan> {
+    let json = text::read_file(path)?;
+    let plan = match serde_json::from_str::<Run>(&json) {
+        Ok(run) => run.plan.context("that run has no plan"),
+        Err(_) => serde_json::from_str(&json).map_err(Into::into),
+    };
+    plan.with_context(|| format!("bad plan {}", path.display()))
+}
+
+fn summarise(run: &Run, saved: bool) {
+    if let Some(error) = &run.error {
+        output::error(error);
+    }
+    let outcome = match run.status {
+        Status::Complete => "Done in",
+        Status::Degraded => "Done, but degraded as warned above, in",
+        Status::Interrupted => "Interrupted after",
+        Status::Failed | Status::Running => "Failed after",
+    };
+    let record = if saved { format!(" See it again with: council runs show {}", run.id) } else { String::new() };
+    output::note(&format!("{outcome} {:.1} s.{record}", run.seconds));
+}

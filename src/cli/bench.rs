@@ -1,0 +1,129 @@
+use anyhow::Result;
+use clap::{Args, Subcommand, builder::RangedU64ValueParser};
+
+use super::{Exit, Invocation, interrupt, output, watch::Watch};
+use crate::{
+    bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
+    domain::text,
+    refuse,
+};
+
+#[derive(Subcommand)]
+pub enum Bench {
+    /// Tokens per second for the Lead and each seat
+    Speed(Speed),
+}
+
+fn count(least: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=1_000_000)
+}
+
+#[derive(Args)]
+pub struct Speed {
+    /// Measure only these; `lead` is the Lead
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    seats: Option<Vec<String>>,
+    /// Tokens to prefill in each repeat
+    #[arg(long, value_name = "N", default_value = "256", value_parser = count(1))]
+    prompt_tokens: usize,
+    /// Tokens to decode in each repeat
+    #[arg(long, value_name = "N", default_value = "64", value_parser = count(1))]
+    decode_tokens: usize,
+    /// Tokens already in the context for the second measurement; 0 leaves it out
+    #[arg(long, value_name = "N", default_value = "2048", value_parser = count(0))]
+    depth: usize,
+    /// Timed repeats, after a warm-up
+    #[arg(long, value_name = "N", default_value = "3", value_parser = count(1))]
+    repeats: usize,
+    /// Then decode on each model for this long, to show throttling
+    #[arg(long, value_name = "SECONDS")]
+    sustained: Option<u64>,
+}
+
+impl Bench {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let Self::Speed(Speed { seats, prompt_tokens, decode_tokens, depth, repeats, sustained }) = self;
+        let cabinet = invocation.cabinet()?;
+        let all: Vec<_> = cabinet.roles().map(|(role, _)| role).collect();
+        let roles = seats.as_ref().map_or_else(|| all.clone(), |seats| seats.iter().map(|seat| seat.trim()).collect());
+        if let Some(unknown) = roles.iter().find(|role| !all.contains(role)) {
+            refuse!("there is no seat `{unknown}`; choose from {}", text::list(&all));
+        }
+        let models: Vec<_> =
+            cabinet.roles().filter(|(role, _)| roles.contains(role)).map(|(_, model)| model.name.as_str()).collect();
+        let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
+        let mut engine = invocation.engine(&cabinet, &models, None)?;
+        let workload =
+            Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
+        let report = speed::measure(&mut engine, &cabinet, &roles, workload, &cancel, &mut |event| watch.show(event))?;
+        if invocation.common.json { output::json(&report) } else { print(&report) }?;
+        Ok(Exit::Complete)
+    }
+}
+
+fn print(report: &Report) -> Result<()> {
+    let Workload { prompt_tokens, decode_tokens, repeats, .. } = report.workload;
+    output::line(format!(
+        "Cabinet {}\n{}\n{}\n",
+        output::cabinet_label(&report.cabinet, report.cabinet_note.as_ref()),
+        report.hardware,
+        report.build
+    ))?;
+    let rows = report
+        .seats
+        .iter()
+        .flat_map(|seat| [&seat.empty].into_iter().chain(&seat.at_depth).map(move |speeds| row(seat, speeds)));
+    output::table(
+        ["Seat", "Model", "Load", "Memory", "Depth", "Prefill tokens/s", "Decode tokens/s", "First token"],
+        rows,
+    )?;
+    output::line(format!(
+        "\nMean ± standard deviation of {repeats} repeats, each prefilling {prompt_tokens} tokens and decoding {decode_tokens}."
+    ))?;
+
+    let mut shown = Vec::new();
+    for seat in report.seats.iter().filter(|seat| !seat.sustained.is_empty()) {
+        if !shown.contains(&&seat.model) {
+            shown.push(&seat.model);
+            print_sustained(seat)?;
+        }
+    }
+    if let Some(together) = &report.side_by_side {
+        let choice = if together.chosen { "at once whenever they fit" } else { "in turn" };
+        output::line(format!(
+            "\nSide by side, the seats ran at {:.2} times their speed in turn, so `ask` runs them {choice}.",
+            together.speed_up
+        ))?;
+    }
+    Ok(())
+}
+
+fn row(seat: &SeatSpeed, speeds: &Speeds) -> [String; 8] {
+    let once = |cell: String| if speeds.depth == 0 { cell } else { String::new() };
+    [
+        once(seat.seat.clone()),
+        once(seat.model.clone()),
+        once(format!("{:.1} s", seat.load_seconds)),
+        once(text::size(seat.peak_memory_bytes)),
+        speeds.depth.to_string(),
+        format!("{:.1} ± {:.1}", speeds.prefill_tokens_per_second, speeds.prefill_spread),
+        format!("{:.1} ± {:.1}", speeds.decode_tokens_per_second, speeds.decode_spread),
+        format!("{:.2} s", speeds.first_token_seconds),
+    ]
+}
+
+fn print_sustained(seat: &SeatSpeed) -> Result<()> {
+    output::line(format!("\nSustained decoding on {}", seat.model))?;
+    let start = seat.sustained[0].decode_tokens_per_second;
+    let rows = seat.sustained.iter().map(|interval| {
+        let (speed, pressure) =
+            (interval.decode_tokens_per_second, interval.pressure.map_or("-".into(), |pressure| pressure.to_string()));
+        [
+            format!("{:.0} s", interval.seconds),
+            format!("{speed:.1}"),
+            format!("{:.0}%", 100.0 * speed / start),
+            pressure,
+        ]
+    });
+    output::table(["After", "Tokens/s", "Of the start", "Thermal pressure"], rows)
+}

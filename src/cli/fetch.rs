@@ -1,0 +1,71 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, Invocation, bars::Bars, output};
+use crate::{
+    domain::text,
+    models::{Fetcher, Job},
+};
+
+#[derive(Args)]
+pub struct Fetch {
+    /// Show what would be downloaded, and stop
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Fetch {
+    /// One model's failure does not keep the others from being fetched.
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let cabinet = invocation.cabinet()?;
+        let (mut fetcher, mut bars) = (Fetcher::new(&invocation.home), Bars::default());
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for model in cabinet.models.values() {
+            match fetcher.survey(model, &mut bars) {
+                Ok(job) => jobs.push(job),
+                Err(failure) => failures.push(format!("{failure:#}")),
+            }
+        }
+        bars.clear();
+        if !invocation.common.json {
+            output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
+            print_jobs(&jobs)?;
+        }
+        fetcher.check_space(&jobs)?;
+        for job in jobs.iter().filter(|_| !self.dry_run) {
+            failures.extend(fetcher.fetch(job, &mut bars).err().map(|failure| format!("{failure:#}")));
+        }
+        bars.clear();
+
+        failures.iter().for_each(|failure| output::error(failure));
+        if invocation.common.json {
+            output::json(
+                &json!({ "cabinet": cabinet.name, "dry_run": self.dry_run, "models": jobs, "errors": failures }),
+            )?;
+        } else if failures.is_empty() && !self.dry_run {
+            output::line(format!("The cabinet {} is ready. Answering needs no network.", cabinet.name))?;
+        }
+        Ok(if failures.is_empty() { Exit::Complete } else { Exit::Failed })
+    }
+}
+
+fn print_jobs(jobs: &[Job]) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let row = |job: &Job| {
+        let download = (job.download_bytes > 0).then(|| format!("download {}", text::size(job.download_bytes)));
+        let work = text::list(download.into_iter().chain(job.prepare.then(|| "prepare".into())));
+        let licence = job.licence.clone().unwrap_or_else(|| "not stated".into());
+        [
+            job.model.clone(),
+            job.source.clone(),
+            text::size(job.bytes),
+            licence,
+            if work.is_empty() { "nothing".into() } else { work },
+        ]
+    };
+    output::table(["Model", "Source", "Size", "Licence", "To do"], jobs.iter().map(row))?;
+    output::line(format!("\nTo download: {}", text::size(jobs.iter().map(|job| job.download_bytes).sum())))
+}

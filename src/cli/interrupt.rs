@@ -1,0 +1,29 @@
+//! Turns Ctrl-C and termination into a cancellation.
+
+use std::{sync::LazyLock, time::Duration};
+
+use anyhow::Result;
+
+use super::{Exit, output};
+use crate::{domain::Cancel, engine::native};
+
+/// A pass over a large model cannot be stopped midway. After this long the process leaves without waiting for it;
+/// the record is saved by then.
+const GRACE: Duration = Duration::from_millis(1500);
+
+static CANCEL: LazyLock<Cancel> = LazyLock::new(Cancel::default);
+
+/// Call this once, after any reading from the keyboard.
+pub fn listen() -> Result<Cancel> {
+    ctrlc::set_handler(|| {
+        CANCEL.set();
+        std::thread::sleep(GRACE);
+        output::note("\nInterrupted.");
+        native::exit_now(Exit::Interrupted as i32);
+    })?;
+    Ok(CANCEL.clone())
+}
+
+pub fn happened() -> bool {
+    CANCEL.is_set()
+}

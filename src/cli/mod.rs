@@ -1,0 +1,160 @@
+//! The command line: parse, call the library, print.
+
+mod ask;
+mod bars;
+mod bench;
+mod cases;
+mod doctor;
+mod fetch;
+mod interrupt;
+mod models;
+mod output;
+mod prompts;
+mod runs;
+mod watch;
+
+use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    cabinet::{Cabinet, Config, Home},
+    domain::{Refusal, Status},
+    engine::{Engine, Options},
+};
+
+const EXAMPLES: &str = "Examples:
+  council fetch-models                      download the default cabinet, once
+  council ask \"Should we self-insure?\"      answer offline
+  council bench speed                       tokens per second for each seat";
+
+/// Answers hard questions with a council of local models, fully offline
+#[derive(Parser)]
+#[command(name = "council", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Put a question to the council
+    Ask(ask::Ask),
+    /// Download, verify and prepare a cabinet's models
+    FetchModels(fetch::Fetch),
+    /// Show a cabinet's models and its memory plan
+    Models,
+    /// Test the build, the machine and each model
+    Doctor,
+    /// Measure the cabinet on this machine
+    #[command(subcommand)]
+    Bench(bench::Bench),
+    /// List, show or delete saved runs
+    #[command(subcommand)]
+    Runs(runs::Runs),
+    /// List the built-in cases, or show one
+    Cases(cases::Cases),
+    /// Print the system prompts
+    Prompts(prompts::Prompts),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// The Lead and seats to use: experts, resident, gpt-oss, small, tiny, or your own
+    #[arg(long, global = true, value_name = "NAME")]
+    cabinet: Option<String>,
+    /// A models.toml to lay over the built-in one
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The most memory to use, such as 20GB
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
+    memory_budget: Option<u64>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+/// What every command gets.
+struct Invocation {
+    common: Common,
+    home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Complete = 0,
+    Failed = 1,
+    Refused = 2,
+    Degraded = 3,
+    Interrupted = 130,
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        // The reader has all that it wanted.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return Exit::Complete;
+        }
+        if interrupt::happened() {
+            return Exit::Interrupted;
+        }
+        output::error(&format!("{error:#}"));
+        if error.is::<Refusal>() { Exit::Refused } else { Exit::Failed }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
+    let invocation = Invocation { common, home: Home::from_env()? };
+    match command {
+        Command::Ask(ask) => ask.run(&invocation),
+        Command::FetchModels(fetch) => fetch.run(&invocation),
+        Command::Models => models::run(&invocation),
+        Command::Doctor => doctor::run(&invocation),
+        Command::Bench(bench) => bench.run(&invocation),
+        Command::Runs(runs) => runs.run(&invocation),
+        Command::Cases(cases) => cases.run(&invocation),
+        Command::Prompts(prompts) => prompts.run(&invocation),
+    }
+}
+
+impl Invocation {
+    fn config(&self) -> Result<Config> {
+        Config::load(&self.home, self.common.config.as_deref())
+    }
+
+    fn cabinet(&self) -> Result<Cabinet> {
+        self.config()?.cabinet(self.common.cabinet.as_deref())
+    }
+
+    /// An engine for these of the cabinet's models. `lead` stays loaded while the others swap.
+    fn engine(&self, cabinet: &Cabinet, models: &[&str], lead: Option<&str>) -> Result<Engine> {
+        let models: Vec<_> = cabinet.models.values().filter(|model| models.contains(&model.name.as_str())).collect();
+        Engine::open(
+            &models,
+            &self.home,
+            Options { memory_budget: self.common.memory_budget, lead: lead.map(String::from), keep_warm: false },
+        )
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Complete => Self::Complete,
+            Status::Degraded => Self::Degraded,
+            Status::Interrupted => Self::Interrupted,
+            Status::Failed | Status::Running => Self::Failed,
+        }
+    }
+}
+
+/// A bare number is refused: nobody means `20` as bytes.
+fn parse_size(given: &str) -> Result<u64, String> {
+    let size = given.trim().parse::<bytesize::ByteSize>().ok().filter(|_| given.contains(char::is_alphabetic));
+    size.map(|size| size.0).ok_or_else(|| "give a number and a unit, such as 20GB or 900MB".into())
+}

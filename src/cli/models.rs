@@ -1,0 +1,143 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Exit, Invocation, output};
+use crate::{
+    cabinet::{Cabinet, Model},
+    domain::{Mode, Run, text},
+    engine::{Budget, Header},
+    protocol,
+};
+
+#[derive(Serialize)]
+struct Row<'a> {
+    seat: &'a str,
+    model: &'a str,
+    path: Option<PathBuf>,
+    bytes: Option<u64>,
+    quantization: Option<String>,
+    licence: Option<&'a str>,
+    backbone_cutoff: Option<&'a str>,
+    fine_tune_date: Option<&'a str>,
+    /// Why it cannot run yet.
+    problem: Option<String>,
+}
+
+#[derive(Serialize)]
+struct LoadPlan {
+    budget: Budget,
+    steps: Vec<Step>,
+    predicted_peak_bytes: u64,
+    all_loaded_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Step {
+    calls: Vec<String>,
+    loaded: Vec<String>,
+    peak_bytes: u64,
+}
+
+/// Models that are not fetched yet are no failure. A cabinet that is there and cannot run is.
+pub fn run(invocation: &Invocation) -> Result<Exit> {
+    let config = invocation.config()?;
+    let cabinet = config.cabinet(invocation.common.cabinet.as_deref())?;
+    let rows: Vec<_> = cabinet.roles().map(|(seat, model)| row(invocation, seat, model)).collect();
+    let plan = rows.iter().all(|row| row.path.is_some()).then(|| load_plan(invocation, &cabinet));
+    let cabinets: Vec<_> = config.cabinet_names().collect();
+    if invocation.common.json {
+        let plan = plan.as_ref().and_then(|plan| plan.as_ref().ok());
+        output::json(
+            &json!({ "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": rows, "plan": plan, "cabinets": cabinets }),
+        )?;
+    } else {
+        output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
+        print_models(&rows)?;
+        match &plan {
+            Some(Ok(plan)) => print_plan(plan)?,
+            Some(Err(_)) => {}
+            None => print_problems(&rows)?,
+        }
+        output::line(format!("\nCabinets: {}", text::list(cabinets)))?;
+    }
+    plan.transpose().map(|_| Exit::Complete)
+}
+
+fn row<'a>(invocation: &Invocation, seat: &'a str, model: &'a Model) -> Row<'a> {
+    let located = model.locate(&invocation.home);
+    let header = located.as_ref().map_err(|problem| format!("{problem:#}"));
+    let header = header.and_then(|located| Header::read(&located.files).map_err(|problem| format!("{problem:#}")));
+    Row {
+        seat,
+        model: &model.name,
+        path: located.ok().map(|located| located.files[0].clone()),
+        bytes: header.as_ref().ok().map(|header| header.file_bytes),
+        quantization: header.as_ref().ok().map(|header| header.quantization.clone()),
+        licence: model.licence.as_deref(),
+        backbone_cutoff: model.backbone_cutoff.as_deref(),
+        fine_tune_date: model.fine_tune_date.as_deref(),
+        problem: header.err(),
+    }
+}
+
+fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<LoadPlan> {
+    let run = Run::sample(Mode::Experts, cabinet.settings());
+    let mut engine = invocation.engine(cabinet, &protocol::models(&run), Some(&cabinet.lead))?;
+    let forecast = protocol::forecast(&run, &engine)?;
+    let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())
+        .map(|step| {
+            let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
+            let calls = demands
+                .map(|demand| if demand.seat == "lead" { demand.phase.to_string() } else { demand.seat.clone() })
+                .collect();
+            Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
+        })
+        .collect();
+    let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
+    Ok(LoadPlan { budget: engine.budget()?, steps, predicted_peak_bytes, all_loaded_bytes: engine.all_loaded_bytes() })
+}
+
+fn print_models(rows: &[Row<'_>]) -> Result<()> {
+    let cells = |row: &Row<'_>| {
+        let size = row.bytes.map(text::size);
+        [
+            Some(row.seat),
+            Some(row.model),
+            size.as_deref(),
+            row.quantization.as_deref(),
+            row.licence,
+            row.backbone_cutoff,
+            row.fine_tune_date,
+        ]
+        .map(|cell| cell.unwrap_or("-").to_owned())
+    };
+    output::table(
+        ["Seat", "Model", "Size", "Quantisation", "Licence", "Backbone cutoff", "Fine-tuned"],
+        rows.iter().map(cells),
+    )
+}
+
+/// Each line once, so that the command which fetches them all is given once, last.
+fn print_problems(rows: &[Row<'_>]) -> Result<()> {
+    let mut lines: indexmap::IndexSet<_> =
+        rows.iter().filter_map(|row| row.problem.as_deref()).flat_map(str::lines).collect();
+    lines.sort_by_key(|line| line.starts_with("Run: "));
+    output::line(format!(
+        "\nSizes and the load plan come from the files.\n{}",
+        lines.into_iter().collect::<Vec<_>>().join("\n")
+    ))
+}
+
+fn print_plan(plan: &LoadPlan) -> Result<()> {
+    output::line(format!("\nBudget: {} ({})\n", text::size(plan.budget.bytes), plan.budget.reason))?;
+    let cells = |step: &Step| [text::list(&step.calls), text::list(&step.loaded), text::size(step.peak_bytes)];
+    output::table(["Step", "Loaded", "Memory"], plan.steps.iter().map(cells))?;
+    let (peak, all) = (text::size(plan.predicted_peak_bytes), text::size(plan.all_loaded_bytes));
+    let fits = if plan.all_loaded_bytes <= plan.budget.bytes { "within" } else { "over" };
+    output::line(format!(
+        "\nPeak: {peak}, if every call reaches its token limit.\nAll the models loaded at once: {all}, {fits} the budget."
+    ))
+}

@@ -1,0 +1,36 @@
+use anyhow::Result;
+use clap::Args;
+use indexmap::IndexMap;
+
+use super::{Exit, Invocation, output};
+use crate::{cabinet::prompts, domain::text, refuse};
+
+#[derive(Args)]
+pub struct Prompts {
+    /// Print only this prompt, with no heading
+    name: Option<String>,
+}
+
+impl Prompts {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let settings = invocation.cabinet()?.settings();
+        let seats = settings.seats.iter().map(|seat| (seat.name.as_str(), seat.prompt.as_str()));
+        let mut all: IndexMap<_, _> = prompts::named(&settings.prompts).into_iter().chain(seats).collect();
+        if let Some(name) = self.name.as_deref() {
+            if !all.contains_key(name) {
+                refuse!("there is no prompt `{name}`; the prompts are {}", text::list(all.keys()));
+            }
+            all.retain(|other, _| *other == name);
+        }
+        if invocation.common.json {
+            output::json(&serde_json::json!({ "prompts": all }))?;
+        } else if self.name.is_some() {
+            output::line(all[0])?;
+        } else {
+            output::line(
+                all.iter().map(|(name, prompt)| format!("# {name}\n\n{prompt}")).collect::<Vec<_>>().join("\n\n"),
+            )?;
+        }
+        Ok(Exit::Complete)
+    }
+}

@@ -1,0 +1,51 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use anyhow::Result;
+
+use super::{Message, Phase, Request, Sink};
+
+/// Asks a run to stop. Clones share one flag, which any thread may set.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// The most context that a future call will need, for its prompt and answer together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Demand {
+    pub phase: Phase,
+    pub seat: String,
+    pub model: String,
+    pub tokens: usize,
+}
+
+/// What a protocol may ask of a back end. Neither method loads weights.
+pub trait Sizer {
+    /// The tokens that `model` has for a prompt and its answer, after its thinking budget.
+    fn room(&self, model: &str) -> Result<usize>;
+
+    /// The tokens in `messages` as `model` would be given them.
+    fn count(&self, model: &str, messages: &[Message]) -> Result<usize>;
+}
+
+pub trait Backend: Sizer {
+    /// Begins a run, or refuses it, before any load, if one of the rounds ahead could not run.
+    fn admit(&mut self, forecast: &[Vec<Demand>], sink: Sink<'_>) -> Result<()>;
+
+    /// Makes a round of independent calls, in any order, and blocks until they are over.
+    ///
+    /// Each request gets one [`Event::Finished`](super::Event::Finished), failures included,
+    /// except those that had not begun when `cancel` was set. `sink` is called on this thread.
+    fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>);
+}

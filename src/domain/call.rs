@@ -1,0 +1,183 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    System,
+    User,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub content: String,
+}
+
+impl Message {
+    /// The two messages of every call.
+    pub fn pair(system: &str, user: &str) -> Vec<Self> {
+        vec![Self { role: Role::System, content: system.into() }, Self { role: Role::User, content: user.into() }]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sampling {
+    /// 0 always takes the likeliest token.
+    pub temperature: f32,
+    /// 0 is off.
+    pub top_k: u32,
+    /// 1 is off.
+    pub top_p: f32,
+    /// 1 is off.
+    pub repeat_penalty: f32,
+}
+
+impl Sampling {
+    pub const GREEDY: Self = Self { temperature: 0.0, top_k: 0, top_p: 1.0, repeat_penalty: 1.0 };
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { temperature: 0.2, ..Self::GREEDY }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    Plan,
+    Consult,
+    Synthesis,
+    Direct,
+    Single,
+}
+
+impl Phase {
+    /// Whether this phase writes the run's answer.
+    pub fn answers(self) -> bool {
+        matches!(self, Self::Synthesis | Self::Direct | Self::Single)
+    }
+}
+
+/// A call that a protocol wants made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// Unique in its run, and the same in every run that makes this call.
+    pub key: String,
+    pub phase: Phase,
+    pub seat: String,
+    pub model: String,
+    pub messages: Vec<Message>,
+    pub sampling: Sampling,
+    pub seed: u32,
+    /// For the answer. Reasoning has the model's own budget.
+    pub max_tokens: usize,
+    /// A grammar in llguidance's Lark dialect. It binds the answer, after any reasoning.
+    /// It must cap every part that has to be followed by more, since a loop there is not stopped.
+    pub grammar: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelId {
+    pub name: String,
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stop {
+    End,
+    Length,
+    Loop,
+    Cancelled,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub prompt: usize,
+    /// The part of `prompt` that this call did not have to prefill.
+    pub cached: usize,
+    pub completion: usize,
+    /// The part of `completion` spent on reasoning.
+    pub reasoning: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seconds {
+    pub load: f64,
+    pub prefill: f64,
+    pub decode: f64,
+}
+
+/// A call as it was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub key: String,
+    pub phase: Phase,
+    pub seat: String,
+    pub model: ModelId,
+    pub messages: Vec<Message>,
+    pub sampling: Sampling,
+    pub seed: u32,
+    /// The limit in force: the request's, or less where the context held less.
+    pub max_tokens: usize,
+    pub output: String,
+    pub reasoning: String,
+    /// Whether the back end closed the reasoning, because it ran out of budget or looped.
+    pub reasoning_cut: bool,
+    pub stop: Stop,
+    pub error: Option<String>,
+    pub tokens: Tokens,
+    pub seconds: Seconds,
+}
+
+impl Call {
+    /// A call that has written nothing yet, and so counts as cancelled until it stops otherwise.
+    pub fn begin(request: &Request, model: ModelId) -> Self {
+        Self {
+            key: request.key.clone(),
+            phase: request.phase,
+            seat: request.seat.clone(),
+            model,
+            messages: request.messages.clone(),
+            sampling: request.sampling,
+            seed: request.seed,
+            max_tokens: request.max_tokens,
+            output: String::new(),
+            reasoning: String::new(),
+            reasoning_cut: false,
+            stop: Stop::Cancelled,
+            error: None,
+            tokens: Tokens::default(),
+            seconds: Seconds::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn failed(self, error: &anyhow::Error) -> Self {
+        Self { stop: Stop::Error, error: Some(format!("{error:#}")), ..self }
+    }
+
+    /// The output, or why there is none to use.
+    pub fn usable(&self) -> Result<&str, &str> {
+        match self.stop {
+            Stop::Error | Stop::Cancelled => Err(self.error.as_deref().unwrap_or("it was cancelled")),
+            _ if self.output.is_empty() => Err("it wrote no answer"),
+            _ => Ok(&self.output),
+        }
+    }
+
+    /// Decode speed. None for a call that ended on the token which its prefill gave.
+    pub fn tokens_per_second(&self) -> Option<f64> {
+        (self.seconds.decode > 0.0).then(|| self.tokens.completion as f64 / self.seconds.decode)
+    }
+}

@@ -1,0 +1,45 @@
+use super::{Call, Load, Memory, Pause, Phase, Plan, Warning};
+
+/// Receives a run's events, in order.
+pub type Sink<'a> = &'a mut dyn FnMut(Event);
+
+/// Something that happened in a run. One stream feeds both the record and the display.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Planned(Plan),
+    Warned(Warning),
+    /// Worth telling a user who is watching, and not worth recording.
+    Noted(String),
+    /// A new prediction or measurement. The record keeps the largest of each.
+    Budgeted(Memory),
+    Loading {
+        model: String,
+        bytes: u64,
+    },
+    Loaded(Load),
+    Evicted {
+        model: String,
+    },
+    Paused(Pause),
+    Started {
+        key: String,
+        phase: Phase,
+        seat: String,
+        model: String,
+        prompt_tokens: usize,
+    },
+    Prefilled {
+        key: String,
+        tokens: usize,
+    },
+    /// `text` continues the call's output, and is empty while it reasons. `tokens` is the total so far.
+    Wrote {
+        key: String,
+        text: String,
+        tokens: usize,
+        reasoning: bool,
+    },
+    Finished(Box<Call>),
+    /// The back end has seen the cancellation, and may need a moment more to stop.
+    Stopping,
+}

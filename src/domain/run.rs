@@ -1,0 +1,162 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{Build, Call, Plan, Settings, Stop};
+
+/// The version of the record's format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    /// The Lead plans, the seats answer apart, and the Lead synthesises
+    Experts,
+    /// The Lead answers alone, in one call
+    Single,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Running,
+    Complete,
+    Degraded,
+    Failed,
+    Interrupted,
+}
+
+/// How much a warning takes from the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// The run is still complete.
+    Marked,
+    Degraded,
+    /// Degraded because a whole part is absent, which is said above the answer wherever it goes.
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    pub weight: Weight,
+    pub text: String,
+}
+
+/// Something that a check noticed in an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub text: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// The budget in force at the predicted peak.
+    pub budget_bytes: u64,
+    /// The largest prediction made before a load or call of this run.
+    pub predicted_peak_bytes: u64,
+    /// The process's peak resident memory, as the system reports it.
+    pub measured_peak_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub model: String,
+    pub bytes: u64,
+    pub seconds: f64,
+}
+
+/// macOS's thermal pressure levels, coolest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Pressure {
+    Nominal,
+    Moderate,
+    Heavy,
+    Trapping,
+    Sleeping,
+}
+
+/// The gap between two calls. A pressure is absent where it cannot be read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// The key of the call that followed.
+    pub before: String,
+    pub pressure: Option<Pressure>,
+    pub pressure_after: Option<Pressure>,
+    pub seconds: f64,
+}
+
+/// The record of one question.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub format: u32,
+    pub id: String,
+    pub created: Timestamp,
+    pub mode: Mode,
+    pub question: String,
+    /// The built-in case that gave the question.
+    pub case: Option<String>,
+    pub status: Status,
+    /// Why a failed run failed.
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+    pub plan: Option<Plan>,
+    pub answer: Option<String>,
+    pub findings: Vec<Finding>,
+    pub calls: Vec<Call>,
+    /// Wall-clock time so far.
+    pub seconds: f64,
+    pub memory: Memory,
+    pub loads: Vec<Load>,
+    pub pauses: Vec<Pause>,
+    pub settings: Settings,
+    pub build: Build,
+}
+
+impl Run {
+    /// A run with no calls yet. Ids sort by age.
+    pub fn new(mode: Mode, question: &str, settings: Settings) -> Self {
+        let created = Timestamp::now();
+        Self {
+            format: FORMAT,
+            id: format!(
+                "{}-{:03}{:03x}",
+                created.strftime("%Y%m%d-%H%M%S"),
+                created.subsec_millisecond(),
+                fastrand::u16(..0x1000)
+            ),
+            created,
+            mode,
+            question: question.trim().into(),
+            case: None,
+            status: Status::Running,
+            error: None,
+            warnings: Vec::new(),
+            plan: None,
+            answer: None,
+            findings: Vec::new(),
+            calls: Vec::new(),
+            seconds: 0.0,
+            memory: Memory::default(),
+            loads: Vec::new(),
+            pauses: Vec::new(),
+            settings,
+            build: Build::current(),
+        }
+    }
+
+    /// A run of a question of ordinary length, for planning memory before there is a real one.
+    pub fn sample(mode: Mode, settings: Settings) -> Self {
+        Self::new(mode, &"word ".repeat(150), settings)
+    }
+
+    /// The call with this key, if it ran to its own end, good or bad.
+    pub fn finished(&self, key: &str) -> Option<&Call> {
+        self.calls.iter().rfind(|call| call.key == key && call.stop != Stop::Cancelled)
+    }
+}

@@ -1,0 +1,61 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Plan, Sampling};
+
+/// A model as a protocol sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Speaker {
+    pub model: String,
+    pub sampling: Sampling,
+    /// The backbone's training cutoff, from `models.toml`, since models misreport their own.
+    pub cutoff: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub name: String,
+    /// What the planner routes by.
+    pub description: String,
+    pub prompt: String,
+    pub speaker: Speaker,
+}
+
+/// The Lead's system prompts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompts {
+    pub plan: String,
+    pub synthesis: String,
+    pub direct: String,
+    pub single: String,
+}
+
+/// Everything besides the question that decides a run's calls, so that a record stands alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub cabinet: String,
+    /// Shown wherever the cabinet is named, such as that its seats are not specialists.
+    pub cabinet_note: Option<String>,
+    pub lead: Speaker,
+    pub seats: Vec<Seat>,
+    pub prompts: Prompts,
+    pub seed: u64,
+    /// The user's limit for each seat's answer and the final one.
+    pub max_tokens: Option<usize>,
+    /// Routes fixed by the user. The Lead still writes the sub-questions.
+    pub routes: Option<Vec<String>>,
+    /// A plan given by the user, in place of the Lead's.
+    pub plan: Option<Plan>,
+    pub plan_only: bool,
+}
+
+impl Settings {
+    pub fn seat_names(&self) -> Vec<&str> {
+        self.seats.iter().map(|seat| seat.name.as_str()).collect()
+    }
+
+    /// The seats that this run may consult, in the cabinet's order.
+    pub fn eligible_seats(&self) -> Vec<&Seat> {
+        let fixed = self.plan.as_ref().map(|plan| &plan.routes).or(self.routes.as_ref());
+        self.seats.iter().filter(|seat| fixed.is_none_or(|routes| routes.contains(&seat.name))).collect()
+    }
+}

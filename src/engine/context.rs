@@ -1,0 +1,109 @@
+//! A model's working memory for a few sequences, with every size checked before llama.cpp sees it.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Result, ensure};
+use llama_cpp_2::{
+    context::{LlamaContext, params::LlamaContextParams},
+    llama_batch::LlamaBatch,
+    model::LlamaModel,
+    token::LlamaToken,
+};
+use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
+
+use super::{Hardware, native};
+
+/// llama.cpp rounds each sequence's context up to a multiple of this.
+pub const PADDING: usize = 256;
+
+/// How much context a batch of calls gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Extent {
+    pub sequences: usize,
+    /// For each sequence.
+    pub tokens: usize,
+}
+
+impl Extent {
+    pub fn padded_tokens(self) -> usize {
+        self.tokens.next_multiple_of(PADDING)
+    }
+}
+
+pub struct Context<'a> {
+    inner: LlamaContext<'a>,
+    batch: LlamaBatch<'a>,
+    /// How many tokens each sequence holds.
+    lengths: Vec<usize>,
+    capacity: usize,
+    batch_tokens: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(model: &'a LlamaModel, extent: Extent, hardware: &Hardware, threads: usize) -> Result<Self> {
+        let (capacity, batch_tokens) = (extent.padded_tokens(), hardware.batch_tokens());
+        let params = LlamaContextParams::default()
+            .with_n_ctx(NonZeroU32::new(u32::try_from(capacity * extent.sequences)?))
+            .with_n_seq_max(extent.sequences as u32)
+            // Each sequence has its own cache, so none pays for attention over the others.
+            .with_kv_unified(false)
+            .with_n_batch(batch_tokens as u32)
+            .with_n_ubatch(batch_tokens as u32)
+            .with_n_threads(threads as i32)
+            .with_n_threads_batch(threads as i32)
+            .with_flash_attention_policy(if hardware.flash_attention() {
+                LLAMA_FLASH_ATTN_TYPE_AUTO
+            } else {
+                LLAMA_FLASH_ATTN_TYPE_DISABLED
+            })
+            .with_no_perf(true);
+        let inner = native::attempt("cannot make a context", || model.new_context(native::backend(), params))?;
+        let batch_tokens = inner.n_batch() as usize;
+        Ok(Self {
+            inner,
+            batch: LlamaBatch::new(batch_tokens, 1),
+            lengths: vec![0; extent.sequences],
+            capacity,
+            batch_tokens,
+        })
+    }
+
+    /// How many more tokens the next pass can take.
+    pub fn room(&self) -> usize {
+        self.batch_tokens - self.batch.n_tokens() as usize
+    }
+
+    /// Queues up to [`Self::room`] tokens for the next pass. If they `end` the input, returns the row of their logits.
+    pub fn queue(&mut self, sequence: usize, tokens: &[LlamaToken], end: bool) -> Result<Option<i32>> {
+        let start = self.lengths[sequence];
+        ensure!(start + tokens.len() <= self.capacity, "the context of {} tokens is full", self.capacity);
+        for (offset, &token) in tokens.iter().enumerate() {
+            self.batch.add(token, (start + offset) as i32, &[sequence as i32], end && offset + 1 == tokens.len())?;
+        }
+        self.lengths[sequence] += tokens.len();
+        Ok((end && !tokens.is_empty()).then(|| self.batch.n_tokens() - 1))
+    }
+
+    /// One pass over the weights. Returns when the device has finished, so it can be timed.
+    pub fn pass(&mut self) -> Result<()> {
+        let result = native::attempt("the model failed to compute", || self.inner.decode(&mut self.batch));
+        self.inner.synchronize();
+        self.batch.clear();
+        result
+    }
+
+    /// A row that [`Self::queue`] returned for the last pass.
+    pub fn logits(&self, row: i32) -> &[f32] {
+        self.inner.get_logits_ith(row)
+    }
+
+    /// Forgets all but a sequence's first `length` tokens.
+    pub fn rewind(&mut self, sequence: usize, length: usize) -> Result<()> {
+        ensure!(
+            self.inner.clear_kv_cache_seq(Some(sequence as u32), Some(length as u32), None)?,
+            "this model cannot rewind"
+        );
+        self.lengths[sequence] = length;
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Predicts a model's memory from its header. docs/memory.md compares the predictions with measurements.
+
+use super::{Hardware, context::Extent, header::Shape};
+
+const MB: u64 = 1_000_000;
+const F16: u64 = 2;
+const F32: u64 = 4;
+
+/// The binary, its threads and the heap that loading a model leaves behind.
+const PROCESS: u64 = 60 * MB;
+/// A GPU's driver, command buffers and compiled kernels. Not measured.
+const GPU_RUNTIME: u64 = 200 * MB;
+/// llama.cpp's tables for one token of a vocabulary and its merges.
+const PER_VOCABULARY_TOKEN: u64 = 450;
+/// Graph and scheduler bookkeeping in each context.
+const PER_CONTEXT: u64 = 24 * MB;
+
+#[derive(Clone, Debug)]
+pub struct Footprint {
+    shape: Shape,
+    batch_tokens: u64,
+    on_gpu: bool,
+    flash_attention: bool,
+}
+
+impl Footprint {
+    pub fn new(shape: &Shape, hardware: &Hardware) -> Self {
+        Self {
+            shape: shape.clone(),
+            batch_tokens: hardware.batch_tokens() as u64,
+            on_gpu: hardware.gpu.is_some(),
+            flash_attention: hardware.flash_attention(),
+        }
+    }
+
+    /// What is in use with no weights loaded: the process, and each model's vocabulary.
+    pub fn idle(models: &[Self]) -> u64 {
+        let runtime = if models.iter().any(|model| model.on_gpu) { GPU_RUNTIME } else { 0 };
+        PROCESS + runtime + models.iter().map(Self::vocabulary).sum::<u64>()
+    }
+
+    fn vocabulary(&self) -> u64 {
+        self.shape.vocabulary * PER_VOCABULARY_TOKEN
+    }
+
+    /// What the model holds for as long as it is loaded.
+    pub fn weights(&self) -> u64 {
+        self.shape.tensor_bytes + self.shape.tied_output_bytes + self.vocabulary()
+    }
+
+    /// What it needs besides, at most, to be loaded and to run one batch.
+    pub fn working(&self, extent: Extent) -> u64 {
+        // A CPU reads each tensor into a buffer to repack it. That buffer is gone before a context is made.
+        let loading = if self.on_gpu { 0 } else { self.shape.largest_tensor_bytes };
+        loading.max(self.kv_cache(extent) + self.compute(extent) + PER_CONTEXT)
+    }
+
+    pub fn kv_cache(&self, extent: Extent) -> u64 {
+        let Shape { layers, kv_heads, key_length, value_length, .. } = self.shape;
+        layers * kv_heads * (key_length + value_length) * F16 * (extent.padded_tokens() * extent.sequences) as u64
+    }
+
+    /// Buffers for one pass. Layers reuse them, so they hold one layer's activations.
+    fn compute(&self, extent: Extent) -> u64 {
+        let Shape { hidden, feed_forward, heads, key_length, vocabulary, .. } = self.shape;
+        let depth = extent.padded_tokens() as u64;
+        let scores = if self.flash_attention { 0 } else { heads * depth };
+        let activations = 3 * feed_forward + 8 * hidden.max(heads * key_length) + scores + 2 * depth;
+        // llama.cpp reserves logits for a whole pass. On a CPU only the rows that are written become resident.
+        let reserved_logits = if self.on_gpu { self.batch_tokens } else { 0 };
+        // Each sequence's row exists in the graph, the output buffer, the sampler and its candidates.
+        let logit_rows = reserved_logits + 6 * extent.sequences as u64;
+        F32 * (self.batch_tokens * activations + logit_rows * vocabulary)
+    }
+}

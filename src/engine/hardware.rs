@@ -1,0 +1,104 @@
+//! The machine, and the settings that suit it.
+
+use std::{collections::HashSet, fs, process::Command};
+
+use anyhow::Result;
+use llama_cpp_2::{LlamaBackendDeviceType, list_llama_ggml_backend_devices};
+use serde::Serialize;
+use sysinfo::{CpuRefreshKind, System};
+
+use super::native;
+use crate::{domain::text, refuse};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Gpu {
+    /// llama.cpp's name for the back end, such as `MTL` or `CUDA`.
+    pub backend: String,
+    pub name: String,
+    /// On a Mac this is Metal's working-set limit.
+    pub memory_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Hardware {
+    pub cpu: String,
+    pub threads: usize,
+    /// If there is one, it runs every layer.
+    pub gpu: Option<Gpu>,
+}
+
+impl Hardware {
+    pub fn detect() -> Result<Self> {
+        native::backend();
+        let devices = list_llama_ggml_backend_devices();
+        // llama.cpp spreads a model over every discrete GPU, and uses an integrated one only without them.
+        let gpu = [LlamaBackendDeviceType::Gpu, LlamaBackendDeviceType::IntegratedGpu].into_iter().find_map(|kind| {
+            let gpus: Vec<_> = devices.iter().filter(|device| device.device_type == kind).collect();
+            Some(Gpu {
+                backend: gpus.first()?.backend.clone(),
+                name: text::list(gpus.iter().map(|gpu| &gpu.description)),
+                memory_bytes: gpus.iter().map(|gpu| gpu.memory_total as u64).sum(),
+            })
+        });
+        let mut system = System::new()?;
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        let cpu = system.cpus().first().map_or("unknown CPU", |cpu| cpu.brand()).trim().to_owned();
+        Ok(Self { cpu, threads: threads()?, gpu })
+    }
+
+    /// The threads for each of several models that run at once.
+    pub fn threads_each(&self, models: usize) -> usize {
+        (self.threads / models.max(1)).max(1)
+    }
+
+    /// The most tokens in one pass. A CPU gains nothing from more, and a shorter pass notices Ctrl-C sooner.
+    pub fn batch_tokens(&self) -> usize {
+        if self.gpu.is_some() { 512 } else { 128 }
+    }
+
+    /// On a CPU, flash attention slows decoding at depth by more than it speeds prefill.
+    pub fn flash_attention(&self) -> bool {
+        self.gpu.is_some()
+    }
+
+    /// Metal computes straight from a mapped file. A CPU repacks the weights, and would hold both copies.
+    pub fn maps_weights(&self) -> bool {
+        self.gpu.is_some()
+    }
+}
+
+impl std::fmt::Display for Hardware {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.gpu {
+            Some(gpu) => write!(f, "{} through {}, all layers offloaded", gpu.name, gpu.backend),
+            None => write!(f, "{}, CPU only, {} threads", self.cpu, self.threads),
+        }
+    }
+}
+
+/// One thread for each performance core that this process may use. Every pass waits for its slowest thread.
+fn threads() -> Result<usize> {
+    if let Ok(given) = std::env::var("COUNCIL_THREADS") {
+        match given.trim().parse() {
+            Ok(threads @ 1..=512) => return Ok(threads),
+            _ => refuse!("COUNCIL_THREADS must be a whole number from 1 to 512, not `{given}`"),
+        }
+    }
+    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = if cfg!(target_os = "macos") { apple_performance_cores() } else { intel_performance_cores() };
+    Ok(cores.or_else(|| System::physical_core_count().ok()).unwrap_or(allowed).clamp(1, allowed))
+}
+
+fn apple_performance_cores() -> Option<usize> {
+    let output = Command::new("/usr/sbin/sysctl").args(["-n", "hw.perflevel0.physicalcpu"]).output().ok()?;
+    String::from_utf8_lossy(&output.stdout).trim().parse().ok()
+}
+
+/// Linux lists a hybrid Intel CPU's performance threads as one range, such as `0-15`.
+fn intel_performance_cores() -> Option<usize> {
+    let range = fs::read_to_string("/sys/devices/cpu_core/cpus").ok()?;
+    let (first, last) = range.trim().split_once('-')?;
+    let siblings =
+        |cpu: usize| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")).ok();
+    Some((first.parse().ok()?..=last.parse().ok()?).map(siblings).collect::<Option<HashSet<_>>>()?.len())
+}

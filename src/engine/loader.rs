@@ -1,0 +1,209 @@
+//! Carries out the residency plan: reads the budget afresh, claims memory, evicts and loads.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, ensure};
+use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
+
+use super::{
+    Hardware,
+    budget::{Budget, Machine},
+    claims::{Claim, Claims},
+    heat,
+    inventory::ModelFile,
+    native,
+    residency::{Need, Residency, Shortfall, Step},
+};
+use crate::domain::{Cancel, Event, Load, Memory, Sink, Warning, Weight, text};
+
+/// How long to wait for another council process to free memory.
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+pub struct Loader {
+    pub residency: Residency,
+    pub hardware: Hardware,
+    given_budget: Option<u64>,
+    /// Declared before `claims`, so that the memory is freed before its claim is.
+    weights: BTreeMap<usize, LlamaModel>,
+    claims: Claims,
+}
+
+/// Calls that cannot be made, by their index among those waiting.
+pub struct Blocked {
+    pub calls: Vec<usize>,
+    pub cause: anyhow::Error,
+}
+
+impl Loader {
+    pub fn new(residency: Residency, hardware: Hardware, given_budget: Option<u64>, claims: Claims) -> Self {
+        Self { residency, hardware, given_budget, weights: BTreeMap::new(), claims }
+    }
+
+    pub fn loaded(&self) -> BTreeSet<usize> {
+        self.weights.keys().copied().collect()
+    }
+
+    /// A file that the last step made resident.
+    pub fn model(&self, file: usize) -> &LlamaModel {
+        &self.weights[&file]
+    }
+
+    fn held(&self) -> u64 {
+        self.weights.keys().map(|&file| self.residency.files[file].weights()).sum()
+    }
+
+    /// What this process could have if no other council were running.
+    pub fn budget(&mut self) -> Result<Budget> {
+        let others = self.claims.turn()?.others()?;
+        Ok(Machine::read(&self.hardware)?.without(self.held() + others.reserved).budget(self.given_budget))
+    }
+
+    /// Makes resident the models of the next step for the `waiting` calls.
+    pub fn advance(
+        &mut self,
+        files: &[ModelFile],
+        waiting: &[Need],
+        cancel: &Cancel,
+        sink: Sink<'_>,
+    ) -> Result<Step, Blocked> {
+        let step = self.reserve(files, waiting, cancel, sink)?;
+        for group in &step.groups {
+            if !self.weights.contains_key(&group.file) {
+                let loaded =
+                    self.load(group.file, &files[group.file], cancel, sink).and_then(|()| self.claim(step.peak));
+                loaded.map_err(|cause| Blocked { calls: group.calls.clone(), cause })?;
+            }
+        }
+        Ok(step)
+    }
+
+    /// Plans a step within what other councils have left, waiting for them if only they are in the way.
+    fn reserve(
+        &mut self,
+        files: &[ModelFile],
+        waiting: &[Need],
+        cancel: &Cancel,
+        sink: Sink<'_>,
+    ) -> Result<Step, Blocked> {
+        let all = |cause| Blocked { calls: (0..waiting.len()).collect(), cause };
+        let (started, mut announced) = (Instant::now(), false);
+        loop {
+            let short = match self.try_reserve(files, waiting, sink).map_err(all)? {
+                Ok(step) => return Ok(step),
+                Err(short) => short,
+            };
+            let (budget, need) = (self.budget().map_err(all)?, waiting[short.call]);
+            if short.bytes > budget.bytes {
+                return Err(Blocked { calls: vec![short.call], cause: self.explain(files, need, &short, &budget) });
+            }
+            // Holding nothing while waiting means that two councils can never wait for each other.
+            evict(&mut self.weights, &BTreeSet::new(), files, sink);
+            self.claim(0).map_err(all)?;
+            if !std::mem::replace(&mut announced, true) {
+                sink(Event::Noted(format!(
+                    "Waiting for another council process to free memory for {}",
+                    files[need.file].name
+                )));
+            }
+            heat::sleep(Duration::from_millis(500), cancel);
+            if cancel.is_set() || started.elapsed() > PATIENCE {
+                return Err(all(anyhow!(
+                    "another council process kept the memory for {} minutes",
+                    PATIENCE.as_secs() / 60
+                )));
+            }
+        }
+    }
+
+    fn try_reserve(
+        &mut self,
+        files: &[ModelFile],
+        waiting: &[Need],
+        sink: Sink<'_>,
+    ) -> Result<Result<Step, Shortfall>> {
+        let (loaded, held) = (self.loaded(), self.held());
+        let turn = self.claims.turn()?;
+        let others = turn.others()?;
+        let budget = Machine::read(&self.hardware)?.without(held + others.held).budget(self.given_budget);
+        let available = budget.bytes.min(budget.pool.saturating_sub(others.reserved));
+        let step = match self.residency.next(&loaded, waiting, available) {
+            Ok(step) => step,
+            Err(short) => return Ok(Err(short)),
+        };
+        // `sink` may block on a terminal, which must not hold up other processes' turns.
+        let mut events = Vec::new();
+        evict(&mut self.weights, &step.resident, files, &mut |event| events.push(event));
+        let held = self.weights.keys().map(|&file| self.residency.files[file].weights()).sum();
+        turn.claim(Claim { reserved: step.peak, held })?;
+
+        if self.residency.lead.is_some_and(|lead| loaded.contains(&lead) && !step.resident.contains(&lead)) {
+            let (seat, budget) = (&files[step.groups[0].file].name, text::size(available));
+            let text =
+                format!("The Lead and {seat} do not fit together in {budget}, so the Lead is unloaded meanwhile.");
+            sink(Event::Warned(Warning { weight: Weight::Marked, text }));
+        }
+        events.into_iter().for_each(&mut *sink);
+        sink(Event::Budgeted(Memory {
+            budget_bytes: available,
+            predicted_peak_bytes: step.peak,
+            measured_peak_bytes: native::peak_resident_bytes(),
+        }));
+        Ok(Ok(step))
+    }
+
+    fn claim(&mut self, reserved: u64) -> Result<()> {
+        let held = self.held();
+        self.claims.turn()?.claim(Claim { reserved, held })
+    }
+
+    fn load(&mut self, index: usize, file: &ModelFile, cancel: &Cancel, sink: Sink<'_>) -> Result<()> {
+        ensure!(!cancel.is_set(), "cancelled");
+        let (model, bytes, started) = (file.name.clone(), file.header.file_bytes, Instant::now());
+        sink(Event::Loading { model: model.clone(), bytes });
+        let cancel = cancel.clone();
+        let params = LlamaModelParams::default()
+            .with_n_gpu_layers(if self.hardware.gpu.is_some() { u32::MAX } else { 0 })
+            .with_use_mmap(self.hardware.maps_weights())
+            .with_progress_callback(move |_| !cancel.is_set());
+        let weights = native::attempt(&format!("cannot load {}", file.path.display()), || {
+            LlamaModel::load_from_file(native::backend(), &file.path, &params)
+        });
+        self.weights.insert(index, weights.map_err(|cause| anyhow!("{cause:#}. {}", file.remedy))?);
+        sink(Event::Loaded(Load { model, bytes, seconds: started.elapsed().as_secs_f64() }));
+        Ok(())
+    }
+
+    /// The sum that does not fit, and a budget that would do.
+    pub fn explain(&self, files: &[ModelFile], need: Need, short: &Shortfall, budget: &Budget) -> anyhow::Error {
+        let weights = self.residency.files[need.file].weights();
+        let idle = self.residency.at_rest([]);
+        let enough = format!("{:.1}GB", (short.bytes as f64 / 1e8).ceil() / 10.0);
+        let remedy = match self.given_budget {
+            Some(given) if given == budget.bytes => format!("--memory-budget {enough} would do"),
+            _ => format!(
+                "A budget of {enough} would do: close other programs, choose a smaller cabinet, or set --memory-budget"
+            ),
+        };
+        anyhow!(
+            "{} needs {} even alone: {} for weights, {} for a context of {} tokens, and {} for council. The budget is {} ({}). {remedy}.",
+            files[need.file].name,
+            text::size(short.bytes),
+            text::size(weights),
+            text::size(short.bytes - weights - idle),
+            need.tokens,
+            text::size(idle),
+            text::size(budget.bytes),
+            budget.reason,
+        )
+    }
+}
+
+fn evict(weights: &mut BTreeMap<usize, LlamaModel>, keep: &BTreeSet<usize>, files: &[ModelFile], sink: Sink<'_>) {
+    for (file, model) in weights.extract_if(.., |file, _| !keep.contains(file)) {
+        drop(model);
+        sink(Event::Evicted { model: files[file].name.clone() });
+    }
+}

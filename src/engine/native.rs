@@ -1,0 +1,132 @@
+//! The process-wide calls into llama.cpp and the C library that have no safe wrapper.
+#![expect(unsafe_code, reason = "llama-cpp-2 does not wrap these")]
+
+use std::{
+    cell::RefCell,
+    ffi::{CStr, CString, c_char, c_void},
+    io::Write,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::LazyLock,
+};
+
+use anyhow::{Result, anyhow};
+use llama_cpp_2::llama_backend::LlamaBackend;
+use llama_cpp_sys_2 as sys;
+
+use crate::cabinet::Quantization;
+
+thread_local! {
+    /// The first error that llama.cpp logged on this thread: later ones only repeat that something failed.
+    static LOGGED_ERROR: RefCell<Option<String>> = const { RefCell::new(None) };
+    /// What this thread is asking llama.cpp to do, in case it aborts.
+    static TASK: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+static VERBOSE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("COUNCIL_LLAMA_LOG").is_some());
+
+/// Starts llama.cpp once, with its log and its aborts routed here.
+pub fn backend() -> &'static LlamaBackend {
+    static BACKEND: LazyLock<LlamaBackend> = LazyLock::new(|| {
+        // SAFETY: both callbacks are static functions that use no user data.
+        unsafe {
+            sys::llama_log_set(Some(on_log), std::ptr::null_mut());
+            sys::ggml_set_abort_callback(Some(on_abort));
+        }
+        // The only failure is that the host program has started llama.cpp already.
+        LlamaBackend::init().unwrap_or_else(|_| LlamaBackend {})
+    });
+    &BACKEND
+}
+
+unsafe extern "C" fn on_log(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {
+    // SAFETY: llama.cpp passes a C string that lives for this call.
+    let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+    if *VERBOSE {
+        let _ = std::io::stderr().write_all(text.as_bytes());
+    }
+    if level == sys::GGML_LOG_LEVEL_ERROR {
+        let cause = text.split_once(": ").map_or(&*text, |(_function, cause)| cause);
+        let _ = LOGGED_ERROR.try_with(|slot| _ = slot.borrow_mut().get_or_insert_with(|| cause.trim().to_owned()));
+    }
+}
+
+/// llama.cpp cannot go on after a failed assertion. Leave with a message and the failure code, not a crash.
+unsafe extern "C" fn on_abort(message: *const c_char) {
+    // SAFETY: ggml passes a C string that lives for this call.
+    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+    let assertion = message.rsplit_once('/').map_or(&*message, |(_folder, rest)| rest);
+    let task = TASK.try_with(|task| task.borrow().clone()).unwrap_or_default();
+    let _ = writeln!(std::io::stderr(), "error: {task}\nllama.cpp stopped at {assertion}");
+    exit_now(1)
+}
+
+/// Runs one call into llama.cpp. A failure reads `failure`, then the cause that llama.cpp logged.
+pub fn attempt<T, E: std::fmt::Display>(failure: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    backend();
+    LOGGED_ERROR.set(None);
+    TASK.with_borrow_mut(|task| failure.clone_into(task));
+    call().map_err(|error| anyhow!("{failure}: {}", LOGGED_ERROR.take().unwrap_or_else(|| error.to_string())))
+}
+
+/// Ends the process without exit handlers, since Metal's asserts that no model is alive.
+pub fn exit_now(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+/// The most memory that this process has had resident.
+pub fn peak_resident_bytes() -> u64 {
+    // SAFETY: `rusage` is plain integers, and `getrusage` only writes to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    };
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+}
+
+/// llama.cpp's own list of the back ends and instructions that were compiled in.
+pub fn system_info() -> String {
+    static INFO: LazyLock<String> = LazyLock::new(|| {
+        backend();
+        // SAFETY: the string is valid until the next call, and `LazyLock` makes this the only one.
+        unsafe { CStr::from_ptr(sys::llama_print_system_info()) }.to_string_lossy().into_owned()
+    });
+    INFO.clone()
+}
+
+pub(super) fn c_path(path: &Path) -> Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+/// llama.cpp's number for a format, as `general.file_type` holds it.
+pub(super) fn file_type(format: Quantization) -> sys::llama_ftype {
+    match format {
+        Quantization::Q4_0 => sys::LLAMA_FTYPE_MOSTLY_Q4_0,
+        Quantization::Q4_K_S => sys::LLAMA_FTYPE_MOSTLY_Q4_K_S,
+        Quantization::Q4_K_M => sys::LLAMA_FTYPE_MOSTLY_Q4_K_M,
+        Quantization::Q5_K_S => sys::LLAMA_FTYPE_MOSTLY_Q5_K_S,
+        Quantization::Q5_K_M => sys::LLAMA_FTYPE_MOSTLY_Q5_K_M,
+        Quantization::Q6_K => sys::LLAMA_FTYPE_MOSTLY_Q6_K,
+        Quantization::Q8_0 => sys::LLAMA_FTYPE_MOSTLY_Q8_0,
+    }
+}
+
+/// Writes `source`, which may be quantised already or the first of several shards, to `target` in `format`.
+pub fn quantize(source: &Path, target: &Path, format: Quantization) -> Result<()> {
+    let (from, to) = (c_path(source)?, c_path(target)?);
+    attempt(&format!("cannot quantise {} to {format}", source.display()), || {
+        // SAFETY: the paths and parameters outlive the call, and the defaults hold no pointers.
+        let status = unsafe {
+            let params = sys::llama_model_quantize_params {
+                ftype: file_type(format),
+                allow_requantize: true,
+                max_buf_size: 256 << 20,
+                ..sys::llama_model_quantize_default_params()
+            };
+            sys::llama_model_quantize(from.as_ptr(), to.as_ptr(), &raw const params)
+        };
+        if status == 0 { Ok(()) } else { Err(format!("status {status}")) }
+    })
+}

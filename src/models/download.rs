@@ -1,0 +1,130 @@
+//! Downloads into the Hugging Face cache. A file takes its final name only once its size and digest are right.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Progress,
+    hub::{Denied, Hub, Listing, RemoteFile},
+    integrity::checksum,
+    lock,
+};
+use crate::cabinet::{Home, HubCache};
+
+/// Attempts in a row that get no further than an earlier one.
+const ATTEMPTS: u32 = 5;
+
+/// The hub's own client uses this name too, so either can finish what the other began.
+fn partial(blob: &Path) -> PathBuf {
+    blob.with_extension("incomplete")
+}
+
+fn length(path: &Path) -> u64 {
+    path.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn is_whole(path: &Path, file: &RemoteFile, progress: &mut dyn Progress) -> bool {
+    length(path) == file.bytes && checksum(path, &file.digest, progress).is_ok_and(|found| found == file.digest)
+}
+
+pub fn bytes_to_go(cache: &HubCache, repo: &str, file: &RemoteFile, progress: &mut dyn Progress) -> u64 {
+    let blob = cache.blob(repo, &file.digest);
+    if is_whole(&blob, file, progress) { 0 } else { file.bytes.saturating_sub(length(&partial(&blob))) }
+}
+
+pub fn fetch(hub: &Hub, cache: &HubCache, listing: &Listing, progress: &mut dyn Progress) -> Result<()> {
+    let Listing { repo, revision, commit, .. } = listing;
+    for file in &listing.files {
+        let _lock = lock(&cache.lock(repo, &file.digest), progress)?;
+        let blob = cache.blob(repo, &file.digest);
+        if !is_whole(&blob, file, progress) {
+            download(hub, listing, file, &blob, progress).with_context(|| format!("cannot download {}", file.name))?;
+        }
+        link(&cache.snapshot(repo, commit), file)?;
+    }
+    if revision != commit {
+        Home::write(&cache.reference(repo, revision), commit.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn download(hub: &Hub, listing: &Listing, file: &RemoteFile, blob: &Path, progress: &mut dyn Progress) -> Result<()> {
+    let partial = partial(blob);
+    fs::create_dir_all(blob.parent().context("a blob has a folder")?)?;
+    // The bytes that were kept may be the bad ones, so a mismatch earns one try from the start.
+    for last in [false, true] {
+        complete(hub, listing, file, &partial, progress)?;
+        if is_whole(&partial, file, progress) {
+            return Ok(fs::rename(&partial, blob)?);
+        }
+        fs::remove_file(&partial)?;
+        if !last {
+            progress.note(&format!("{} did not match its checksum: downloading it again", file.name));
+        }
+    }
+    bail!("it did not match its checksum twice, so the hub or something on the way is altering it")
+}
+
+/// Extends the partial file to its full length, over as many connections as that takes.
+fn complete(
+    hub: &Hub,
+    listing: &Listing,
+    file: &RemoteFile,
+    partial: &Path,
+    progress: &mut dyn Progress,
+) -> Result<()> {
+    let mut output = File::options().create(true).append(true).open(partial)?;
+    let (mut furthest, mut failures) = (length(partial), 0);
+    while length(partial) < file.bytes {
+        progress.begin(&format!("Downloading {}", file.name), Some(file.bytes));
+        let Err(error) = append(hub, listing, file, &mut output, progress) else { break };
+        failures = if length(partial) > furthest { 0 } else { failures + 1 };
+        furthest = furthest.max(length(partial));
+        if error.is::<Denied>() || error.is::<std::io::Error>() {
+            return Err(error);
+        }
+        ensure!(failures < ATTEMPTS, "{error:#}. Run the command again to resume");
+        progress.note(&format!("{}: {}; resuming", file.name, error.root_cause()));
+        std::thread::sleep(Duration::from_millis(250 << failures));
+    }
+    Ok(output.sync_all()?)
+}
+
+fn append(
+    hub: &Hub,
+    listing: &Listing,
+    file: &RemoteFile,
+    output: &mut File,
+    progress: &mut dyn Progress,
+) -> Result<()> {
+    let mut body = hub.open(listing, file, output.metadata()?.len())?;
+    let mut done = body.start;
+    output.set_len(done)?;
+    while done <= file.bytes
+        && let Some(chunk) = body.next()?
+    {
+        output.write_all(chunk.as_ref())?;
+        done += chunk.as_ref().len() as u64;
+        progress.reach(done);
+    }
+    ensure!(done >= file.bytes, "the connection ended early");
+    Ok(())
+}
+
+/// The link is relative, so the cache can be copied to another machine.
+fn link(snapshot: &Path, file: &RemoteFile) -> Result<()> {
+    let path = snapshot.join(&file.name);
+    let target = PathBuf::from(format!("{}blobs/{}", "../".repeat(2 + file.name.matches('/').count()), file.digest));
+    if fs::read_link(&path).ok().as_ref() != Some(&target) {
+        fs::create_dir_all(path.parent().unwrap_or(snapshot))?;
+        let _ = fs::remove_file(&path);
+        std::os::unix::fs::symlink(target, &path).with_context(|| format!("cannot link {}", path.display()))?;
+    }
+    Ok(())
+}

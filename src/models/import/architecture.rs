@@ -1,0 +1,99 @@
+//! A checkpoint's `config.json`.
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::engine::gguf::{Float, Gguf, Value};
+
+#[derive(Deserialize)]
+pub struct Architecture {
+    pub vocab_size: usize,
+    pub num_attention_heads: u32,
+    #[serde(default)]
+    pub tie_word_embeddings: bool,
+    hidden_size: u32,
+    intermediate_size: u32,
+    num_hidden_layers: u32,
+    num_key_value_heads: Option<u32>,
+    head_dim: Option<u32>,
+    max_position_embeddings: u32,
+    rms_norm_eps: f32,
+    rope_theta: f32,
+}
+
+impl Architecture {
+    pub fn new(mut config: Json) -> Result<Self> {
+        let unsupported = |what: &str, found: &Json| {
+            format!("its {what} is {found}, which cannot be imported; use a GGUF of this model")
+        };
+        let (kind, activation) = (&config["model_type"], &config["hidden_act"]);
+        ensure!(kind == "llama", unsupported("architecture", kind));
+        ensure!(activation.is_null() || activation == "silu", unsupported("activation", activation));
+        // Newer checkpoints gather the rope settings in `rope_parameters`.
+        let rope = &config["rope_parameters"];
+        ensure!(rope.is_null() || rope["rope_type"] == "default", unsupported("rope scaling", rope));
+        for key in ["rope_scaling", "rope_interleaved", "attention_bias", "mlp_bias", "quantization_config"] {
+            ensure!(config[key].is_null() || config[key] == false, unsupported(key, &config[key]));
+        }
+        config["rope_theta"] = rope["rope_theta"].as_f64().or(config["rope_theta"].as_f64()).unwrap_or(10_000.0).into();
+        let architecture: Self = serde_json::from_value(config).context("config.json is incomplete")?;
+        ensure!(
+            architecture.num_attention_heads > 0 && architecture.kv_heads() > 0,
+            "config.json gives no attention heads"
+        );
+        Ok(architecture)
+    }
+
+    pub fn kv_heads(&self) -> u32 {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    pub fn describe(&self, gguf: &mut Gguf, mut floats: impl Iterator<Item = Float>) -> Result<()> {
+        let head = self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads);
+        let file_type = match floats.find(|float| *float != Float::F32) {
+            Some(Float::Bf16) => llama_cpp_sys_2::LLAMA_FTYPE_MOSTLY_BF16,
+            Some(_) => llama_cpp_sys_2::LLAMA_FTYPE_MOSTLY_F16,
+            None => llama_cpp_sys_2::LLAMA_FTYPE_ALL_F32,
+        };
+        [
+            ("general.architecture", Value::Text("llama")),
+            ("general.file_type", Value::U32(file_type)),
+            ("llama.block_count", Value::U32(self.num_hidden_layers)),
+            ("llama.context_length", Value::U32(self.max_position_embeddings)),
+            ("llama.embedding_length", Value::U32(self.hidden_size)),
+            ("llama.feed_forward_length", Value::U32(self.intermediate_size)),
+            ("llama.attention.head_count", Value::U32(self.num_attention_heads)),
+            ("llama.attention.head_count_kv", Value::U32(self.kv_heads())),
+            ("llama.attention.key_length", Value::U32(head)),
+            ("llama.attention.value_length", Value::U32(head)),
+            ("llama.attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
+            ("llama.rope.dimension_count", Value::U32(head)),
+            ("llama.rope.freq_base", Value::F32(self.rope_theta)),
+        ]
+        .into_iter()
+        .try_for_each(|(key, value)| gguf.set(key, value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_imported_is_refused_by_name() {
+        for (config, cause) in [
+            (json!({"model_type": "qwen3"}), r#"architecture is "qwen3""#),
+            (json!({"model_type": "llama", "rope_scaling": {"rope_type": "llama3"}}), "rope_scaling"),
+            (json!({"model_type": "llama", "rope_parameters": {"rope_type": "yarn"}}), "yarn"),
+            (json!({"model_type": "llama", "attention_bias": true}), "attention_bias"),
+            (json!({"model_type": "llama"}), "config.json is incomplete"),
+            (json!([]), "architecture is null"),
+        ] {
+            let error = Architecture::new(config).err().unwrap().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

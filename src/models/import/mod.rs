@@ -1,0 +1,53 @@
+//! Imports a safetensors checkpoint as an unquantised GGUF. Only the Llama architecture with a byte-level BPE
+//! tokenizer is supported, and anything else is refused by name.
+
+mod architecture;
+mod tensors;
+mod tokenizer;
+
+use std::{
+    fs::{self, File},
+    io::{BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+
+use self::architecture::Architecture;
+use super::Progress;
+use crate::engine::gguf::Gguf;
+
+/// `files` are as [`select_files`](crate::cabinet::select_files) orders them.
+pub fn import(files: &[PathBuf], target: &Path, progress: &mut dyn Progress) -> Result<()> {
+    let [config, tokenizer_json, tokenizer_config, shards @ ..] = files else { bail!("the checkpoint is incomplete") };
+    let architecture = Architecture::new(read_json(config)?)?;
+    let tensors = tensors::list(shards, &architecture)?;
+
+    let mut gguf = Gguf::empty();
+    architecture.describe(&mut gguf, tensors.iter().map(|tensor| tensor.float))?;
+    tokenizer::describe(&mut gguf, read_json(tokenizer_json)?, &read_json(tokenizer_config)?, architecture.vocab_size)?;
+    for tensor in &tensors {
+        gguf.add_tensor(&tensor.name, &tensor.shape, tensor.stored_as())?;
+    }
+
+    progress.begin("Importing the checkpoint", Some(tensors.iter().map(|tensor| tensor.bytes as u64).sum()));
+    let mut output =
+        BufWriter::new(File::create(target).with_context(|| format!("cannot write {}", target.display()))?);
+    output.write_all(&gguf.header_bytes())?;
+    let mut done = 0;
+    for tensor in &tensors {
+        let mut data = tensor.read()?;
+        data.resize(data.len().next_multiple_of(Gguf::ALIGNMENT), 0);
+        output.write_all(&data)?;
+        done += tensor.bytes as u64;
+        progress.reach(done);
+    }
+    output.flush()?;
+    tokenizer::verify(tokenizer_json, target)
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}

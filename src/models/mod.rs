@@ -1,0 +1,179 @@
+//! Gets a model ready to run: download, verify, import, quantise.
+
+mod download;
+mod hub;
+mod import;
+mod integrity;
+mod prepare;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use self::hub::{Hub, Listing};
+pub use self::integrity::verify;
+use crate::{
+    cabinet::{Home, Located, Model, Source},
+    domain::text,
+    engine::Header,
+};
+
+/// Receives the progress of long work.
+pub trait Progress {
+    /// A new piece of work, with its size if it has one.
+    fn begin(&mut self, what: &str, bytes: Option<u64>);
+    /// How much of the current piece is done in all.
+    fn reach(&mut self, bytes: u64);
+    fn note(&mut self, text: &str);
+}
+
+/// What getting one model ready will take.
+#[derive(Debug, Serialize)]
+pub struct Job {
+    pub model: String,
+    pub source: String,
+    pub licence: Option<String>,
+    /// The published files, or the file that runs if it is ready.
+    pub bytes: u64,
+    pub download_bytes: u64,
+    /// Whether it must be imported or quantised here.
+    pub prepare: bool,
+    #[serde(skip)]
+    entry: Model,
+    #[serde(skip)]
+    listing: Option<Listing>,
+}
+
+/// Fetches models. The network is used only for files that are absent or fail their check.
+pub struct Fetcher<'a> {
+    home: &'a Home,
+    hub: Option<Hub>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(home: &'a Home) -> Self {
+        Self { home, hub: None }
+    }
+
+    fn hub(&mut self) -> Result<&Hub> {
+        Ok(match &mut self.hub {
+            Some(hub) => hub,
+            empty => empty.insert(Hub::connect()?),
+        })
+    }
+
+    /// Checks what is on disk, reading every byte, and asks the hub about the rest. Changes nothing.
+    pub fn survey(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<Job> {
+        self.survey_unnamed(model, progress).with_context(|| format!("model {}", model.name))
+    }
+
+    fn survey_unnamed(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<Job> {
+        let source = match model.source() {
+            Source::Hub { repo, .. } => repo.into(),
+            Source::Local(path) => path.display().to_string(),
+        };
+        let mut job = Job {
+            model: model.name.clone(),
+            source,
+            licence: model.licence.clone(),
+            bytes: 0,
+            download_bytes: 0,
+            prepare: false,
+            entry: model.clone(),
+            listing: None,
+        };
+        let mut sound = |located: Result<Located>, is_gguf| {
+            located.and_then(|located| {
+                verify(&located, is_gguf, progress).inspect_err(|fault| progress.note(&format!("{fault:#}")))
+            })
+        };
+        if model.is_prepared() {
+            if let Ok(bytes) = sound(model.locate(self.home), true) {
+                return Ok(Job { bytes, ..job });
+            }
+            job.prepare = true;
+        }
+        let Source::Hub { repo, revision, file } = model.source() else {
+            let bytes = verify(&model.locate_source(self.home)?, !model.is_checkpoint(), progress)?;
+            return Ok(Job { bytes, ..job });
+        };
+        if let Ok(bytes) = sound(model.locate_source(self.home), !model.is_checkpoint()) {
+            return Ok(Job { bytes, ..job });
+        }
+
+        let listing = self.hub()?.list(repo, revision, file)?;
+        if let Some(pinned) = &model.sha256 {
+            let published = &listing.files[0].digest;
+            ensure!(
+                pinned.eq_ignore_ascii_case(published),
+                "the hub's file has the digest {published}, and the config pins {pinned}"
+            );
+        }
+        for file in &listing.files {
+            job.bytes += file.bytes;
+            job.download_bytes += download::bytes_to_go(&self.home.hub, repo, file, progress);
+        }
+        Ok(Job { listing: Some(listing), ..job })
+    }
+
+    /// Refuses jobs that the disks cannot hold, before any of them begins.
+    pub fn check_space(&self, jobs: &[Job]) -> Result<()> {
+        let downloads: IndexMap<_, _> =
+            jobs.iter().map(|job| ((&job.source, &job.entry.file), job.download_bytes)).collect();
+        let prepared = jobs.iter().filter(|job| job.prepare);
+        // A checkpoint passes through an unquantised copy, which is deleted before the next one is made.
+        let passing = prepared
+            .clone()
+            .filter(|job| job.entry.is_checkpoint() && job.entry.quantize.is_some())
+            .map(|job| job.bytes)
+            .max();
+        let preparing = prepared.map(|job| job.bytes).sum::<u64>() + passing.unwrap_or(0);
+
+        let mut disks = IndexMap::new();
+        for (folder, bytes) in [(self.home.hub.0.clone(), downloads.values().sum()), (self.home.models(), preparing)] {
+            let existing = folder.ancestors().find(|path| path.exists()).unwrap_or(Path::new("/"));
+            let disk = rustix::fs::statvfs(existing)
+                .with_context(|| format!("cannot measure the free space at {}", existing.display()))?;
+            let needed = disks.entry(rustix::fs::stat(existing)?.st_dev).or_insert(0);
+            *needed += bytes;
+            let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+            ensure!(
+                *needed <= free,
+                "{} of disk space is needed at {}, and {} is free. Free some, or move HF_HOME or COUNCIL_HOME to a larger disk",
+                text::size(*needed),
+                folder.display(),
+                text::size(free)
+            );
+        }
+        Ok(())
+    }
+
+    /// Does a job. Safe beside another process that is doing the same one.
+    pub fn fetch(&mut self, job: &Job, progress: &mut dyn Progress) -> Result<Located> {
+        let (home, model) = (self.home, &job.entry);
+        let mut work = || {
+            if let Some(listing) = &job.listing {
+                download::fetch(self.hub()?, &home.hub, listing, progress)?;
+            }
+            if job.prepare {
+                prepare::prepare(model, home, progress)?;
+            }
+            let located = model.locate(home)?;
+            Header::read(&located.files)?;
+            anyhow::Ok(located)
+        };
+        work().with_context(|| format!("model {}", model.name))
+    }
+}
+
+/// Takes a lock, saying so if another process has it.
+fn lock(path: &Path, progress: &mut dyn Progress) -> Result<std::fs::File> {
+    let lock = Home::open_lock(path).with_context(|| format!("cannot write {}", path.display()))?;
+    if lock.try_lock().is_err() {
+        progress.begin("Waiting for another process that is fetching the same file", None);
+        lock.lock()?;
+    }
+    Ok(lock)
+}

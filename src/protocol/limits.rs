@@ -1,0 +1,35 @@
+//! Shares the Lead's context among the calls, so that instructions and the question are never cut.
+
+use anyhow::Result;
+
+use super::Deliberation;
+use crate::{domain::Message, refuse};
+
+pub const PLAN: usize = 1024;
+pub const SEAT: usize = 1536;
+pub const ANSWER: usize = 2048;
+
+/// No limit is lowered below this to make room. A question that would need it is refused.
+pub const SHORTEST: usize = 96;
+
+impl Deliberation<'_> {
+    /// The user's `--max-tokens`, or this default.
+    pub(super) fn wanted(&self, default: usize) -> usize {
+        self.run.settings.max_tokens.unwrap_or(default)
+    }
+
+    /// The tokens that the Lead has left after `messages`. Refuses the question if that is under `least`.
+    pub(super) fn room_after(&self, messages: &[Message], least: usize) -> Result<usize> {
+        let model = &self.run.settings.lead.model;
+        let (room, prompt) = (self.sizer.room(model)?, self.sizer.count(model, messages)?);
+        if prompt + least > room {
+            let question = self.length(&self.run.question)?;
+            let most = room.saturating_sub(least + prompt.saturating_sub(question));
+            refuse!(
+                "the question is {question} tokens, and {model} can take {most} beside its instructions and the answers. \
+                 Shorten the question, or raise the model's `context` if it allows more"
+            );
+        }
+        Ok(room - prompt)
+    }
+}

@@ -1,0 +1,143 @@
+//! The Lead's Tensions and Synthesis, and the room that they and the contributions get.
+
+use anyhow::Result;
+
+use super::{
+    Deliberation, Next, limits,
+    planning::CAPS,
+    writing::{LEAD, key, quoted},
+};
+use crate::domain::{Call, Message, Phase, Plan, Request, Seat, Weight};
+
+/// The Lead's tokens allowed for each of a seat's, since their tokenizers differ.
+const RETOKENISED: f64 = 1.15;
+
+pub struct Contribution<'a> {
+    pub seat: &'a str,
+    /// None for a seat that failed.
+    pub text: Option<&'a str>,
+}
+
+/// Limits under which the contributions and the synthesis fit the Lead's context together.
+pub struct Shares {
+    pub seat: usize,
+    /// The synthesis call's prompt and answer.
+    pub total: usize,
+}
+
+impl Deliberation<'_> {
+    pub(super) fn shares(&self, seats: &[&Seat], plan: Option<&Plan>) -> Result<Shares> {
+        let blanks: Vec<_> = seats.iter().map(|seat| Contribution { seat: &seat.name, text: Some("") }).collect();
+        let messages = self.synthesis_messages(plan, &blanks);
+        let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 24 };
+        let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
+
+        let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
+        let least = needed(seat.min(limits::SHORTEST), answer.min(limits::SHORTEST));
+        let room = self.room_after(&messages, unknown_note + least)? - unknown_note;
+        let used = room.min(needed(seat, answer));
+        let prompt = self.sizer.count(&self.run.settings.lead.model, &messages)?;
+        Ok(Shares { seat: seat * used / needed(seat, answer), total: prompt + unknown_note + used })
+    }
+
+    pub(super) fn synthesise(&mut self, plan: &Plan, mut contributions: Vec<Contribution<'_>>) -> Result<Next> {
+        let (lead, wanted) = (&self.run.settings.lead, self.wanted(limits::ANSWER));
+        self.shorten_to_fit(plan, &mut contributions, wanted.min(limits::SHORTEST))?;
+        let messages = self.synthesis_messages(Some(plan), &contributions);
+        let max_tokens = wanted.min(self.room_after(&messages, 1)?);
+        let tensions =
+            Tensions::new(contributions.iter().filter(|contribution| contribution.text.is_some()).count(), max_tokens);
+        let Some(call) = self.run.finished(&key(Phase::Synthesis, LEAD)) else {
+            let request = self.request(Phase::Synthesis, LEAD, lead, messages, max_tokens);
+            return Ok(Next::Round(vec![Request { grammar: Some(tensions.grammar()), ..request }]));
+        };
+        self.note_cut_tensions(call, tensions.cap)?;
+        Ok(self.conclude(call))
+    }
+
+    /// The seats' limits leave room, unless a seat wrote text that costs the Lead far more tokens than it cost the seat.
+    /// Then the longest contribution gives way, and the run says so.
+    fn shorten_to_fit(&mut self, plan: &Plan, contributions: &mut [Contribution<'_>], answer: usize) -> Result<()> {
+        let model = &self.run.settings.lead.model;
+        while self.sizer.count(model, &self.synthesis_messages(Some(plan), contributions))? + answer
+            > self.sizer.room(model)?
+        {
+            let longest = contributions.iter_mut().max_by_key(|contribution| contribution.text.map(str::len));
+            let Some(Contribution { seat, text: Some(text) }) = longest.filter(|longest| longest.text != Some(""))
+            else {
+                break;
+            };
+            *text = &text[..text.floor_char_boundary(text.len() * 3 / 4)];
+            self.warn(
+                Weight::Degraded,
+                format!(
+                    "The Lead's context held only the start of the {seat} seat's answer. The record has all of it."
+                ),
+            );
+        }
+        Ok(())
+    }
+
+    fn synthesis_messages(&self, plan: Option<&Plan>, contributions: &[Contribution<'_>]) -> Vec<Message> {
+        let mut parts = vec![quoted("question", "", &self.run.question)];
+        for Contribution { seat, text } in contributions {
+            parts.push(match text {
+                Some(text) => quoted("contribution", &format!("from=\"{seat}\""), text),
+                None => format!("The {seat} specialist is missing."),
+            });
+        }
+        if let Some(plan) = plan.filter(|plan| plan.requires_recency_disclosure) {
+            parts.push(
+                format!(
+                    "The answer depends on facts that may be newer than the specialists' training. {}",
+                    plan.recency_notes
+                )
+                .trim_end()
+                .into(),
+            );
+        }
+        Message::pair(&self.run.settings.prompts.synthesis, &parts.join("\n\n"))
+    }
+
+    fn note_cut_tensions(&mut self, call: &Call, cap: usize) -> Result<()> {
+        let section = call.output.split("\n## Synthesis").next().unwrap_or_default();
+        for tension in section.lines().filter_map(|line| line.strip_prefix("- ")) {
+            if self.hit_cap(tension, cap)? {
+                self.warn(
+                    self.weight_of_cut(call),
+                    format!("A tension was cut at {cap} tokens, to leave room for the synthesis."),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How many tensions there are, and the tokens in each. They take about half the limit at most.
+struct Tensions {
+    least: usize,
+    most: usize,
+    cap: usize,
+}
+
+impl Tensions {
+    fn new(contributions: usize, max_tokens: usize) -> Self {
+        let most = if max_tokens >= 1024 { 5 } else { 3 };
+        Self {
+            least: if contributions > 1 { 3 } else { 1 },
+            most,
+            cap: (max_tokens.saturating_sub(32) * 6 / 10 / most).max(1),
+        }
+    }
+
+    fn grammar(&self) -> String {
+        let Self { least, most, cap } = self;
+        format!(
+            r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" BODY
+tension: "- " line /\n\n?/
+line[max_tokens={cap}]: /[^\x00-\x20#][^\n]*/
+BODY: /[^\x00-\x20](?s:.*)/
+"###
+        )
+    }
+}

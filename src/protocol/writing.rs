@@ -1,0 +1,110 @@
+//! What every protocol does to write a request and to read its call.
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+
+use super::{Deliberation, Next};
+use crate::{
+    domain::{Call, Demand, Message, Phase, Request, Speaker, Stop, Weight},
+    regex,
+};
+
+pub const LEAD: &str = "lead";
+
+/// The Lead has one call in a phase, so its key is the phase's name.
+pub fn key(phase: Phase, seat: &str) -> String {
+    if seat == LEAD { phase.to_string() } else { format!("{phase}:{seat}") }
+}
+
+/// Wraps text as data. Tags of ours inside it are escaped, so it cannot close its wrapper or forge another.
+pub fn quoted(tag: &str, attributes: &str, text: &str) -> String {
+    let text = regex!(r"(?i)<(\s*/?\s*(?:question|contribution)\b)").replace_all(text, "&lt;$1");
+    format!("<{}>\n{text}\n</{tag}>", format!("{tag} {attributes}").trim_end())
+}
+
+/// A string as a Lark literal.
+pub fn literal(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+impl Deliberation<'_> {
+    /// A request with no grammar. Its seed comes from the run's seed and its key, so no other call affects it.
+    pub(super) fn request(
+        &self,
+        phase: Phase,
+        seat: &str,
+        speaker: &Speaker,
+        messages: Vec<Message>,
+        max_tokens: usize,
+    ) -> Request {
+        let key = key(phase, seat);
+        let digest = Sha256::digest(format!("{}:{key}", self.run.settings.seed));
+        let seed = u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]]);
+        Request {
+            key,
+            phase,
+            seat: seat.into(),
+            model: speaker.model.clone(),
+            messages,
+            sampling: speaker.sampling,
+            seed,
+            max_tokens,
+            grammar: None,
+        }
+    }
+
+    pub(super) fn demand(&self, request: &Request) -> Result<Demand> {
+        let tokens = self.sizer.count(&request.model, &request.messages)? + request.max_tokens;
+        Ok(Demand { seat: request.seat.clone(), phase: request.phase, model: request.model.clone(), tokens })
+    }
+
+    /// The length of a text in the Lead's tokens.
+    pub(super) fn length(&self, text: &str) -> Result<usize> {
+        let count = |text| self.sizer.count(&self.run.settings.lead.model, &Message::pair("", text));
+        Ok(count(text)?.saturating_sub(count("")?))
+    }
+
+    /// Whether a field ran into the cap that a grammar gave it. Tokenising it afresh can shorten it a little.
+    pub(super) fn hit_cap(&self, field: &str, cap: usize) -> Result<bool> {
+        Ok(!field.trim_end().ends_with(['.', '?', '!']) && self.length(field)? + 2 + cap / 16 >= cap)
+    }
+
+    /// A cut is only marked if the limit was the user's own.
+    pub(super) fn weight_of_cut(&self, call: &Call) -> Weight {
+        if self.run.settings.max_tokens == Some(call.max_tokens) { Weight::Marked } else { Weight::Degraded }
+    }
+
+    /// Warns of whatever was cut from a call. `whose` begins a sentence, as in "The legal seat's".
+    pub(super) fn note_cuts(&mut self, whose: &str, call: &Call) {
+        if call.reasoning_cut {
+            self.warn(
+                Weight::Marked,
+                format!(
+                    "{whose} reasoning was cut off after {} tokens, and it answered from there.",
+                    call.tokens.reasoning
+                ),
+            );
+        }
+        match call.stop {
+            Stop::Length => self.warn(
+                self.weight_of_cut(call),
+                format!("{whose} answer was cut at its limit of {} tokens.", call.max_tokens),
+            ),
+            Stop::Loop => {
+                self.warn(Weight::Degraded, format!("{whose} answer was stopped because it kept repeating itself."))
+            }
+            _ => {}
+        }
+    }
+
+    /// Ends the run with the call that wrote its answer.
+    pub(super) fn conclude(&mut self, call: &Call) -> Next {
+        match call.usable() {
+            Ok(answer) => {
+                self.note_cuts("The Lead's", call);
+                Next::Done(Some(answer.into()))
+            }
+            Err(cause) => Next::Failed(format!("the Lead's {} call failed: {cause}", call.phase)),
+        }
+    }
+}

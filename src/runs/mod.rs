@@ -1,0 +1,5 @@
+//! Saved runs.
+
+mod store;
+
+pub use store::{Lease, Store};

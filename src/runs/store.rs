@@ -1,0 +1,119 @@
+use std::{
+    fs::{self, File},
+    io::ErrorKind,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use crate::{
+    cabinet::Home,
+    domain::{FORMAT, Run, Status, text},
+    refuse,
+};
+
+/// The folder of run records, `ID.json` each.
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+/// The sole right to write one record. A record is replaced on each save, so the lock is on `ID.lock`.
+pub struct Lease {
+    record: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    pub fn new(home: &Home) -> Self {
+        Self { folder: home.runs() }
+    }
+
+    pub fn path(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.json"))
+    }
+
+    pub fn lease(&self, id: &str) -> Result<Lease> {
+        let record = self.path(id);
+        let lock = Home::open_lock(&record.with_extension("lock"))
+            .with_context(|| format!("cannot write to {}", self.folder.display()))?;
+        ensure!(lock.try_lock().is_ok(), "run {id} is still running");
+        Ok(Lease { record, _lock: lock })
+    }
+
+    /// Newest first.
+    pub fn ids(&self) -> Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
+        };
+        let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
+        let mut ids: Vec<_> = entries.flatten().filter_map(id).filter(|id| !id.starts_with('.')).collect();
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(ids)
+    }
+
+    /// The id that `given` means: `last`, or the start or end of just one id.
+    pub fn resolve(&self, given: &str) -> Result<String> {
+        let mut ids = self.ids()?;
+        if given == "last" {
+            ids.truncate(1);
+        } else {
+            ids.retain(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
+        }
+        match ids.as_slice() {
+            [id] => Ok(id.clone()),
+            [] => refuse!("there is no run `{given}`; see `council runs list`"),
+            several => refuse!("`{given}` matches {} runs, such as {}", several.len(), text::list(&several[..2])),
+        }
+    }
+
+    /// A record left running by a process that died reads as interrupted.
+    pub fn load(&self, id: &str) -> Result<Run> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let path = self.path(id);
+        // Asked first: a run that ends between the two reads has saved its final status by then.
+        let live = Home::is_locked(&path.with_extension("lock"));
+        let read = || {
+            let json = fs::read(&path)?;
+            let Versioned { format } = serde_json::from_slice(&json)?;
+            ensure!(format <= FORMAT, "a newer council wrote it, in format {format}");
+            Ok(serde_json::from_slice::<Run>(&json)?)
+        };
+        let mut run = read().with_context(|| format!("cannot open {}", path.display()))?;
+        if run.status == Status::Running && !live {
+            run.status = Status::Interrupted;
+        }
+        Ok(run)
+    }
+
+    pub fn delete(&self, id: &str) -> Result<()> {
+        let lease = self.lease(id)?;
+        for file in [lease.draft(), lease.record.clone()].iter().filter(|file| file.exists()) {
+            fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Lease {
+    /// Has a fixed name, so that deleting a run also deletes what a kill left half written.
+    fn draft(&self) -> PathBuf {
+        self.record.with_extension("draft")
+    }
+
+    pub fn save(&self, run: &Run) -> Result<()> {
+        Home::write_through(&self.draft(), &self.record, &serde_json::to_vec_pretty(run)?)
+            .with_context(|| format!("cannot write {}", self.record.display()))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(self.record.with_extension("lock"));
+    }
+}
