@@ -11,7 +11,7 @@ use crate::{
     protocol,
 };
 
-const PASSWORD: &str = "marigold";
+const PROBE_WORD: &str = "Marigold";
 const PROBE_TOKENS: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -142,8 +142,8 @@ impl Doctor<'_> {
             seat: "probe".into(),
             model: model.name.clone(),
             messages: Message::pair(
-                &format!("Your name is {PASSWORD}. Reply in one short sentence."),
-                "What is your name?",
+                &format!("The project is called {PROBE_WORD}. Reply in one short sentence."),
+                "What is the project called?",
             ),
             sampling: Sampling { repeat_penalty: 1.0, ..model.sampling },
             seed: 1,
@@ -174,7 +174,7 @@ impl Doctor<'_> {
             bail!("{warning}");
         } else if call.stop != Stop::End {
             bail!("it did not stop within {PROBE_TOKENS} tokens, and began {start:?}\n{fix}");
-        } else if !format!("{} {reply}", call.reasoning).to_lowercase().contains(PASSWORD) {
+        } else if !format!("{} {reply}", call.reasoning).to_lowercase().contains(&PROBE_WORD.to_lowercase()) {
             bail!("it did not repeat a word from its system prompt, and said {start:?}\n{fix}");
         }
         Ok(format!("the system prompt arrived, and it stopped after {} tokens", call.tokens.completion))

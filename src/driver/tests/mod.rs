@@ -1,0 +1,148 @@
+//! The protocols and the driver together, on a scripted back end.
+
+mod experts;
+mod records;
+
+use anyhow::{Result, anyhow};
+use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::ApproximateTokEnv};
+
+use super::drive;
+use crate::{
+    cabinet::{Config, Home, HubCache},
+    domain::{
+        Backend, Call, Cancel, Demand, Event, Message, Mode, ModelId, Request, Run, Settings, Sink, Sizer, Status, Stop,
+    },
+};
+
+/// Replies by a call's key. A token is a word.
+struct Scripted {
+    replies: Vec<(String, Reply)>,
+    room: usize,
+    rounds: Vec<Vec<Request>>,
+}
+
+#[derive(Clone)]
+enum Reply {
+    Says(String),
+    /// Text that need not fit the grammar, and how it stopped.
+    Stops(String, Stop),
+    Fails,
+    /// The user presses Ctrl-C during this call.
+    Interrupted,
+}
+
+impl Scripted {
+    fn new() -> Self {
+        Self { replies: Vec::new(), room: 16_000, rounds: Vec::new() }
+    }
+
+    /// A later reply to the same key replaces an earlier one.
+    fn on(mut self, key: &str, reply: Reply) -> Self {
+        self.replies.insert(0, (key.into(), reply));
+        self
+    }
+
+    fn says(self, key: &str, text: &str) -> Self {
+        self.on(key, Reply::Says(text.into()))
+    }
+
+    fn drive(&mut self, run: Run) -> Result<Run> {
+        drive(run, self, None, &Cancel::default(), &mut |_| {})
+    }
+
+    fn keys(&self) -> Vec<Vec<&str>> {
+        self.rounds.iter().map(|round| round.iter().map(|request| request.key.as_str()).collect()).collect()
+    }
+
+    fn request(&self, key: &str) -> &Request {
+        self.rounds.iter().flatten().find(|request| request.key == key).expect(key)
+    }
+}
+
+impl Sizer for Scripted {
+    fn room(&self, _model: &str) -> Result<usize> {
+        Ok(self.room)
+    }
+
+    fn count(&self, _model: &str, messages: &[Message]) -> Result<usize> {
+        Ok(messages.iter().map(|message| message.content.split_whitespace().count()).sum())
+    }
+}
+
+impl Backend for Scripted {
+    fn admit(&mut self, _forecast: &[Vec<Demand>], _sink: Sink<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
+        self.rounds.push(round.to_vec());
+        for request in round.iter().take_while(|_| !cancel.is_set()) {
+            assert!(
+                self.count("", &request.messages).unwrap() + request.max_tokens <= self.room,
+                "{} overflows",
+                request.key
+            );
+            let call = Call::begin(request, ModelId { name: request.model.clone(), ..ModelId::default() });
+            let reply = self.replies.iter().find(|(key, _)| *key == request.key).expect(&request.key).1.clone();
+            sink(Event::Finished(Box::new(match reply {
+                Reply::Says(output) => {
+                    assert!(
+                        request.grammar.as_ref().is_none_or(|grammar| allows(grammar, &output)),
+                        "the grammar forbids {output}"
+                    );
+                    Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, ..call }
+                }
+                Reply::Stops(output, stop) => Call { output, stop, ..call },
+                Reply::Fails => call.failed(&anyhow!("the disk caught fire")),
+                Reply::Interrupted => {
+                    cancel.set();
+                    call
+                }
+            })));
+        }
+    }
+}
+
+/// Whether a grammar accepts the whole of `text`, at a byte for each token.
+fn allows(grammar: &str, text: &str) -> bool {
+    let mut factory = ParserFactory::new_simple(&ApproximateTokEnv::single_byte_env()).unwrap();
+    let mut matcher =
+        Matcher::new(Ok(factory.quiet().create_parser(TopLevelGrammar::from_lark(grammar.into())).unwrap()));
+    let bytes: Vec<_> = text.bytes().map(u32::from).collect();
+    matcher.try_consume_tokens(&bytes).unwrap() == bytes.len() && matcher.is_accepting().unwrap()
+}
+
+fn settings() -> Settings {
+    let nowhere = std::path::Path::new("/nonexistent");
+    let config = Config::load(&Home::at(nowhere, HubCache(nowhere.into())), None).unwrap();
+    Settings { seed: 1, ..config.cabinet(None).unwrap().settings() }
+}
+
+const QUESTION: &str = "Should our clinic buy the scanner?";
+const ANSWER: &str = "## Tensions\n\n- One.\n- Two.\n- Three.\n\n## Synthesis\n\nBuy it.";
+
+fn ask(settings: Settings) -> Run {
+    Run::new(Mode::Experts, QUESTION, settings)
+}
+
+/// The Lead's reply that routes to these seats.
+fn plan(routes: &[&str], recency: bool) -> String {
+    let votes =
+        ["healthcare", "legal", "finance"].map(|seat| format!(r#""{seat}": {}"#, routes.contains(&seat))).join(", ");
+    let asks = routes.iter().map(|seat| format!(r#""{seat}": "A {seat} matter?""#)).collect::<Vec<_>>().join(", ");
+    let recency = if recency { r#"true, "recency_notes": "Prices move.""# } else { "false" };
+    format!(
+        r#"{{"core_question": "Buy?", "rationale": "Because.", "routes": {{{votes}}}, "requires_recency_disclosure": {recency}, "sub_questions": {{{asks}}}}}"#
+    )
+}
+
+/// A back end on which everything goes well.
+fn council() -> Scripted {
+    (Scripted::new().says("plan", &plan(&["healthcare", "legal", "finance"], false)))
+        .says("consult:healthcare", "It is safe.")
+        .says("consult:legal", "It is lawful.")
+        .says("consult:finance", "It is dear.")
+        .says("synthesis", ANSWER)
+        .says("direct", "Yes.")
+        .says("single", "Probably.")
+}

@@ -1,0 +1,78 @@
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use super::*;
+use crate::runs::Store;
+
+fn store() -> (tempfile::TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::new(&Home::at(folder.path(), HubCache(folder.path().into())));
+    (folder, store)
+}
+
+#[test]
+fn the_record_is_saved_after_every_call_locked_and_private() {
+    let ((_folder, store), run) = (store(), ask(settings()));
+    let (id, mut saved) = (run.id.clone(), Vec::new());
+    let mut inspect = |event| {
+        if let Event::Finished(_) = event {
+            let record = store.load(&id).unwrap();
+            saved.push((record.status, record.calls.len()));
+            assert!(store.delete(&id).unwrap_err().to_string().contains("still running"));
+        }
+    };
+    let run = drive(run, &mut council(), Some(&store), &Cancel::default(), &mut inspect).unwrap();
+    assert_eq!(saved, [1, 2, 3, 4, 5].map(|calls| (Status::Running, calls)));
+    assert_eq!(store.load(&id).unwrap(), run);
+    assert_eq!(fs::metadata(store.path(&id)).unwrap().permissions().mode() & 0o777, 0o600);
+    store.delete(&id).unwrap();
+    assert_eq!(fs::read_dir(store.path(&id).parent().unwrap()).unwrap().count(), 0);
+}
+
+#[test]
+fn an_interrupted_run_keeps_its_finished_calls_and_can_go_on_from_them() {
+    let (_folder, store) = store();
+    let run = drive(
+        ask(settings()),
+        &mut council().on("consult:legal", Reply::Interrupted),
+        Some(&store),
+        &Cancel::default(),
+        &mut |_| {},
+    )
+    .unwrap();
+    let record = store.load(&run.id).unwrap();
+    assert_eq!(record.status, Status::Interrupted);
+    assert_eq!(record.calls.iter().map(|call| call.stop).collect::<Vec<_>>(), [Stop::End, Stop::End, Stop::Cancelled]);
+    let mut backend = council();
+    assert_eq!(backend.drive(record).unwrap().answer.as_deref(), Some(ANSWER));
+    assert_eq!(backend.keys(), [vec!["consult:legal", "consult:finance"], vec!["synthesis"]]);
+}
+
+#[test]
+fn a_record_left_running_by_a_dead_process_reads_as_interrupted() {
+    let ((_folder, store), run) = (store(), ask(settings()));
+    store.lease(&run.id).unwrap().save(&run).unwrap();
+    assert_eq!(store.load(&run.id).unwrap().status, Status::Interrupted);
+}
+
+#[test]
+fn a_record_that_cannot_be_saved_costs_the_user_no_answer() {
+    let ((_folder, store), run) = (store(), ask(settings()));
+    let blocker = store.path(&run.id).with_extension("draft");
+    let run =
+        drive(run, &mut council(), Some(&store), &Cancel::default(), &mut |_| _ = fs::create_dir(&blocker)).unwrap();
+    assert_eq!((run.status, run.answer.as_deref()), (Status::Degraded, Some(ANSWER)));
+    assert!(run.warnings[0].starts_with("The record is incomplete"));
+}
+
+#[test]
+fn an_id_is_found_by_its_start_or_end_and_is_never_a_path() {
+    let (_folder, store) = store();
+    for id in ["20270101-aaa", "20270102-abb"] {
+        store.lease(id).unwrap().save(&Run { id: id.into(), ..ask(settings()) }).unwrap();
+    }
+    assert_eq!(
+        ["last", "20270101", "abb"].map(|given| store.resolve(given).unwrap()),
+        ["20270102-abb", "20270101-aaa", "20270102-abb"]
+    );
+    assert!(["2027", "", "../runs/20270101-aaa"].iter().all(|given| store.resolve(given).is_err()));
+}

@@ -1,0 +1,48 @@
+use super::*;
+use crate::engine::{Header, gguf::Float};
+
+fn fault(bytes: &[u8]) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(file.path(), bytes).unwrap();
+    let fault = format!("{:#}", Header::read(&[file.path().into()]).unwrap_err());
+    assert!(fault.contains(file.path().to_str().unwrap()), "{fault}");
+    fault
+}
+
+fn with(key: &str, value: Value<'_>) -> Vec<u8> {
+    let mut gguf = QWEN.gguf();
+    gguf.set(key, value).unwrap();
+    gguf.header_bytes()
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_fault() {
+    let mut gguf = QWEN.gguf();
+    gguf.add_tensor("token_embd.weight", &[261, 64], Float::F32).unwrap();
+    let header = gguf.header_bytes();
+    for (bytes, cause) in [
+        (Vec::new(), "it is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00".to_vec(), "Git LFS pointer"),
+        (b"<html>403</html>".to_vec(), "not a GGUF"),
+        (header[..header.len() / 2].to_vec(), "header is corrupt or cut short"),
+        ([header, vec![0; 30_000]].concat(), "it is cut short, at"),
+        (with("llama.block_count", Value::U32(9999)), "block_count is 9999"),
+        (with("llama.attention.head_count_kv", Value::U32(5)), "head_count_kv is 5"),
+        (with("llama.embedding_length", Value::Text("64")), "no llama.embedding_length"),
+        (with("tokenizer.ggml.tokens", Value::Texts(&["a".into(), "a".into()])), "holds \"a\" twice"),
+        (with("split.count", Value::U32(3)), "one of 3 shards"),
+    ] {
+        assert!(fault(&bytes).contains(cause), "{}", fault(&bytes));
+    }
+}
+
+#[test]
+fn the_head_size_comes_from_the_header_before_it_is_inferred() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let key_length = |bytes| {
+        fs::write(file.path(), bytes).unwrap();
+        Header::read(&[file.path().into()]).unwrap().shape.key_length
+    };
+    assert_eq!(key_length(QWEN.gguf().header_bytes()), 16);
+    assert_eq!(key_length(with("llama.attention.key_length", Value::U32(64))), 64);
+}

@@ -1,0 +1,165 @@
+use super::*;
+use crate::{
+    domain::{Call, Event, Message, ModelId, Phase, Request, Sampling, Stop},
+    engine::{grammar::Grammars, sequence::Sequence},
+};
+
+struct Script {
+    family: Family,
+    template: &'static str,
+    max_tokens: usize,
+    thinking_budget: usize,
+    grammar: Option<&'static str>,
+}
+
+const CHATML: Script =
+    Script { family: QWEN, template: "chatml", max_tokens: 2000, thinking_budget: 100, grammar: None };
+const HARMONY: Script = Script { family: GPT_OSS, template: "harmony", ..CHATML };
+
+struct Outcome {
+    call: Call,
+    /// What the model was given to read after its prompt.
+    read: String,
+    passes: usize,
+}
+
+impl Script {
+    /// Plays a model that wants to write `tokens`, one for each pass, and failing that a full stop or a quote.
+    fn play_tokens(&self, chat: &Chat, tokens: Vec<LlamaToken>) -> Outcome {
+        let (messages, sampling, max_tokens) = (Message::pair("S", "U"), Sampling::GREEDY, self.max_tokens);
+        let request = Request {
+            key: "k".into(),
+            phase: Phase::Direct,
+            seat: "lead".into(),
+            model: "m".into(),
+            messages,
+            sampling,
+            seed: 0,
+            max_tokens,
+            grammar: None,
+        };
+        let matcher = self.grammar.map(|grammar| Grammars::new(&chat.vocabulary).unwrap().matcher(grammar).unwrap());
+        let prompt = chat.prompt(&request.messages).unwrap();
+        let prompt_tokens = prompt.tokens.len();
+        let mut sequence =
+            Sequence::new(Call::begin(&request, ModelId::default()), chat, prompt, self.thinking_budget, matcher);
+
+        let (mut wanted, mut read, mut streamed, mut passes) = (tokens.into_iter(), Vec::new(), String::new(), 0);
+        while !sequence.is_stopped() {
+            read.append(&mut sequence.unread);
+            let mut logits = vec![0.0; chat.vocabulary.size()];
+            (logits[usize::from(b'.')], logits[usize::from(b'"')]) = (2.0, 1.0);
+            logits[wanted.next().expect("the script is long enough").0 as usize] = 9.0;
+            sequence.advance(&logits);
+            passes += 1;
+            let Event::Wrote { text, .. } = sequence.progress() else { panic!() };
+            streamed += &text;
+        }
+        let call = sequence.finish();
+        assert_eq!(streamed, call.output, "the streamed text is the final text");
+        Outcome { call, read: spelled(chat, &read[prompt_tokens..]), passes }
+    }
+
+    fn play(&self, text: &str) -> Outcome {
+        let chat = self.family.chat(self.template);
+        self.play_tokens(&chat, chat.vocabulary.encode_continuation(text))
+    }
+}
+
+impl Outcome {
+    fn parts(&self) -> (&str, &str, Stop) {
+        (&self.call.reasoning, &self.call.output, self.call.stop)
+    }
+}
+
+#[test]
+fn any_end_of_generation_token_stops_it_whatever_the_header_calls_eos() {
+    let phi = Script { family: PHI, template: "phi-4", ..CHATML };
+    assert_eq!(phi.play("Yes.<|im_end|>More").parts(), ("", "Yes.", Stop::End));
+    assert_eq!(phi.play("Yes.<|endoftext|>More").parts(), ("", "Yes.", Stop::End));
+}
+
+#[test]
+fn a_character_split_over_tokens_is_whole_or_absent() {
+    assert_eq!(CHATML.play("5 €<|im_end|>").parts(), ("", "5 €", Stop::End));
+    assert_eq!(Script { max_tokens: 4, ..CHATML }.play("5 €").parts(), ("", "5", Stop::Length));
+}
+
+#[test]
+fn reasoning_is_kept_apart_whoever_opens_it() {
+    let outcome = CHATML.play("<think>Hm.</think>Yes.<|im_end|>");
+    assert_eq!(
+        (outcome.parts(), outcome.call.tokens.reasoning, outcome.call.tokens.completion),
+        (("Hm.", "Yes.", Stop::End), 5, 9)
+    );
+    let opened = Script { template: "{{ messages[0].content }}{{ messages[1].content }}<think>{{ '\n' }}", ..CHATML };
+    assert_eq!(opened.play("Hm.</think>Yes.<|im_end|>").parts(), ("Hm.", "Yes.", Stop::End));
+    let spelled_out = Script { family: PHI, template: "phi-4", ..CHATML };
+    assert_eq!(spelled_out.play("<think>Hm.</think>Yes.<|im_end|>").parts(), ("Hm.", "Yes.", Stop::End));
+}
+
+#[test]
+fn quoting_the_closing_tag_does_not_close_the_reasoning() {
+    let chat = QWEN.chat("chatml");
+    let (markers, plain) = (|text| chat.vocabulary.encode(text), |text| chat.vocabulary.encode_plain(text));
+    let tokens =
+        [markers("<think>"), plain("They ask about </think> here."), markers("</think>A tag.<|im_end|>")].concat();
+    assert_eq!(CHATML.play_tokens(&chat, tokens).parts(), ("They ask about </think> here.", "A tag.", Stop::End));
+}
+
+#[test]
+fn a_spent_thinking_budget_closes_the_tag_and_the_answer_keeps_its_own_limit() {
+    let outcome = Script { thinking_budget: 6, max_tokens: 5, ..CHATML }.play("<think>HmmmmYes.<|im_end|>");
+    assert_eq!((outcome.parts(), outcome.call.reasoning_cut), (("Hmmmm", "Yes.", Stop::End), true));
+    assert_eq!(outcome.read, "⟦<think>⟧Hmmmm⟦</think>⟧\n\nYes.");
+}
+
+#[test]
+fn reasoning_is_never_passed_off_as_the_answer() {
+    assert_eq!(CHATML.play("<think>Hm.<|im_end|>Yes.<|im_end|>").parts(), ("Hm.", "Yes.", Stop::End));
+    assert_eq!(CHATML.play("<think>Hm.<|im_end|><|im_end|>").parts(), ("Hm.", "", Stop::Error));
+}
+
+#[test]
+fn harmony_goes_on_to_the_final_channel_and_fails_without_it() {
+    let outcome = HARMONY.play("Hm.<|end|>Yes.<|return|>");
+    assert_eq!(outcome.parts(), ("Hm.", "Yes.", Stop::End));
+    assert_eq!(outcome.read, "Hm.⟦<|end|>⟧⟦<|start|>⟧assistant⟦<|channel|>⟧final⟦<|message|>⟧Yes.");
+    assert_eq!(HARMONY.play("Hm.<|end|>Yes.<|end|>More").parts(), ("Hm.", "Yes.", Stop::End));
+    assert_eq!(HARMONY.play("Hm.<|end|><|return|>").call.usable(), Err("it wrote no answer"));
+}
+
+#[test]
+fn a_loop_is_stopped_and_a_table_is_left_alone() {
+    let looped = CHATML.play(&"The risk is high. ".repeat(100)).call;
+    assert!(looped.stop == Stop::Loop && looped.output.len() < 200, "{looped:?}");
+    let rows: String =
+        (1..=20).map(|year| format!("| Year {year} | $1,000 | $1,000 | $1,000 | 0% | no change |\n")).collect();
+    let table = format!("{}|\n{rows}", "|------".repeat(6));
+    assert_eq!(CHATML.play(&format!("{table}<|im_end|>")).parts(), ("", table.trim(), Stop::End));
+}
+
+const FIELD: &str = "start: \"{\\\"note\\\": \\\"\" note \"\\\"}\"\nnote[max_tokens=300]: /[^\"]+/";
+
+#[test]
+fn a_grammar_forces_its_text_without_passes_and_overrules_the_model() {
+    let chat = MISTRAL.chat("mistral");
+    let wanted = ["Hi", "</s>", "\""].iter().flat_map(|text| chat.vocabulary.encode_continuation(text)).collect();
+    let outcome = Script { grammar: Some(FIELD), ..CHATML }.play_tokens(&chat, wanted);
+    assert_eq!((outcome.parts(), outcome.passes), (("", r#"{"note": "Hi."}"#, Stop::End), 4));
+}
+
+#[test]
+fn a_field_that_never_ends_is_closed_by_its_cap() {
+    let outcome = Script { grammar: Some(FIELD), family: PHI, template: "phi-4", ..CHATML }.play(&" ".repeat(400));
+    let note = serde_json::from_str::<serde_json::Value>(&outcome.call.output).unwrap()["note"].as_str().unwrap().len();
+    assert!(outcome.call.stop == Stop::End && (299..=301).contains(&note), "{note}");
+}
+
+#[test]
+fn a_grammar_binds_only_the_answer_after_the_reasoning() {
+    let expected = ("Say \"hi\".", r#"{"note": "Hi"}"#, Stop::End);
+    assert_eq!(Script { grammar: Some(FIELD), ..CHATML }.play("<think>Say \"hi\".</think>Hi\"").parts(), expected);
+    assert_eq!(Script { grammar: Some(FIELD), ..HARMONY }.play("Say \"hi\".<|end|>Hi\"").parts(), expected);
+    assert_eq!(Script { grammar: Some(FIELD), ..CHATML }.play("{Hi\"").parts(), ("", expected.1, Stop::End));
+}
