@@ -27,6 +27,8 @@ pub mod driver;
 
 pub mod protocol;
 
+pub mod checks;
+
 pub mod runs;
 
 pub mod models;

@@ -149,6 +149,7 @@ impl Doctor<'_> {
             seed: 1,
             max_tokens: PROBE_TOKENS,
             grammar: None,
+            stall_limit: None,
         };
         let mut engine = self.open(&[model])?;
         let (mut call, mut warnings) = (None, Vec::new());

@@ -1,25 +1,27 @@
 use anyhow::{Context, Result};
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{domain::text, refuse};
+use crate::{domain::Key, refuse};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
-/// A question from `cases/`, with what a good answer holds.
+/// A question from `cases/`, with a rubric for a person or a key for code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
-    /// The file's name.
+    /// The name of its file, or in `cases/keyed/` of its table.
     #[serde(skip_deserializing)]
     pub id: String,
-    pub title: String,
+    pub title: Option<String>,
     /// What the case is there to show.
     pub tests: String,
     pub question: String,
     /// By seat; `lead` is the final answer.
+    #[serde(default)]
     pub rubric: IndexMap<String, Rubric>,
+    pub key: Option<Key>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,19 +34,24 @@ pub struct Rubric {
 
 impl Case {
     pub fn all() -> Result<Vec<Self>> {
-        let parse = |file: &include_dir::File<'_>| {
-            let id = file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let case: Self = toml::from_slice(file.contents()).with_context(|| format!("case {id}"))?;
-            Ok(Self { id, ..case })
-        };
-        FILES.files().map(parse).collect()
+        let mut cases = IndexMap::new();
+        for file in FILES.files() {
+            cases.insert(file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned(), parse(file)?);
+        }
+        for file in FILES.dirs().flat_map(Dir::files) {
+            cases.extend(parse::<IndexMap<String, Self>>(file)?);
+        }
+        Ok(cases.into_iter().map(|(id, case)| Self { id, ..case }).collect())
     }
 
     pub fn find(id: &str) -> Result<Self> {
-        let cases = Self::all()?;
-        match cases.iter().find(|case| case.id == id) {
-            Some(case) => Ok(case.clone()),
-            None => refuse!("there is no case `{id}`; the cases are {}", text::list(cases.iter().map(|case| &case.id))),
+        match Self::all()?.into_iter().find(|case| case.id == id) {
+            Some(case) => Ok(case),
+            None => refuse!("there is no case `{id}`; see `council cases`"),
         }
     }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(file: &File<'_>) -> Result<T> {
+    toml::from_slice(file.contents()).with_context(|| format!("cases/{}", file.path().display()))
 }

@@ -8,10 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use strum::VariantNames;
 
-use super::{Home, Model, TemplateName, overlay::overlay, prompts};
+use super::{Home, Model, TemplateName, councils::CouncilEntry, overlay::overlay, prompts};
 use crate::{
-    domain::{Refusal, Seat, Settings, text},
-    refuse, regex,
+    domain::{Council, Refusal, Seat, Settings, text},
+    regex,
 };
 
 const BUILT_IN: &str = include_str!("../../models.toml");
@@ -24,9 +24,11 @@ const MAX_SEATS: usize = 8;
 #[serde(default, deny_unknown_fields)]
 struct File {
     default_cabinet: String,
+    default_council: String,
     models: IndexMap<String, Model>,
     seats: IndexMap<String, SeatEntry>,
     cabinets: IndexMap<String, CabinetEntry>,
+    councils: IndexMap<String, CouncilEntry>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -59,7 +61,9 @@ pub struct Cabinet {
     pub note: Option<String>,
     pub lead: String,
     pub seats: Vec<Seat>,
-    /// Each model once, the Lead first.
+    /// Set by [`Config::convene`].
+    pub council: Option<Council>,
+    /// Each model once, the Lead first and any that only the council uses last.
     pub models: IndexMap<String, Model>,
 }
 
@@ -81,9 +85,8 @@ impl Config {
     /// The cabinet of that name, or the default one.
     pub fn cabinet(&self, name: Option<&str>) -> Result<Cabinet> {
         let name = name.unwrap_or(&self.file.default_cabinet);
-        let Some(entry) = self.file.cabinets.get(name) else {
-            refuse!("there is no cabinet `{name}`; the cabinets are {}", text::list(self.cabinet_names()));
-        };
+        known("cabinet", name, &self.file.cabinets).map_err(Refusal::of)?;
+        let entry = &self.file.cabinets[name];
         let used: IndexSet<_> = [&entry.lead].into_iter().chain(entry.seats.values()).collect();
         let models: IndexMap<_, _> =
             used.into_iter().map(|model| (model.clone(), self.model(model, &format!("--cabinet {name}")))).collect();
@@ -92,7 +95,29 @@ impl Config {
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, models })
+        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models })
+    }
+
+    /// Each council's name and description.
+    pub fn councils(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.file.councils.iter().map(|(name, council)| (name.as_str(), council.description.as_str()))
+    }
+
+    /// Gives a cabinet the council of that name, or the default one, and the models that it needs.
+    pub fn convene(&self, cabinet: &mut Cabinet, name: Option<&str>) -> Result<()> {
+        let name = name.unwrap_or(&self.file.default_council);
+        known("council", name, &self.file.councils).map_err(Refusal::of)?;
+        let council = self.file.councils[name].resolve(name, &mut |given| {
+            let model = match cabinet.roles().find(|(role, _)| *role == given) {
+                Some((_, model)) => model.name.clone(),
+                None if self.file.models.contains_key(given) => given.into(),
+                None => anyhow::bail!("the cabinet {} has no seat `{given}`", cabinet.name),
+            };
+            let options = format!("--cabinet {} --council {name}", cabinet.name);
+            Ok(cabinet.models.entry(model).or_insert_with_key(|model| self.model(model, &options)).speaker())
+        });
+        cabinet.council = Some(council.with_context(|| format!("council {name}")).map_err(Refusal::of)?);
+        Ok(())
     }
 
     /// A model, with the options that make `fetch-models` fetch it.
@@ -124,6 +149,9 @@ impl Cabinet {
             routes: None,
             plan: None,
             plan_only: false,
+            council: self.council.clone(),
+            stakes: None,
+            redact: false,
         }
     }
 
@@ -153,7 +181,8 @@ impl File {
     }
 
     fn validate(&self) -> Result<()> {
-        for name in self.models.keys().chain(self.seats.keys()).chain(self.cabinets.keys()) {
+        for name in self.models.keys().chain(self.seats.keys()).chain(self.cabinets.keys()).chain(self.councils.keys())
+        {
             ensure!(
                 regex!(r"^\w[\w.-]*$").is_match(name),
                 "the name `{name}` may hold only letters, digits, `_`, `-` and `.`"
@@ -168,6 +197,17 @@ impl File {
         for (name, cabinet) in &self.cabinets {
             self.validate_cabinet(cabinet).with_context(|| format!("[cabinets.{name}]"))?;
         }
+        for (name, council) in &self.councils {
+            // Which model a seat stands for depends on the cabinet, so here any will do.
+            let mut speaker = |given: &str| {
+                if given != "lead" && !self.seats.contains_key(given) {
+                    known("model", given, &self.models)?;
+                }
+                Ok(Model::default().speaker())
+            };
+            council.resolve(name, &mut speaker).with_context(|| format!("[councils.{name}]"))?;
+        }
+        known("council", &self.default_council, &self.councils).context("default_council")?;
         known("cabinet", &self.default_cabinet, &self.cabinets).context("default_cabinet")
     }
 
@@ -185,18 +225,19 @@ impl File {
 
 impl SeatEntry {
     fn validate(&self, name: &str) -> Result<()> {
-        ensure!(name != "lead" && !prompts::is_protocol_prompt(name), "`{name}` is reserved; choose another name");
+        ensure!(
+            !prompts::RESERVED.contains(&name) && !name.starts_with("member-"),
+            "`{name}` is reserved; choose another name"
+        );
         ensure!(!self.description.trim().is_empty(), "`description` is missing; the Lead routes by it");
         self.prompt_text(name).map(drop)
     }
 
     fn prompt_text(&self, name: &str) -> Result<String> {
-        let Some(path) = &self.prompt else {
-            return prompts::built_in(name).context("`prompt` is missing; give the path of the seat's system prompt");
-        };
-        let prompt = text::read_file(path)?.trim().to_owned();
-        ensure!(!prompt.is_empty(), "the prompt {} is empty", path.display());
-        Ok(prompt)
+        match &self.prompt {
+            Some(path) => prompts::from_file(path),
+            None => prompts::built_in(name).context("`prompt` is missing; give the path of the seat's system prompt"),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod config;
+mod councils;
 pub mod digest;
 mod home;
 mod locate;

@@ -7,7 +7,7 @@ use std::{
 
 use toml::{Table, Value};
 
-use super::TemplateName;
+use super::{TemplateName, prompts};
 
 /// These describe one particular file, so a new `repo` or `path` inherits none of them.
 const SOURCE_KEYS: [&str; 6] = ["repo", "revision", "file", "path", "sha256", "quantize"];
@@ -32,15 +32,26 @@ fn merge(base: &mut Table, over: Table) {
 }
 
 fn anchor_paths(user: &mut Table, folder: &Path) {
-    for (section, key) in [("models", "path"), ("models", "template"), ("seats", "prompt")] {
-        let Some(Value::Table(entries)) = user.get_mut(section) else { continue };
-        for (_, entry) in entries.iter_mut() {
-            if let Some(Value::String(path)) = entry.get_mut(key)
-                && !(key == "template" && TemplateName::from_str(path).is_ok())
-            {
-                *path = anchored(path, folder).to_string_lossy().into_owned();
-            }
+    // `built_in` tells the names that are not paths.
+    let anchor = |entry: &mut Value, key: &str, built_in: &dyn Fn(&str) -> bool| {
+        if let Some(Value::String(path)) = entry.get_mut(key).filter(|value| !value.as_str().is_some_and(built_in)) {
+            *path = anchored(path, folder).to_string_lossy().into_owned();
         }
+    };
+    let addition =
+        |entry: &mut Value, kind: &str| anchor(entry, kind, &|name| prompts::built_in_addition(kind, name).is_some());
+    // No key below means anything else in another section.
+    for (_, entry) in user.iter_mut().filter_map(|(_, section)| section.as_table_mut()).flatten() {
+        anchor(entry, "path", &|_| false);
+        anchor(entry, "prompt", &|_| false);
+        anchor(entry, "template", &|name| TemplateName::from_str(name).is_ok());
+        addition(entry, "brief");
+        entry
+            .get_mut("members")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .for_each(|member| addition(member, "role"));
     }
 }
 

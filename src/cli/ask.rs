@@ -6,10 +6,10 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Args, builder::RangedU64ValueParser};
 
-use super::{Exit, Invocation, interrupt, output, watch::Watch};
+use super::{Exit, Invocation, explain, interrupt, output, watch::Watch};
 use crate::{
     cabinet::Case,
-    domain::{Mode, Plan, Refusal, Run, Settings, Status, text},
+    domain::{Mode, Plan, Refusal, Run, Settings, Stakes, Status, text},
     driver, protocol, refuse,
     runs::Store,
 };
@@ -17,6 +17,7 @@ use crate::{
 const EXAMPLES: &str = "Examples:
   council ask \"Should our clinic lease or buy an MRI scanner?\"
   council ask --case glp1-cover --seats healthcare,finance
+  council ask --council code --explain < payments.py
   council ask --plan-only < question.txt > plan.json     then edit it, and:
   council ask --plan plan.json < question.txt";
 
@@ -28,9 +29,18 @@ pub struct Ask {
     /// Ask a built-in case's question
     #[arg(long, value_name = "ID", conflicts_with = "question")]
     case: Option<String>,
-    /// How to answer
-    #[arg(long, default_value = "experts")]
-    mode: Mode,
+    /// How to answer [default: experts; review with --council; auto with --stakes]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Skip the triage of auto mode: low is single, medium is light, high is review
+    #[arg(long)]
+    stakes: Option<Stakes>,
+    /// After a review's verdict, show the answers, critiques, ranking and the chairman's reasons
+    #[arg(long)]
+    explain: bool,
+    /// Mask e-mail addresses, phone, card and ID numbers and API keys in the output and the record
+    #[arg(long)]
+    redact: bool,
     /// Consult exactly these seats. The Lead still writes their sub-questions
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     seats: Option<Vec<String>>,
@@ -53,14 +63,13 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let cabinet = invocation.cabinet()?;
-        let run = Run {
-            case: self.case.clone(),
-            ..Run::new(self.mode, &self.question()?, self.settings(cabinet.settings())?)
-        };
+        let mode = self.mode(invocation.common.council.is_some())?;
+        let cabinet = invocation.cabinet_with_council(mode.may_review())?;
+        let run =
+            Run { case: self.case.clone(), ..Run::new(mode, &self.question()?, self.settings(cabinet.settings())?) };
         protocol::validate(&run)?;
         let cancel = interrupt::listen()?;
-        let mut engine = invocation.engine(&cabinet, &protocol::models(&run), Some(&cabinet.lead))?;
+        let mut engine = invocation.engine_for(&cabinet, &run)?;
         output::note(&format!(
             "Cabinet {} on {}",
             output::cabinet_label(&cabinet.name, cabinet.note.as_ref()),
@@ -79,14 +88,39 @@ impl Ask {
         let failure = watch.failure.take();
         drop(watch);
 
+        let printed = failure
+            .map_or(Ok(()), Err)
+            .context("cannot print the answer")
+            .and_then(|()| self.print(&run, invocation.common.json));
         summarise(&run, store.is_some());
-        failure.map_or(Ok(()), Err).context("cannot print the answer")?;
-        if invocation.common.json {
-            output::json(&run)?;
-        } else if let Some(plan) = run.plan.as_ref().filter(|_| self.plan_only) {
-            output::pretty_json(plan)?;
+        printed.map(|()| run.status.into())
+    }
+
+    fn mode(&self, council_given: bool) -> Result<Mode> {
+        let implied = if self.stakes.is_some() {
+            Mode::Auto
+        } else if council_given {
+            Mode::Review
+        } else {
+            Mode::Experts
+        };
+        let mode = self.mode.unwrap_or(implied);
+        if !mode.may_review() && (council_given || self.explain) {
+            refuse!("--council and --explain go with --mode review, light or auto, not {mode}");
         }
-        Ok(run.status.into())
+        Ok(mode)
+    }
+
+    /// What follows the streamed answer, or takes its place.
+    fn print(&self, run: &Run, json: bool) -> Result<()> {
+        if json {
+            return output::json(run);
+        }
+        if let Some(plan) = run.plan.as_ref().filter(|_| self.plan_only) {
+            return output::pretty_json(plan);
+        }
+        explain::confidence(run).map_or(Ok(()), |line| output::line(format!("\n{line}")))?;
+        if self.explain { explain::print(run) } else { Ok(()) }
     }
 
     fn question(&self) -> Result<String> {
@@ -109,6 +143,8 @@ impl Ask {
             routes: self.seats.as_ref().map(|seats| seats.iter().map(|seat| seat.trim().to_owned()).collect()),
             plan: self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?,
             plan_only: self.plan_only,
+            stakes: self.stakes,
+            redact: self.redact,
             ..usual
         })
     }

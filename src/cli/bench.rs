@@ -5,6 +5,7 @@ use super::{Exit, Invocation, interrupt, output, watch::Watch};
 use crate::{
     bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
     domain::text,
+    engine::Options,
     refuse,
 };
 
@@ -52,7 +53,7 @@ impl Bench {
         let models: Vec<_> =
             cabinet.roles().filter(|(role, _)| roles.contains(role)).map(|(_, model)| model.name.as_str()).collect();
         let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
-        let mut engine = invocation.engine(&cabinet, &models, None)?;
+        let mut engine = invocation.engine(&cabinet, &models, Options::default())?;
         let workload =
             Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
         let report = speed::measure(&mut engine, &cabinet, &roles, workload, &cancel, &mut |event| watch.show(event))?;

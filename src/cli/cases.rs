@@ -18,7 +18,7 @@ impl Cases {
             (None, true) => output::json(&serde_json::json!({ "cases": Case::all()? })),
             (None, false) => output::table(
                 ["Id", "Case", "Tests"],
-                Case::all()?.into_iter().map(|case| [case.id, case.title, case.tests]),
+                Case::all()?.into_iter().map(|case| [case.id, case.title.unwrap_or(case.question), case.tests]),
             ),
         }?;
         Ok(Exit::Complete)
@@ -26,7 +26,8 @@ impl Cases {
 }
 
 fn print(case: &Case) -> Result<()> {
-    output::line(format!("# {}\n\n{}", case.title, case.question))?;
+    output::line(format!("# {}\n\n{}", case.title.as_ref().unwrap_or(&case.id), case.question))?;
+    case.key.iter().try_for_each(|key| output::line(format!("\nRight answer: {}", key.right())))?;
     for (seat, Rubric { must, should, red_flags }) in &case.rubric {
         output::line(format!("\n## {seat}\n"))?;
         for (level, items) in [("Must", must), ("Should", should), ("Red flag", red_flags)] {

@@ -5,8 +5,10 @@ mod bars;
 mod bench;
 mod cases;
 mod doctor;
+mod explain;
 mod fetch;
 mod interrupt;
+mod metrics;
 mod models;
 mod output;
 mod prompts;
@@ -20,8 +22,9 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     cabinet::{Cabinet, Config, Home},
-    domain::{Refusal, Status},
+    domain::{Mode, Refusal, Run, Status},
     engine::{Engine, Options},
+    protocol,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -55,6 +58,8 @@ enum Command {
     /// List, show or delete saved runs
     #[command(subcommand)]
     Runs(runs::Runs),
+    /// Time, tokens, disagreement and accuracy over saved runs
+    Metrics,
     /// List the built-in cases, or show one
     Cases(cases::Cases),
     /// Print the system prompts
@@ -67,6 +72,9 @@ struct Common {
     /// The Lead and seats to use: experts, resident, gpt-oss, small, tiny, or your own
     #[arg(long, global = true, value_name = "NAME")]
     cabinet: Option<String>,
+    /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
+    #[arg(long, global = true, value_name = "NAME")]
+    council: Option<String>,
     /// A models.toml to lay over the built-in one
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -117,6 +125,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Doctor => doctor::run(&invocation),
         Command::Bench(bench) => bench.run(&invocation),
         Command::Runs(runs) => runs.run(&invocation),
+        Command::Metrics => metrics::run(&invocation),
         Command::Cases(cases) => cases.run(&invocation),
         Command::Prompts(prompts) => prompts.run(&invocation),
     }
@@ -127,18 +136,30 @@ impl Invocation {
         Config::load(&self.home, self.common.config.as_deref())
     }
 
+    /// With the council that `--council` names, if any.
     fn cabinet(&self) -> Result<Cabinet> {
-        self.config()?.cabinet(self.common.cabinet.as_deref())
+        self.cabinet_with_council(self.common.council.is_some())
     }
 
-    /// An engine for these of the cabinet's models. `lead` stays loaded while the others swap.
-    fn engine(&self, cabinet: &Cabinet, models: &[&str], lead: Option<&str>) -> Result<Engine> {
-        let models: Vec<_> = cabinet.models.values().filter(|model| models.contains(&model.name.as_str())).collect();
-        Engine::open(
-            &models,
-            &self.home,
-            Options { memory_budget: self.common.memory_budget, lead: lead.map(String::from), keep_warm: false },
-        )
+    fn cabinet_with_council(&self, convene: bool) -> Result<Cabinet> {
+        let config = self.config()?;
+        let mut cabinet = config.cabinet(self.common.cabinet.as_deref())?;
+        if convene {
+            config.convene(&mut cabinet, self.common.council.as_deref())?;
+        }
+        Ok(cabinet)
+    }
+
+    fn engine(&self, cabinet: &Cabinet, models: &[&str], options: Options) -> Result<Engine> {
+        let models: Vec<_> = models.iter().map(|model| &cabinet.models[*model]).collect();
+        Engine::open(&models, &self.home, Options { memory_budget: self.common.memory_budget, ..options })
+    }
+
+    fn engine_for(&self, cabinet: &Cabinet, run: &Run) -> Result<Engine> {
+        let models = protocol::models(run);
+        // A member critiques after it has answered, so its model is worth keeping.
+        let keep_warm = matches!(run.mode, Mode::Review | Mode::Auto);
+        self.engine(cabinet, &models, Options { lead: Some(models[0].into()), keep_warm, ..Options::default() })
     }
 }
 

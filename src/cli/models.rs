@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Exit, Invocation, output};
 use crate::{
     cabinet::{Cabinet, Model},
-    domain::{Mode, Run, text},
+    domain::{Demand, Mode, Phase, Run, text},
     engine::{Budget, Header},
     protocol,
 };
@@ -44,15 +44,20 @@ struct Step {
 /// Models that are not fetched yet are no failure. A cabinet that is there and cannot run is.
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let config = invocation.config()?;
-    let cabinet = config.cabinet(invocation.common.cabinet.as_deref())?;
-    let rows: Vec<_> = cabinet.roles().map(|(seat, model)| row(invocation, seat, model)).collect();
+    let cabinet = invocation.cabinet()?;
+    let members = cabinet.council.iter().flat_map(|council| {
+        let members = council.members.iter().map(|member| (member.name.as_str(), &member.speaker));
+        members.chain([("chairman", &council.chairman)]).map(|(name, speaker)| (name, &cabinet.models[&speaker.model]))
+    });
+    let rows: Vec<_> = cabinet.roles().chain(members).map(|(seat, model)| row(invocation, seat, model)).collect();
     let plan = rows.iter().all(|row| row.path.is_some()).then(|| load_plan(invocation, &cabinet));
     let cabinets: Vec<_> = config.cabinet_names().collect();
     if invocation.common.json {
         let plan = plan.as_ref().and_then(|plan| plan.as_ref().ok());
-        output::json(
-            &json!({ "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": rows, "plan": plan, "cabinets": cabinets }),
-        )?;
+        output::json(&json!({
+            "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": rows, "plan": plan,
+            "cabinets": cabinets, "councils": config.councils().collect::<indexmap::IndexMap<_, _>>(),
+        }))?;
     } else {
         output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
         print_models(&rows)?;
@@ -61,7 +66,8 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
             Some(Err(_)) => {}
             None => print_problems(&rows)?,
         }
-        output::line(format!("\nCabinets: {}", text::list(cabinets)))?;
+        output::line(format!("\nCabinets: {}\n", text::list(cabinets)))?;
+        output::table(["Council", "Members"], config.councils().map(|(name, description)| [name, description]))?;
     }
     plan.transpose().map(|_| Exit::Complete)
 }
@@ -84,15 +90,17 @@ fn row<'a>(invocation: &Invocation, seat: &'a str, model: &'a Model) -> Row<'a> 
 }
 
 fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<LoadPlan> {
-    let run = Run::sample(Mode::Experts, cabinet.settings());
-    let mut engine = invocation.engine(cabinet, &protocol::models(&run), Some(&cabinet.lead))?;
+    let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
+    let mut engine = invocation.engine_for(cabinet, &run)?;
     let forecast = protocol::forecast(&run, &engine)?;
     let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())
         .map(|step| {
             let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
-            let calls = demands
-                .map(|demand| if demand.seat == "lead" { demand.phase.to_string() } else { demand.seat.clone() })
-                .collect();
+            let name = |demand: &Demand| match demand.phase {
+                Phase::Consult => demand.seat.clone(),
+                phase => phase.to_string(),
+            };
+            let calls = demands.map(name).collect::<indexmap::IndexSet<_>>().into_iter().collect();
             Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
         })
         .collect();

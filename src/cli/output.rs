@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ContentArrangement, Row, Table, presets};
 use console::style;
 use serde::Serialize;
 
@@ -45,7 +45,7 @@ fn escape_controls(json: &str) -> Cow<'_, str> {
     })
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+pub fn table(header: impl Into<Row>, rows: impl IntoIterator<Item = impl Into<Row>>) -> Result<()> {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)

@@ -1,6 +1,5 @@
 use anyhow::Result;
 use clap::Args;
-use indexmap::IndexMap;
 
 use super::{Exit, Invocation, output};
 use crate::{cabinet::prompts, domain::text, refuse};
@@ -13,9 +12,8 @@ pub struct Prompts {
 
 impl Prompts {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let settings = invocation.cabinet()?.settings();
-        let seats = settings.seats.iter().map(|seat| (seat.name.as_str(), seat.prompt.as_str()));
-        let mut all: IndexMap<_, _> = prompts::named(&settings.prompts).into_iter().chain(seats).collect();
+        let settings = invocation.cabinet_with_council(true)?.settings();
+        let mut all = prompts::named(&settings);
         if let Some(name) = self.name.as_deref() {
             if !all.contains_key(name) {
                 refuse!("there is no prompt `{name}`; the prompts are {}", text::list(all.keys()));

@@ -3,8 +3,11 @@ use clap::Subcommand;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::{Exit, Invocation, output, watch};
-use crate::{domain::Run, runs::Store};
+use super::{Exit, Invocation, explain, output, watch};
+use crate::{
+    domain::{Phase, Run},
+    runs::Store,
+};
 
 #[derive(Subcommand)]
 pub enum Runs {
@@ -47,14 +50,24 @@ impl Runs {
     }
 }
 
+/// The records that open. Each one that does not gets a warning.
+pub fn readable(store: &Store, ids: &[String]) -> impl Iterator<Item = Run> {
+    ids.iter().filter_map(|id| {
+        store.load(id).inspect_err(|fault| output::aside(&output::warning_line(&format!("{fault:#}")))).ok()
+    })
+}
+
 fn list(store: &Store, limit: usize, json: bool) -> Result<()> {
     let ids = store.ids()?;
-    let load = |id: &String| {
-        store.load(id).inspect_err(|fault| output::aside(&output::warning_line(&format!("{fault:#}")))).ok()
-    };
-    let runs = ids.iter().take(limit).filter_map(load);
+    let runs = readable(store, &ids[..limit.min(ids.len())]);
     if json {
-        let summary = |run: Run| json!({ "id": run.id, "created": run.created, "mode": run.mode, "cabinet": run.settings.cabinet, "status": run.status, "seconds": run.seconds, "question": run.question });
+        let summary = |run: Run| {
+            let Run { id, created, mode, status, seconds, question, .. } = run;
+            json!({
+                "id": id, "created": created, "mode": mode, "cabinet": run.settings.cabinet,
+                "status": status, "seconds": seconds, "question": question,
+            })
+        };
         return output::json(&json!({ "runs": runs.map(summary).collect::<Vec<_>>(), "total": ids.len() }));
     }
     if ids.is_empty() {
@@ -95,14 +108,23 @@ fn show(run: &Run) -> Result<()> {
         ),
         format!("# Question\n\n{}", run.question),
     ];
+    parts.extend(run.triage.as_ref().map(watch::triage_line));
     parts.extend(run.plan.as_ref().map(watch::plan_lines));
-    let working = run.calls.iter().filter(|call| call.seat != "lead" || (call.phase.answers() && run.answer.is_none()));
+    // What the plan, the review or the answer shows is not shown twice.
+    let working = run.calls.iter().filter(|call| match call.phase {
+        Phase::Triage | Phase::Plan => false,
+        Phase::Consult => true,
+        Phase::Answer | Phase::Critique => run.review.is_none(),
+        _ => run.answer.is_none(),
+    });
     parts.extend(
         working.filter(|call| !call.output.is_empty()).map(|call| format!("# {}\n\n{}", call.key, call.output)),
     );
     parts.extend(run.warnings.iter().map(|warning| format!("> Warning: {warning}")));
     parts.extend(run.error.iter().map(|error| format!("> Error: {error}")));
     parts.extend(run.answer.iter().map(|answer| format!("# Answer\n\n{answer}")));
-    parts.push(format!("# Calls\n\n{}", run.calls.iter().map(watch::call_line).collect::<Vec<_>>().join("\n")));
-    output::line(parts.join("\n\n"))
+    parts.extend(explain::confidence(run));
+    output::line(parts.join("\n\n"))?;
+    explain::print(run)?;
+    output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(watch::call_line).collect::<Vec<_>>().join("\n")))
 }

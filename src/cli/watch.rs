@@ -10,7 +10,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar};
 
 use super::{bars, output};
-use crate::domain::{Call, Event, Phase, Plan, Stop, Warning, Weight, text};
+use crate::domain::{Call, Event, Plan, Stop, Triage, Warning, Weight, text};
 
 pub struct Watch {
     /// Off when stdout is for JSON.
@@ -28,7 +28,6 @@ pub struct Watch {
 
 struct Live {
     bar: ProgressBar,
-    answers: bool,
     prompt_tokens: usize,
     /// When the first token came, and the count then.
     first: Option<(Instant, usize)>,
@@ -49,6 +48,8 @@ impl Watch {
 
     pub fn show(&mut self, event: Event) {
         match event {
+            Event::Triaged(triage) => self.say(&triage_line(&triage)),
+            Event::Answered(text) if self.streams_answer => self.answer(&text),
             Event::Planned(plan) => self.say(&plan_lines(&plan)),
             Event::Warned(warning) => self.warn(warning),
             Event::Noted(note) => self.say(&note),
@@ -60,19 +61,19 @@ impl Watch {
                 self.whisper(&format!("Loaded {} ({}) in {:.1} s", load.model, text::size(load.bytes), load.seconds));
             }
             Event::Evicted { model } => self.whisper(&format!("Unloaded {model}")),
-            Event::Started { key, phase, seat, model, prompt_tokens } => {
-                let bar = self.spinner(label(phase, &seat, &model), format!("reading {prompt_tokens} tokens"));
+            Event::Started { key, model, prompt_tokens, .. } => {
+                let bar = self.spinner(label(&key, &model), format!("reading {prompt_tokens} tokens"));
                 if bar.is_hidden() {
                     self.say(&format!("{}: {}", bar.prefix(), bar.message()));
                 }
-                self.calls.insert(key, Live { bar, answers: phase.answers(), prompt_tokens, first: None });
+                self.calls.insert(key, Live { bar, prompt_tokens, first: None });
             }
             Event::Prefilled { key, tokens } => {
                 if let Some(live) = self.calls.get(&key) {
                     live.bar.set_message(format!("read {tokens} of {} tokens", live.prompt_tokens));
                 }
             }
-            Event::Wrote { key, text, tokens, reasoning } => self.wrote(&key, &text, tokens, reasoning),
+            Event::Wrote { key, tokens, reasoning, .. } => self.wrote(&key, tokens, reasoning),
             Event::Finished(call) => {
                 self.loading = None;
                 self.calls.remove(&call.key);
@@ -82,7 +83,7 @@ impl Watch {
                 }
                 self.say(&call_line(&call));
             }
-            Event::Budgeted(_) | Event::Paused(_) | Event::Stopping => {}
+            Event::Answered(_) | Event::Budgeted(_) | Event::Paused(_) | Event::Stopping => {}
         }
     }
 
@@ -93,26 +94,24 @@ impl Watch {
         bar
     }
 
-    fn wrote(&mut self, key: &str, text: &str, tokens: usize, reasoning: bool) {
+    fn wrote(&mut self, key: &str, tokens: usize, reasoning: bool) {
         let Some(live) = self.calls.get_mut(key) else { return };
-        if !(live.answers && self.streams_answer) || reasoning {
-            let (since, from) = *live.first.get_or_insert_with(|| (Instant::now(), tokens));
-            let speed = (tokens - from) as f64 / since.elapsed().as_secs_f64().max(0.001);
-            live.bar.set_message(format!(
-                "{} {tokens} tokens, {speed:.1} tokens/s",
-                if reasoning { "thinking," } else { "writing," }
-            ));
-        } else if !text.is_empty() {
-            if !std::mem::replace(&mut self.mid_answer, true) {
-                live.bar.finish_and_clear();
-                self.say("");
-                // A reader of stdout alone must know too.
-                for absent in std::mem::take(&mut self.missing) {
-                    self.write(&format!("> Warning: {}\n\n", absent.replace('\n', " ")));
-                }
+        let (since, from) = *live.first.get_or_insert_with(|| (Instant::now(), tokens));
+        let speed = (tokens - from) as f64 / since.elapsed().as_secs_f64().max(0.001);
+        let activity = if reasoning { "thinking" } else { "writing" };
+        live.bar.set_message(format!("{activity}, {tokens} tokens, {speed:.1} tokens/s"));
+    }
+
+    fn answer(&mut self, text: &str) {
+        if !std::mem::replace(&mut self.mid_answer, true) {
+            self.calls.drain().for_each(|(_, live)| live.bar.finish_and_clear());
+            self.say("");
+            // A reader of stdout alone must know too.
+            for absent in std::mem::take(&mut self.missing) {
+                self.write(&format!("> Warning: {}\n\n", absent.replace('\n', " ")));
             }
-            self.write(text);
         }
+        self.write(text);
     }
 
     fn warn(&mut self, Warning { weight, text }: Warning) {
@@ -138,8 +137,17 @@ impl Watch {
     }
 }
 
-fn label(phase: Phase, seat: &str, model: &str) -> String {
-    if seat == "lead" { format!("{phase} ({model})") } else { format!("{seat} ({model})") }
+fn label(key: &str, model: &str) -> String {
+    let name = match key.split(':').collect::<Vec<_>>()[..] {
+        [_, critic, author] => format!("{critic} on {author}"),
+        [_, seat] => seat.into(),
+        _ => key.into(),
+    };
+    format!("{name} ({model})")
+}
+
+pub fn triage_line(Triage { mode, reason }: &Triage) -> String {
+    format!("Mode {mode}, because {reason}.")
 }
 
 /// How a call went, in one line.
@@ -149,7 +157,7 @@ pub fn call_line(call: &Call) -> String {
     parts.push(format!("{:.1} s", call.seconds.prefill + call.seconds.decode));
     parts.extend(call.tokens_per_second().map(|speed| format!("{speed:.1} tokens/s")));
     parts.extend((call.stop != Stop::End).then(|| format!("stopped: {}", call.stop)));
-    format!("{}: {}", label(call.phase, &call.seat, &call.model.name), text::list(parts))
+    format!("{}: {}", label(&call.key, &call.model.name), text::list(parts))
 }
 
 pub fn plan_lines(plan: &Plan) -> String {

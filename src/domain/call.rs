@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -51,17 +51,21 @@ impl Default for Sampling {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Phase {
+    Triage,
     Plan,
     Consult,
     Synthesis,
     Direct,
     Single,
+    Answer,
+    Critique,
+    Chair,
 }
 
 impl Phase {
     /// Whether this phase writes the run's answer.
     pub fn answers(self) -> bool {
-        matches!(self, Self::Synthesis | Self::Direct | Self::Single)
+        matches!(self, Self::Synthesis | Self::Direct | Self::Single | Self::Chair)
     }
 }
 
@@ -81,6 +85,8 @@ pub struct Request {
     /// A grammar in llguidance's Lark dialect. It binds the answer, after any reasoning.
     /// It must cap every part that has to be followed by more, since a loop there is not stopped.
     pub grammar: Option<String>,
+    /// The call times out if it makes no progress for this long, however long it has run.
+    pub stall_limit: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -97,6 +103,7 @@ pub enum Stop {
     End,
     Length,
     Loop,
+    Timeout,
     Cancelled,
     Error,
 }
@@ -131,6 +138,8 @@ pub struct Call {
     /// The limit in force: the request's, or less where the context held less.
     pub max_tokens: usize,
     pub output: String,
+    /// Where in `output`, in bytes, the grammar closed a field that had reached its cap.
+    pub cuts: Vec<usize>,
     pub reasoning: String,
     /// Whether the back end closed the reasoning, because it ran out of budget or looped.
     pub reasoning_cut: bool,
@@ -153,6 +162,7 @@ impl Call {
             seed: request.seed,
             max_tokens: request.max_tokens,
             output: String::new(),
+            cuts: Vec::new(),
             reasoning: String::new(),
             reasoning_cut: false,
             stop: Stop::Cancelled,
@@ -170,10 +180,15 @@ impl Call {
     /// The output, or why there is none to use.
     pub fn usable(&self) -> Result<&str, &str> {
         match self.stop {
-            Stop::Error | Stop::Cancelled => Err(self.error.as_deref().unwrap_or("it was cancelled")),
+            Stop::Error | Stop::Timeout | Stop::Cancelled => Err(self.error.as_deref().unwrap_or("it was cancelled")),
             _ if self.output.is_empty() => Err("it wrote no answer"),
             _ => Ok(&self.output),
         }
+    }
+
+    /// The line of `output` up to each of the `cuts`.
+    pub fn cut_lines(&self) -> impl Iterator<Item = &str> {
+        self.cuts.iter().filter_map(|&cut| self.output.get(..cut)?.rsplit('\n').next())
     }
 
     /// Decode speed. None for a call that ended on the token which its prefill gave.

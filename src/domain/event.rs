@@ -1,4 +1,4 @@
-use super::{Call, Load, Memory, Pause, Phase, Plan, Warning};
+use super::{Call, Load, Memory, Pause, Phase, Plan, Triage, Warning};
 
 /// Receives a run's events, in order.
 pub type Sink<'a> = &'a mut dyn FnMut(Event);
@@ -6,6 +6,7 @@ pub type Sink<'a> = &'a mut dyn FnMut(Event);
 /// Something that happened in a run. One stream feeds both the record and the display.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
+    Triaged(Triage),
     Planned(Plan),
     Warned(Warning),
     /// Worth telling a user who is watching, and not worth recording.
@@ -39,6 +40,8 @@ pub enum Event {
         tokens: usize,
         reasoning: bool,
     },
+    /// Continues the run's answer. The pieces add up to it.
+    Answered(String),
     Finished(Box<Call>),
     /// The back end has seen the cancellation, and may need a moment more to stop.
     Stopping,

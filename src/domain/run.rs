@@ -2,19 +2,34 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Plan, Settings, Stop};
+use super::{Build, Call, Plan, Review, Settings, Stop, Triage};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
     /// The Lead plans, the seats answer apart, and the Lead synthesises
     Experts,
+    /// Members answer apart and critique each other, and a blind chairman decides
+    Review,
+    /// A review with no critiques
+    Light,
     /// The Lead answers alone, in one call
     Single,
+    /// The Lead sorts the question, and one of the other modes answers it
+    Auto,
+}
+
+impl Mode {
+    /// Whether a run in this mode needs a council.
+    pub fn may_review(self) -> bool {
+        matches!(self, Self::Review | Self::Light | Self::Auto)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -105,7 +120,9 @@ pub struct Run {
     /// Why a failed run failed.
     pub error: Option<String>,
     pub warnings: Vec<String>,
+    pub triage: Option<Triage>,
     pub plan: Option<Plan>,
+    pub review: Option<Review>,
     pub answer: Option<String>,
     pub findings: Vec<Finding>,
     pub calls: Vec<Call>,
@@ -137,7 +154,9 @@ impl Run {
             status: Status::Running,
             error: None,
             warnings: Vec::new(),
+            triage: None,
             plan: None,
+            review: None,
             answer: None,
             findings: Vec::new(),
             calls: Vec::new(),
@@ -153,6 +172,11 @@ impl Run {
     /// A run of a question of ordinary length, for planning memory before there is a real one.
     pub fn sample(mode: Mode, settings: Settings) -> Self {
         Self::new(mode, &"word ".repeat(150), settings)
+    }
+
+    /// The mode that answers, which for `auto` is known only after the triage.
+    pub fn chosen_mode(&self) -> Mode {
+        self.triage.as_ref().map_or(self.mode, |triage| triage.mode)
     }
 
     /// The call with this key, if it ran to its own end, good or bad.

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, Sampling};
+use super::{Council, Plan, Sampling, Stakes};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Seat {
 /// The Lead's system prompts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompts {
+    pub triage: String,
     pub plan: String,
     pub synthesis: String,
     pub direct: String,
@@ -46,6 +47,12 @@ pub struct Settings {
     /// A plan given by the user, in place of the Lead's.
     pub plan: Option<Plan>,
     pub plan_only: bool,
+    /// Present in the modes that may hold a review.
+    pub council: Option<Council>,
+    /// Set by the user, in place of the Lead's triage.
+    pub stakes: Option<Stakes>,
+    /// Private details are masked in the record and the events. The models still see them.
+    pub redact: bool,
 }
 
 impl Settings {

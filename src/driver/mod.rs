@@ -1,5 +1,6 @@
 //! The one loop: ask the protocol for a round, give it to the back end, record what happens.
 
+mod outlet;
 mod recorder;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,10 @@ pub fn drive(
 fn deliberate(recorder: &mut Recorder<'_>, backend: &mut dyn Backend, cancel: &Cancel) -> Result<Status> {
     loop {
         let standing = protocol::standing(&recorder.run, backend)?;
+        if let Some(triage) = standing.triage.filter(|_| recorder.run.triage.is_none()) {
+            recorder.take(Event::Triaged(triage));
+        }
+        recorder.run.review = standing.review;
         if let Some(plan) = standing.plan.filter(|_| recorder.run.plan.is_none()) {
             recorder.take(Event::Planned(plan));
         }

@@ -4,14 +4,17 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::outlet::Outlet;
 use crate::{
+    checks::redaction,
     domain::{Event, Run, Sink, Status, Warning, Weight},
     runs::{Lease, Store},
 };
 
 pub struct Recorder<'a> {
+    /// Never redacted, since the protocol reads it.
     pub run: Run,
-    sink: Sink<'a>,
+    outlet: Outlet<'a>,
     lease: Option<Lease>,
     started: Instant,
     degraded: bool,
@@ -19,21 +22,31 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(run: Run, sink: Sink<'a>) -> Self {
-        Self { run, sink, lease: None, started: Instant::now(), degraded: false }
+        Self {
+            outlet: Outlet::new(sink, run.settings.redact),
+            run,
+            lease: None,
+            started: Instant::now(),
+            degraded: false,
+        }
     }
 
     pub fn keep_in(&mut self, store: &Store) -> Result<()> {
-        self.lease.insert(store.lease(&self.run.id)?).save(&self.run)
+        self.lease = Some(store.lease(&self.run.id)?);
+        self.save()
     }
 
     pub fn take(&mut self, event: Event) {
         let run = &mut self.run;
         match &event {
-            Event::Warned(warning) if run.warnings.contains(&warning.text) => return,
             Event::Warned(warning) => {
-                run.warnings.push(warning.text.clone());
                 self.degraded |= warning.weight >= Weight::Degraded;
+                if run.warnings.contains(&warning.text) {
+                    return;
+                }
+                run.warnings.push(warning.text.clone());
             }
+            Event::Triaged(triage) => run.triage = Some(triage.clone()),
             Event::Planned(plan) => run.plan = Some(plan.clone()),
             Event::Budgeted(memory) => {
                 let measured_peak_bytes = run.memory.measured_peak_bytes.max(memory.measured_peak_bytes);
@@ -49,17 +62,21 @@ impl<'a> Recorder<'a> {
             Event::Stopping => run.status = Status::Interrupted,
             _ => {}
         }
-        let worth_saving = matches!(event, Event::Planned(_) | Event::Finished(_) | Event::Stopping);
-        if worth_saving {
+        if matches!(event, Event::Planned(_) | Event::Finished(_) | Event::Stopping) {
             // The next save holds everything that this one did, so only the last must succeed.
             let _ = self.save();
         }
-        (self.sink)(event);
+        self.outlet.send(event);
+    }
+
+    /// The run as anyone else may see it.
+    fn published(&self) -> Run {
+        if self.run.settings.redact { redaction::mask_all(&self.run) } else { self.run.clone() }
     }
 
     fn save(&mut self) -> Result<()> {
         self.run.seconds = self.started.elapsed().as_secs_f64();
-        self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.run))
+        self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()))
     }
 
     pub fn close(mut self, status: Status, error: Option<String>) -> Run {
@@ -72,7 +89,7 @@ impl<'a> Recorder<'a> {
             }));
             self.settle(status);
         }
-        self.run
+        self.published()
     }
 
     fn settle(&mut self, status: Status) {

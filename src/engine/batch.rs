@@ -3,9 +3,13 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use llama_cpp_2::token::LlamaToken;
 
 use super::{context::Context, sequence::Sequence};
 use crate::domain::{Cancel, Event, Sink};
+
+/// A shorter common start is quicker to read again than to copy.
+const SHORTEST_SHARED: usize = 32;
 
 /// Emits one `Finished` for each sequence, whatever happens.
 pub fn run(context: Result<Context<'_>>, sequences: Vec<Sequence<'_>>, cancel: &Cancel, sink: Sink<'_>) {
@@ -29,7 +33,9 @@ struct Batch<'a, 'model, 'chat> {
 
 impl Batch<'_, '_, '_> {
     fn run(&mut self) -> Result<()> {
+        let prompts: Vec<_> = self.live.iter().map(|(_, sequence)| sequence.unread.clone()).collect();
         for index in 0..self.live.len() {
+            self.share_start(index, &prompts)?;
             self.prefill(index)?;
         }
         let started = Instant::now();
@@ -38,6 +44,25 @@ impl Batch<'_, '_, '_> {
             for (_, sequence) in self.live.iter_mut() {
                 sequence.call.seconds.decode = started.elapsed().as_secs_f64();
             }
+        }
+        Ok(())
+    }
+
+    /// Takes the longest start that an earlier prompt has in common with this one, so that it is read only once.
+    fn share_start(&mut self, index: usize, prompts: &[Vec<LlamaToken>]) -> Result<()> {
+        // The last token is always read, for its logits.
+        let own = prompts[index].split_last().map_or(&[][..], |(_, start)| start);
+        let common = |earlier: usize| {
+            own.iter().zip(&prompts[earlier]).take(self.context.length(earlier)).take_while(|(a, b)| a == b).count()
+        };
+        let best = (0..index).map(|earlier| (common(earlier), earlier)).max();
+        if let Some((length, earlier)) =
+            best.filter(|(length, _)| *length >= SHORTEST_SHARED && self.context.can_rewind)
+        {
+            self.context.share(earlier, index, length)?;
+            let sequence = &mut self.live[index].1;
+            sequence.unread.drain(..length);
+            sequence.call.tokens.cached = length.min(sequence.call.tokens.prompt);
         }
         Ok(())
     }

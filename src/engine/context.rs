@@ -37,6 +37,8 @@ pub struct Context<'a> {
     lengths: Vec<usize>,
     capacity: usize,
     batch_tokens: usize,
+    /// False for a model with a running state in place of a cache.
+    pub can_rewind: bool,
 }
 
 impl<'a> Context<'a> {
@@ -60,12 +62,17 @@ impl<'a> Context<'a> {
         let inner = native::attempt("cannot make a context", || model.new_context(native::backend(), params))?;
         let batch_tokens = inner.n_batch() as usize;
         Ok(Self {
+            can_rewind: !model.is_recurrent() && !model.is_hybrid(),
             inner,
             batch: LlamaBatch::new(batch_tokens, 1),
             lengths: vec![0; extent.sequences],
             capacity,
             batch_tokens,
         })
+    }
+
+    pub fn length(&self, sequence: usize) -> usize {
+        self.lengths[sequence]
     }
 
     /// How many more tokens the next pass can take.
@@ -95,6 +102,13 @@ impl<'a> Context<'a> {
     /// A row that [`Self::queue`] returned for the last pass.
     pub fn logits(&self, row: i32) -> &[f32] {
         self.inner.get_logits_ith(row)
+    }
+
+    /// Gives the empty sequence `to` the first `length` tokens of `from`.
+    pub fn share(&mut self, from: usize, to: usize, length: usize) -> Result<()> {
+        // Copying part of a sequence between caches aborts.
+        self.inner.copy_kv_cache_seq(from as i32, to as i32, None, None)?;
+        self.rewind(to, length)
     }
 
     /// Forgets all but a sequence's first `length` tokens.

@@ -25,6 +25,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
+mod watchdog;
 
 use std::{collections::BTreeSet, path::PathBuf};
 

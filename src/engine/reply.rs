@@ -80,6 +80,11 @@ impl Reply {
         }
     }
 
+    /// Whether the last token ended inside a character.
+    pub fn is_mid_character(&self) -> bool {
+        self.decoder.latin1_byte_compatible_up_to(&[]).is_none()
+    }
+
     /// Whatever comes next is the answer.
     pub fn begin_answer(&mut self) {
         if self.part == Part::Reasoning {

@@ -69,7 +69,9 @@ impl Residency {
             return Err(Shortfall { call, bytes: self.alone(waiting[call]) });
         };
 
-        for &file in loaded.iter().filter(|file| self.keep_warm || files.contains(*file)) {
+        // Whatever else is loaded stays while it fits, those with calls waiting first.
+        let wanted = files.iter().filter(|file| loaded.contains(file));
+        for &file in wanted.chain(loaded.iter().filter(|_| self.keep_warm)) {
             let peak = step.peak + self.files[file].weights();
             if peak <= budget && step.resident.insert(file) {
                 step.peak = peak;

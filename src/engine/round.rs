@@ -1,9 +1,6 @@
 //! Runs a round, a step at a time: rest, make resident, decode.
 
-use std::{
-    sync::mpsc::{self, RecvTimeoutError},
-    time::Duration,
-};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 
 use super::{
     Engine, batch,
@@ -13,8 +10,9 @@ use super::{
     native,
     residency::{Need, Step},
     sequence::Sequence,
+    watchdog::Watchdog,
 };
-use crate::domain::{Cancel, Event, Memory, Request, Sink};
+use crate::domain::{Call, Cancel, Event, Memory, Request, Sink, Stop};
 
 impl Engine {
     pub(super) fn run_round(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
@@ -45,7 +43,8 @@ impl Engine {
                         let load = loads.iter().find(|load| load.model == inventory.files[group.file].name);
                         batch[0].call.seconds.load = load.map_or(0.0, |load| load.seconds);
                     }
-                    decode(loader, &step, batches, cancel, sink);
+                    let watchdog = Watchdog::new(round.iter().filter_map(|request| request.stall_limit).min());
+                    decode(loader, &step, batches, watchdog, cancel, sink);
                     sink(Event::Budgeted(Memory {
                         measured_peak_bytes: native::peak_resident_bytes(),
                         ..Memory::default()
@@ -74,29 +73,55 @@ fn ready<'a>(inventory: &'a Inventory, round: &[Request], sink: Sink<'_>) -> Vec
 }
 
 /// Each batch decodes on a thread of its own, so that printing and saving never hold up the model.
-fn decode(loader: &Loader, step: &Step, batches: Vec<Vec<Sequence<'_>>>, cancel: &Cancel, sink: Sink<'_>) {
+fn decode(
+    loader: &Loader,
+    step: &Step,
+    batches: Vec<Vec<Sequence<'_>>>,
+    watchdog: Watchdog,
+    cancel: &Cancel,
+    sink: Sink<'_>,
+) {
     batches.iter().flatten().for_each(|sequence| sink(sequence.started()));
     let threads = loader.hardware.threads_each(batches.len());
-    let (sender, events) = mpsc::channel();
+    let ((sender, events), halt) = (mpsc::channel(), Cancel::default());
     std::thread::scope(|scope| {
         for (group, sequences) in step.groups.iter().zip(batches) {
-            let (sender, model, hardware) = (sender.clone(), loader.model(group.file), &loader.hardware);
+            let (sender, model, hardware, halt) = (sender.clone(), loader.model(group.file), &loader.hardware, &halt);
             scope.spawn(move || {
                 let context = Context::new(model, group.extent, hardware, threads);
-                batch::run(context, sequences, cancel, &mut |event| drop(sender.send(event)));
+                batch::run(context, sequences, halt, &mut |event| drop(sender.send(event)));
             });
         }
         drop(sender);
-        let mut stopping = false;
-        loop {
-            match events.recv_timeout(Duration::from_millis(100)) {
-                Ok(event) => sink(event),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-            if cancel.is_set() && !std::mem::replace(&mut stopping, true) {
-                sink(Event::Stopping);
-            }
-        }
+        relay(&events, watchdog, cancel, &halt, sink);
     });
+}
+
+/// Passes on the batches' events until they are done, and halts them on a cancellation or a stall.
+/// A pass cannot be abandoned, so a stalled call is over only when its pass returns.
+fn relay(events: &Receiver<Event>, mut watchdog: Watchdog, cancel: &Cancel, halt: &Cancel, sink: Sink<'_>) {
+    let (mut stopping, mut stalled) = (false, None::<String>);
+    loop {
+        match events.recv_timeout(watchdog.tick()) {
+            Ok(Event::Finished(call)) if call.stop == Stop::Cancelled && stalled.is_some() => {
+                sink(Event::Finished(Box::new(Call { stop: Stop::Timeout, error: stalled.clone(), ..*call })));
+            }
+            Ok(event) => {
+                watchdog.heard();
+                sink(event);
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                if let Some(limit) = watchdog.waited().filter(|_| !halt.is_set()) {
+                    halt.set();
+                    let cause = stalled.insert(format!("it made no progress for {} s", limit.as_secs_f64()));
+                    sink(Event::Noted(format!("Stopping a stalled model: {cause}")));
+                }
+            }
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if cancel.is_set() && !std::mem::replace(&mut stopping, true) {
+            halt.set();
+            sink(Event::Stopping);
+        }
+    }
 }

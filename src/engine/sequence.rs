@@ -23,6 +23,9 @@ pub struct Sequence<'a> {
     chat: &'a Chat,
     sampler: Sampler,
     matcher: Option<Matcher>,
+    /// A token that only free text allows.
+    free_text_probe: Vec<u32>,
+    in_free_text: bool,
     reply: Reply,
     repetition: Repetition,
     thinking_budget: usize,
@@ -51,6 +54,8 @@ impl<'a> Sequence<'a> {
             unread: prompt.tokens,
             chat,
             matcher,
+            free_text_probe: chat.vocabulary.encode_plain("~").iter().map(|token| token.0 as u32).collect(),
+            in_free_text: false,
             reply: Reply::new(chat.reasoning, part),
             repetition: Repetition::default(),
             thinking_budget,
@@ -158,15 +163,31 @@ impl<'a> Sequence<'a> {
     }
 
     fn after_answer_token(&mut self, token: LlamaToken, looping: bool) -> Result<()> {
-        if let Some(matcher) = &mut self.matcher {
-            matcher.consume_token(token.0 as u32)?;
-        }
+        self.follow_grammar(token)?;
         if self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
             self.stop(Stop::End);
         } else if looping && self.matcher.as_mut().map_or(Ok(true), Matcher::is_accepting)? {
             self.stop(Stop::Loop);
         } else if self.call.tokens.completion - self.call.tokens.reasoning >= self.call.max_tokens {
             self.stop(Stop::Length);
+        }
+        Ok(())
+    }
+
+    /// llguidance does not say when it closes a field at its cap. It shows as free text ending on a token that holds
+    /// none of the characters which end a field.
+    fn follow_grammar(&mut self, token: LlamaToken) -> Result<()> {
+        let Some(matcher) = &mut self.matcher else { return Ok(()) };
+        matcher.consume_token(token.0 as u32)?;
+        if !self.reply.is_mid_character() {
+            let was_free =
+                std::mem::replace(&mut self.in_free_text, matcher.validate_tokens(&self.free_text_probe)? > 0);
+            if was_free
+                && !self.in_free_text
+                && !self.chat.vocabulary.bytes(token).iter().any(|byte| b"\"\n".contains(byte))
+            {
+                self.call.cuts.push(self.reply.answer().len());
+            }
         }
         Ok(())
     }

@@ -15,8 +15,8 @@ impl<'a> Deliberation<'a> {
         let settings = &self.run.settings;
         let plan = match (&settings.plan, self.run.finished(&key(Phase::Plan, LEAD))) {
             (Some(given), _) => given.clone(),
-            (None, None) => return Ok(Next::Round(vec![self.plan_request()?.0])),
-            (None, Some(call)) => match self.read_plan(call)? {
+            (None, None) => return Ok(Next::Round(vec![self.plan_request()?])),
+            (None, Some(call)) => match self.read_plan(call) {
                 Ok(plan) => plan,
                 Err(cause) if settings.plan_only => return Ok(Next::Failed(format!("the plan failed: {cause:#}"))),
                 Err(cause) => {
@@ -85,7 +85,7 @@ impl<'a> Deliberation<'a> {
         let (given, seats) = (settings.plan.as_ref(), settings.eligible_seats());
         let mut rounds = Vec::new();
         if given.is_none() {
-            rounds.push(vec![self.demand(&self.plan_request()?.0)?]);
+            rounds.push(vec![self.demand(&self.plan_request()?)?]);
         }
         if settings.plan_only {
             return Ok(rounds);

@@ -1,4 +1,4 @@
-//! Shares the Lead's context among the calls, so that instructions and the question are never cut.
+//! Shares a model's context among the calls, so that instructions and the question are never cut.
 
 use anyhow::Result;
 
@@ -9,6 +9,9 @@ pub const PLAN: usize = 1024;
 pub const SEAT: usize = 1536;
 pub const ANSWER: usize = 2048;
 
+/// A reader's tokens allowed for each of a writer's, since their tokenizers differ.
+pub const RETOKENISED: f64 = 1.15;
+
 /// No limit is lowered below this to make room. A question that would need it is refused.
 pub const SHORTEST: usize = 96;
 
@@ -18,12 +21,12 @@ impl Deliberation<'_> {
         self.run.settings.max_tokens.unwrap_or(default)
     }
 
-    /// The tokens that the Lead has left after `messages`. Refuses the question if that is under `least`.
-    pub(super) fn room_after(&self, messages: &[Message], least: usize) -> Result<usize> {
-        let model = &self.run.settings.lead.model;
+    /// The tokens that `model` has left after `messages`. Refuses the question if that is under `least`.
+    pub(super) fn room_after(&self, model: &str, messages: &[Message], least: usize) -> Result<usize> {
         let (room, prompt) = (self.sizer.room(model)?, self.sizer.count(model, messages)?);
         if prompt + least > room {
-            let question = self.length(&self.run.question)?;
+            let count = |text| self.sizer.count(model, &Message::pair("", text));
+            let question = count(&self.run.question)?.saturating_sub(count("")?);
             let most = room.saturating_sub(least + prompt.saturating_sub(question));
             refuse!(
                 "the question is {question} tokens, and {model} can take {most} beside its instructions and the answers. \

@@ -13,7 +13,7 @@ impl Deliberation<'_> {
         let settings = &self.run.settings;
         let prompt = if phase == Phase::Direct { &settings.prompts.direct } else { &settings.prompts.single };
         let (messages, wanted) = (Message::pair(prompt, &self.run.question), self.wanted(limits::ANSWER));
-        let room = self.room_after(&messages, wanted.min(limits::SHORTEST))?;
+        let room = self.room_after(&settings.lead.model, &messages, wanted.min(limits::SHORTEST))?;
         Ok(self.request(phase, LEAD, &settings.lead, messages, wanted.min(room)))
     }
 

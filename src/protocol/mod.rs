@@ -1,23 +1,30 @@
 //! Decides a run's next calls from its record so far, and does nothing else.
 
 mod experts;
+mod form;
 mod limits;
 mod lone;
 mod planning;
+mod review;
 mod synthesis;
+mod triage;
 mod writing;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use indexmap::IndexSet;
 
+use self::review::Panel;
 use crate::{
-    domain::{Demand, Mode, Phase, Plan, Refusal, Request, Run, Sizer, Warning, Weight, text},
+    domain::{Demand, Mode, Phase, Plan, Refusal, Request, Review, Run, Sizer, Triage, Warning, Weight, text},
     refuse,
 };
 
 /// Where a run stands. The same record always gives the same standing.
 #[derive(Debug)]
 pub struct Standing {
+    pub triage: Option<Triage>,
     pub plan: Option<Plan>,
+    pub review: Option<Review>,
     /// Every warning so far, not only the new ones.
     pub warnings: Vec<Warning>,
     pub next: Next,
@@ -35,17 +42,59 @@ pub enum Next {
 struct Deliberation<'a> {
     run: &'a Run,
     sizer: &'a dyn Sizer,
+    triage: Option<Triage>,
     plan: Option<Plan>,
+    review: Option<Review>,
     warnings: Vec<Warning>,
 }
 
 impl<'a> Deliberation<'a> {
     fn new(run: &'a Run, sizer: &'a dyn Sizer) -> Self {
-        Self { run, sizer, plan: None, warnings: Vec::new() }
+        Self { run, sizer, triage: None, plan: None, review: None, warnings: Vec::new() }
     }
 
     fn warn(&mut self, weight: Weight, text: String) {
         self.warnings.push(Warning { weight, text });
+    }
+
+    fn panel(&self, mode: Mode) -> Result<Panel<'a>> {
+        Ok(Panel {
+            council: self.run.settings.council.as_ref().context("the run has no council")?,
+            critiques: mode == Mode::Review,
+        })
+    }
+
+    fn next(&mut self, mode: Mode) -> Result<Next> {
+        match mode {
+            Mode::Experts => self.experts(),
+            Mode::Review | Mode::Light => self.review(self.panel(mode)?),
+            Mode::Single => self.answer_alone(Phase::Single),
+            Mode::Auto => {
+                self.triage = self.triage();
+                match &self.triage {
+                    Some(triage) => self.next(triage.mode),
+                    None => Ok(Next::Round(vec![self.triage_request()?])),
+                }
+            }
+        }
+    }
+
+    fn forecast(&self, mode: Mode) -> Result<Vec<Vec<Demand>>> {
+        match mode {
+            Mode::Experts => self.forecast_experts(),
+            Mode::Review | Mode::Light => self.forecast_review(self.panel(mode)?),
+            Mode::Single => Ok(vec![vec![self.demand(&self.lone_request(Phase::Single)?)?]]),
+            Mode::Auto => Ok(vec![vec![self.demand(&self.triage_request()?)?]]),
+        }
+    }
+}
+
+/// The modes whose calls the run may make. For `Auto` itself that is the triage.
+fn possible_modes(run: &Run) -> Vec<Mode> {
+    match (run.mode, run.settings.stakes) {
+        (Mode::Auto, Some(stakes)) => vec![triage::by_stakes(stakes)],
+        (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Light, Mode::Review],
+        (mode, _) => vec![mode],
     }
 }
 
@@ -57,6 +106,12 @@ pub fn validate(run: &Run) -> Result<()> {
     }
     if run.mode != Mode::Experts && (settings.routes.is_some() || settings.plan.is_some() || settings.plan_only) {
         refuse!("--seats, --plan and --plan-only go with --mode experts, not {}", run.mode);
+    }
+    if run.mode != Mode::Auto && settings.stakes.is_some() {
+        refuse!("--stakes goes with --mode auto, not {}", run.mode);
+    }
+    if settings.redact && !run.calls.is_empty() {
+        refuse!("a redacted run cannot be resumed, since its record lacks what the models were told");
     }
     if let Some(unknown) = settings.routes.iter().flatten().find(|route| !seats.contains(&route.as_str())) {
         refuse!(
@@ -72,30 +127,40 @@ pub fn validate(run: &Run) -> Result<()> {
         .map_err(|error| Refusal::of(error.context("bad plan")))
 }
 
-/// The models that the run may call, the Lead first.
+/// The models that the run may call. The first has the last word, and so is the one to keep loaded.
 pub fn models(run: &Run) -> Vec<&str> {
-    let consults = run.mode == Mode::Experts && !run.settings.plan_only;
-    let seats = run.settings.eligible_seats().into_iter().filter(|_| consults).map(|seat| &seat.speaker);
-    let names: indexmap::IndexSet<_> =
-        [&run.settings.lead].into_iter().chain(seats).map(|speaker| speaker.model.as_str()).collect();
-    names.into_iter().collect()
+    let (settings, mut speakers) = (&run.settings, Vec::new());
+    for mode in possible_modes(run) {
+        match (mode, &settings.council) {
+            (Mode::Review | Mode::Light, Some(council)) => {
+                speakers.push(&council.chairman);
+                speakers.extend(council.members.iter().map(|member| &member.speaker));
+            }
+            _ => speakers.push(&settings.lead),
+        }
+        if mode == Mode::Experts && !settings.plan_only {
+            speakers.extend(settings.eligible_seats().into_iter().map(|seat| &seat.speaker));
+        }
+    }
+    speakers.into_iter().map(|speaker| speaker.model.as_str()).collect::<IndexSet<_>>().into_iter().collect()
 }
 
-/// The most that each round of the run may need. Refuses a question that the context cannot hold.
+/// The most that each round of the run may need. Refuses a question that a context cannot hold.
 pub fn forecast(run: &Run, sizer: &dyn Sizer) -> Result<Vec<Vec<Demand>>> {
     validate(run)?;
     let deliberation = Deliberation::new(run, sizer);
-    match run.mode {
-        Mode::Experts => deliberation.forecast_experts(),
-        Mode::Single => Ok(vec![vec![deliberation.demand(&deliberation.lone_request(Phase::Single)?)?]]),
-    }
+    Ok(possible_modes(run).into_iter().map(|mode| deliberation.forecast(mode)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn standing(run: &Run, sizer: &dyn Sizer) -> Result<Standing> {
     let mut deliberation = Deliberation::new(run, sizer);
-    let next = match run.mode {
-        Mode::Experts => deliberation.experts()?,
-        Mode::Single => deliberation.answer_alone(Phase::Single)?,
-    };
-    Ok(Standing { plan: deliberation.plan, warnings: deliberation.warnings, next })
+    let next = deliberation.next(run.mode)?;
+    let Deliberation { triage, plan, review, warnings, .. } = deliberation;
+    Ok(Standing { triage, plan, review, warnings, next })
+}
+
+/// The user's answer within the `output` of a call that [answers](Phase::answers).
+/// As the output grows, so does this, and only at its end.
+pub fn answer_in(phase: Phase, output: &str, whole: bool) -> String {
+    if phase == Phase::Chair { review::shown(output, whole) } else { output.into() }
 }

@@ -50,7 +50,7 @@ struct Written {
 }
 
 impl Deliberation<'_> {
-    pub(super) fn plan_request(&self) -> Result<(Request, Caps)> {
+    pub(super) fn plan_request(&self) -> Result<Request> {
         let settings = &self.run.settings;
         let mut user = quoted("question", "", &self.run.question);
         let chosen: Vec<_> = settings.eligible_seats().iter().map(|seat| seat.name.as_str()).collect();
@@ -62,21 +62,23 @@ impl Deliberation<'_> {
         let seats = settings.seat_names();
         // A token is at least a byte, so this bounds the keys and punctuation.
         let fixed_text = 120 + seats.iter().map(|seat| 2 * seat.len() + 14).sum::<usize>();
-        let room = self.room_after(&messages, fixed_text + CAPS.total(chosen.len()) / 4)?;
+        let room = self.room_after(&settings.lead.model, &messages, fixed_text + CAPS.total(chosen.len()) / 4)?;
         let max_tokens = limits::PLAN.max(fixed_text + CAPS.total(chosen.len())).min(room);
         let caps = CAPS.within(max_tokens - fixed_text, chosen.len());
         let grammar = grammar(&seats, settings.routes.is_some().then_some(&chosen), caps);
         let request = self.request(Phase::Plan, LEAD, &settings.lead, messages, max_tokens);
-        Ok((Request { sampling: Sampling::GREEDY, grammar: Some(grammar), ..request }, caps))
+        Ok(Request { sampling: Sampling::GREEDY, grammar: Some(grammar), ..request })
     }
 
-    /// The outer error is the back end's. The inner one says why the Lead's plan is no use.
-    pub(super) fn read_plan(&mut self, call: &Call) -> Result<Result<Plan>> {
-        let plan = parse(call).and_then(|plan| plan.validate(&self.run.settings.seat_names()).map(|()| plan));
-        let cap = self.plan_request()?.1.sub_question;
-        for (seat, question) in plan.iter().flat_map(|plan| &plan.sub_questions) {
-            if self.hit_cap(question, cap)? {
-                self.warn(Weight::Degraded, format!("The {seat} sub-question was cut at its limit of {cap} tokens."));
+    /// The error says why the Lead's plan is no use.
+    pub(super) fn read_plan(&mut self, call: &Call) -> Result<Plan> {
+        let plan = parse(call)?;
+        plan.validate(&self.run.settings.seat_names())?;
+        // A field holds no quote, so a cut one follows the last key before the cut.
+        for field in call.cut_lines().filter_map(|line| line.rsplit('"').nth(2)) {
+            match plan.sub_questions.contains_key(field) {
+                true => self.warn(Weight::Degraded, format!("The {field} sub-question was cut at its cap.")),
+                false => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
             }
         }
         Ok(plan)

@@ -3,14 +3,12 @@
 use anyhow::Result;
 
 use super::{
-    Deliberation, Next, limits,
+    Deliberation, Next,
+    limits::{self, RETOKENISED},
     planning::CAPS,
     writing::{LEAD, key, quoted},
 };
-use crate::domain::{Call, Message, Phase, Plan, Request, Seat, Weight};
-
-/// The Lead's tokens allowed for each of a seat's, since their tokenizers differ.
-const RETOKENISED: f64 = 1.15;
+use crate::domain::{Message, Phase, Plan, Request, Seat, Weight};
 
 pub struct Contribution<'a> {
     pub seat: &'a str,
@@ -34,7 +32,7 @@ impl Deliberation<'_> {
 
         let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
         let least = needed(seat.min(limits::SHORTEST), answer.min(limits::SHORTEST));
-        let room = self.room_after(&messages, unknown_note + least)? - unknown_note;
+        let room = self.room_after(&self.run.settings.lead.model, &messages, unknown_note + least)? - unknown_note;
         let used = room.min(needed(seat, answer));
         let prompt = self.sizer.count(&self.run.settings.lead.model, &messages)?;
         Ok(Shares { seat: seat * used / needed(seat, answer), total: prompt + unknown_note + used })
@@ -44,14 +42,19 @@ impl Deliberation<'_> {
         let (lead, wanted) = (&self.run.settings.lead, self.wanted(limits::ANSWER));
         self.shorten_to_fit(plan, &mut contributions, wanted.min(limits::SHORTEST))?;
         let messages = self.synthesis_messages(Some(plan), &contributions);
-        let max_tokens = wanted.min(self.room_after(&messages, 1)?);
+        let max_tokens = wanted.min(self.room_after(&lead.model, &messages, 1)?);
         let tensions =
             Tensions::new(contributions.iter().filter(|contribution| contribution.text.is_some()).count(), max_tokens);
         let Some(call) = self.run.finished(&key(Phase::Synthesis, LEAD)) else {
             let request = self.request(Phase::Synthesis, LEAD, lead, messages, max_tokens);
             return Ok(Next::Round(vec![Request { grammar: Some(tensions.grammar()), ..request }]));
         };
-        self.note_cut_tensions(call, tensions.cap)?;
+        if !call.cuts.is_empty() {
+            self.warn(
+                self.weight_of_cut(call),
+                format!("A tension was cut at {} tokens, to leave room for the synthesis.", tensions.cap),
+            );
+        }
         Ok(self.conclude(call))
     }
 
@@ -97,19 +100,6 @@ impl Deliberation<'_> {
             );
         }
         Message::pair(&self.run.settings.prompts.synthesis, &parts.join("\n\n"))
-    }
-
-    fn note_cut_tensions(&mut self, call: &Call, cap: usize) -> Result<()> {
-        let section = call.output.split("\n## Synthesis").next().unwrap_or_default();
-        for tension in section.lines().filter_map(|line| line.strip_prefix("- ")) {
-            if self.hit_cap(tension, cap)? {
-                self.warn(
-                    self.weight_of_cut(call),
-                    format!("A tension was cut at {cap} tokens, to leave room for the synthesis."),
-                );
-            }
-        }
-        Ok(())
     }
 }
 

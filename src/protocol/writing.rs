@@ -11,14 +11,14 @@ use crate::{
 
 pub const LEAD: &str = "lead";
 
-/// The Lead has one call in a phase, so its key is the phase's name.
+/// The Lead and the chairman have one call in a phase, so their key is the phase's name.
 pub fn key(phase: Phase, seat: &str) -> String {
-    if seat == LEAD { phase.to_string() } else { format!("{phase}:{seat}") }
+    if seat == LEAD || phase == Phase::Chair { phase.to_string() } else { format!("{phase}:{seat}") }
 }
 
 /// Wraps text as data. Tags of ours inside it are escaped, so it cannot close its wrapper or forge another.
 pub fn quoted(tag: &str, attributes: &str, text: &str) -> String {
-    let text = regex!(r"(?i)<(\s*/?\s*(?:question|contribution)\b)").replace_all(text, "&lt;$1");
+    let text = regex!(r"(?i)<(\s*/?\s*(?:question|contribution|response|critique)\b)").replace_all(text, "&lt;$1");
     format!("<{}>\n{text}\n</{tag}>", format!("{tag} {attributes}").trim_end())
 }
 
@@ -28,7 +28,13 @@ pub fn literal(text: &str) -> String {
 }
 
 impl Deliberation<'_> {
-    /// A request with no grammar. Its seed comes from the run's seed and its key, so no other call affects it.
+    /// Comes from the run's seed and `key` alone, so no other call affects it.
+    pub(super) fn seed(&self, key: &str) -> u32 {
+        let digest = Sha256::digest(format!("{}:{key}", self.run.settings.seed));
+        u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])
+    }
+
+    /// A request with no grammar.
     pub(super) fn request(
         &self,
         phase: Phase,
@@ -38,8 +44,7 @@ impl Deliberation<'_> {
         max_tokens: usize,
     ) -> Request {
         let key = key(phase, seat);
-        let digest = Sha256::digest(format!("{}:{key}", self.run.settings.seed));
-        let seed = u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]]);
+        let seed = self.seed(&key);
         Request {
             key,
             phase,
@@ -50,6 +55,7 @@ impl Deliberation<'_> {
             seed,
             max_tokens,
             grammar: None,
+            stall_limit: None,
         }
     }
 
@@ -58,20 +64,13 @@ impl Deliberation<'_> {
         Ok(Demand { seat: request.seat.clone(), phase: request.phase, model: request.model.clone(), tokens })
     }
 
-    /// The length of a text in the Lead's tokens.
-    pub(super) fn length(&self, text: &str) -> Result<usize> {
-        let count = |text| self.sizer.count(&self.run.settings.lead.model, &Message::pair("", text));
-        Ok(count(text)?.saturating_sub(count("")?))
-    }
-
-    /// Whether a field ran into the cap that a grammar gave it. Tokenising it afresh can shorten it a little.
-    pub(super) fn hit_cap(&self, field: &str, cap: usize) -> Result<bool> {
-        Ok(!field.trim_end().ends_with(['.', '?', '!']) && self.length(field)? + 2 + cap / 16 >= cap)
-    }
-
     /// A cut is only marked if the limit was the user's own.
     pub(super) fn weight_of_cut(&self, call: &Call) -> Weight {
-        if self.run.settings.max_tokens == Some(call.max_tokens) { Weight::Marked } else { Weight::Degraded }
+        if self.run.settings.max_tokens.is_some_and(|limit| limit <= call.max_tokens) {
+            Weight::Marked
+        } else {
+            Weight::Degraded
+        }
     }
 
     /// Warns of whatever was cut from a call. `whose` begins a sentence, as in "The legal seat's".

@@ -15,7 +15,7 @@ fn cases_prompts_and_models_need_no_download() {
     user.run("cases full-risk-contract").expect(0, &["## finance", "- Red flag: "]);
     assert_eq!(user.run("prompts legal").stdout, include_str!("../../prompts/legal.md"));
     user.run("prompts").expect(0, &["# plan", "- finance: costs and pricing", "# healthcare"]);
-    user.run("prompts nope").expect(2, &["the prompts are plan"]);
+    user.run("prompts nope").expect(2, &["the prompts are triage, plan"]);
     user.run("models")
         .expect(0, &["Llama 3 Community", "about late 2023", "Run: council fetch-models --cabinet experts"]);
     user.run("models --cabinet gpt-oss").expect(0, &["uniform cabinet"]);

@@ -6,4 +6,5 @@ mod fetch;
 mod hub;
 mod memory;
 mod reference;
+mod review;
 mod support;

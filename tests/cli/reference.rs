@@ -59,6 +59,7 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
         seed: 0,
         max_tokens: 24,
         grammar: None,
+        stall_limit: None,
     };
     let mut engine = Engine::open(&[&cabinet().models["smollm2-135m"]], &home, Options::default()).unwrap();
     let mut calls = Vec::new();

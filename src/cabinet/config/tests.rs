@@ -63,6 +63,11 @@ fn each_fault_is_refused_by_name() {
         ("[seats.'a\"b']\ndescription = 'x'", "may hold only"),
         ("[cabinets.experts.seats]\nlegal = 'paul'", "no model `paul`"),
         ("[cabinets.mine]\nlead = 'saul'", "from 1 to 8 seats"),
+        ("[councils.mine]\nmembers = [{}]", "from 2 to 6 members"),
+        ("[councils.mine]\nmembers = [{}, { model = 'paul' }]", "member 2: there is no model `paul`"),
+        ("[councils.mine]\nmembers = [{}, { role = 'jester' }]", "`role` must be one of devils-advocate"),
+        ("[councils.mine]\nmembers = [{}, { temperature = -1 }]", "`temperature` must be"),
+        ("[councils.code]\nstall_seconds = 0", "`stall_seconds` must be"),
         ("default_cabinet = 'mine'", "no cabinet `mine`"),
     ] {
         let error = load(user).1.unwrap_err();

@@ -197,10 +197,15 @@ fn a_cut_degrades_the_run_unless_the_limit_was_the_users() {
 }
 
 #[test]
-fn a_sub_question_that_ran_into_its_cap_is_announced() {
-    let long = plan(&["legal"], false).replace("A legal matter?", "and ".repeat(192).trim());
-    let run = council().on("plan", Reply::Stops(long, Stop::End)).drive(ask(settings())).unwrap();
-    assert_eq!(run.warnings, ["The legal sub-question was cut at its limit of 192 tokens."]);
+fn a_field_that_ran_into_its_cap_is_announced() {
+    let outcome = |key, output, field| {
+        let run = council().on(key, Reply::Capped(output, field)).drive(ask(settings())).unwrap();
+        (run.status, run.warnings.concat())
+    };
+    let planned = |field| outcome("plan", plan(&["legal"], false), field);
+    assert_eq!(planned("matter?"), (Status::Degraded, "The legal sub-question was cut at its cap.".into()));
+    assert_eq!(planned("Because."), (Status::Complete, "The plan's rationale was cut at its cap.".into()));
+    assert!(outcome("synthesis", ANSWER.into(), "Two.").1.starts_with("A tension was cut"));
 }
 
 #[test]

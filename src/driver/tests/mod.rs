@@ -1,7 +1,9 @@
 //! The protocols and the driver together, on a scripted back end.
 
 mod experts;
+mod metrics;
 mod records;
+mod review;
 
 use anyhow::{Result, anyhow};
 use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::ApproximateTokEnv};
@@ -18,6 +20,8 @@ use crate::{
 struct Scripted {
     replies: Vec<(String, Reply)>,
     room: usize,
+    /// Whether a reply must fit its request's grammar.
+    checks_grammars: bool,
     rounds: Vec<Vec<Request>>,
 }
 
@@ -26,6 +30,8 @@ enum Reply {
     Says(String),
     /// Text that need not fit the grammar, and how it stopped.
     Stops(String, Stop),
+    /// Whole, but with a field closed by its cap just after this text.
+    Capped(String, &'static str),
     Fails,
     /// The user presses Ctrl-C during this call.
     Interrupted,
@@ -33,7 +39,7 @@ enum Reply {
 
 impl Scripted {
     fn new() -> Self {
-        Self { replies: Vec::new(), room: 16_000, rounds: Vec::new() }
+        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, rounds: Vec::new() }
     }
 
     /// A later reply to the same key replaces an earlier one.
@@ -48,6 +54,17 @@ impl Scripted {
 
     fn drive(&mut self, run: Run) -> Result<Run> {
         drive(run, self, None, &Cancel::default(), &mut |_| {})
+    }
+
+    /// The run, and the pieces in which its answer came.
+    fn stream(&mut self, run: Run) -> (Run, Vec<String>) {
+        let mut pieces = Vec::new();
+        let mut listen = |event| {
+            if let Event::Answered(text) = event {
+                pieces.push(text);
+            }
+        };
+        (drive(run, self, None, &Cancel::default(), &mut listen).unwrap(), pieces)
     }
 
     fn keys(&self) -> Vec<Vec<&str>> {
@@ -84,15 +101,29 @@ impl Backend for Scripted {
             );
             let call = Call::begin(request, ModelId { name: request.model.clone(), ..ModelId::default() });
             let reply = self.replies.iter().find(|(key, _)| *key == request.key).expect(&request.key).1.clone();
+            if let Reply::Says(output) = &reply {
+                let Request { key, phase, seat, model, .. } = request.clone();
+                sink(Event::Started { key: key.clone(), phase, seat, model, prompt_tokens: 0 });
+                output
+                    .chars()
+                    .for_each(|c| sink(Event::Wrote { key: key.clone(), text: c.into(), tokens: 0, reasoning: false }));
+            }
             sink(Event::Finished(Box::new(match reply {
                 Reply::Says(output) => {
                     assert!(
-                        request.grammar.as_ref().is_none_or(|grammar| allows(grammar, &output)),
+                        request
+                            .grammar
+                            .as_ref()
+                            .filter(|_| self.checks_grammars)
+                            .is_none_or(|grammar| allows(grammar, &output)),
                         "the grammar forbids {output}"
                     );
                     Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, ..call }
                 }
                 Reply::Stops(output, stop) => Call { output, stop, ..call },
+                Reply::Capped(output, field) => {
+                    Call { cuts: vec![output.find(field).unwrap() + field.len()], output, stop: Stop::End, ..call }
+                }
                 Reply::Fails => call.failed(&anyhow!("the disk caught fire")),
                 Reply::Interrupted => {
                     cancel.set();
@@ -112,10 +143,13 @@ fn allows(grammar: &str, text: &str) -> bool {
     matcher.try_consume_tokens(&bytes).unwrap() == bytes.len() && matcher.is_accepting().unwrap()
 }
 
-fn settings() -> Settings {
+fn config() -> Config {
     let nowhere = std::path::Path::new("/nonexistent");
-    let config = Config::load(&Home::at(nowhere, HubCache(nowhere.into())), None).unwrap();
-    Settings { seed: 1, ..config.cabinet(None).unwrap().settings() }
+    Config::load(&Home::at(nowhere, HubCache(nowhere.into())), None).unwrap()
+}
+
+fn settings() -> Settings {
+    Settings { seed: 1, ..config().cabinet(None).unwrap().settings() }
 }
 
 const QUESTION: &str = "Should our clinic buy the scanner?";

@@ -76,3 +76,23 @@ fn an_id_is_found_by_its_start_or_end_and_is_never_a_path() {
     );
     assert!(["2027", "", "../runs/20270101-aaa"].iter().all(|given| store.resolve(given).is_err()));
 }
+
+#[test]
+fn redaction_masks_the_stream_and_every_save_but_not_what_the_models_see() {
+    let (_folder, store) = store();
+    let private = "Write to billing@example.com or ring (202) 555-0142 today.";
+    let run = Run::new(Mode::Experts, private, Settings { redact: true, ..settings() });
+    let mut backend = (council().says("plan", &plan(&["legal"], false).replace("A legal matter?", private)))
+        .says("consult:legal", private)
+        .says("synthesis", &ANSWER.replace("Buy it.", private));
+    let (path, mut seen) = (store.path(&run.id), String::new());
+    let mut listen = |event| seen += &format!("{event:?}{}", fs::read_to_string(&path).unwrap_or_default());
+    let record = drive(run.clone(), &mut backend, Some(&store), &Cancel::default(), &mut listen).unwrap();
+    assert!(!format!("{seen}{record:?}").contains("billing@") && !seen.contains("555-0"));
+    assert_eq!((backend.request("consult:legal").messages[1].content.as_str(), &record.id), (private, &run.id));
+
+    let (_, streamed) = backend.stream(run);
+    assert!(streamed.len() > 5 && streamed.concat().ends_with("Write to [email] or ring [phone] today."));
+    assert_eq!(Some(streamed.concat()), record.answer);
+    assert!(backend.drive(record).unwrap_err().to_string().contains("cannot be resumed"));
+}

@@ -37,6 +37,7 @@ impl Script {
             seed: 0,
             max_tokens,
             grammar: None,
+            stall_limit: None,
         };
         let matcher = self.grammar.map(|grammar| Grammars::new(&chat.vocabulary).unwrap().matcher(grammar).unwrap());
         let prompt = chat.prompt(&request.messages).unwrap();
@@ -154,6 +155,10 @@ fn a_field_that_never_ends_is_closed_by_its_cap() {
     let outcome = Script { grammar: Some(FIELD), family: PHI, template: "phi-4", ..CHATML }.play(&" ".repeat(400));
     let note = serde_json::from_str::<serde_json::Value>(&outcome.call.output).unwrap()["note"].as_str().unwrap().len();
     assert!(outcome.call.stop == Stop::End && (299..=301).contains(&note), "{note}");
+    assert_eq!(outcome.call.cut_lines().collect::<Vec<_>>(), [r#"{"note": ""#]);
+    assert!(
+        Script { grammar: Some(FIELD), family: PHI, template: "phi-4", ..CHATML }.play("5 € é\"").call.cuts.is_empty()
+    );
 }
 
 #[test]

@@ -1,0 +1,92 @@
+//! The `[councils.NAME]` entries of `models.toml`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{model::validate_sampling, prompts};
+use crate::domain::{Council, Member, Sampling, Speaker};
+
+/// Critiques grow with the square of the members, and the chairman must read them all.
+const MAX_MEMBERS: usize = 6;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CouncilEntry {
+    pub description: String,
+    members: Vec<MemberEntry>,
+    chairman: String,
+    /// What the matter is and what to look for: a built-in brief's name, or a path.
+    brief: Option<String>,
+    findings: bool,
+    stall_seconds: f64,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct MemberEntry {
+    model: Option<String>,
+    temperature: Option<f32>,
+    /// A built-in role's name, or a path.
+    role: Option<String>,
+}
+
+impl Default for CouncilEntry {
+    fn default() -> Self {
+        Self {
+            description: String::new(),
+            members: Vec::new(),
+            chairman: "lead".into(),
+            brief: None,
+            findings: false,
+            stall_seconds: 300.0,
+        }
+    }
+}
+
+impl CouncilEntry {
+    /// `speaker` finds the model that a name stands for.
+    pub fn resolve(&self, name: &str, speaker: &mut dyn FnMut(&str) -> Result<Speaker>) -> Result<Council> {
+        ensure!((2..=MAX_MEMBERS).contains(&self.members.len()), "`members` must list from 2 to {MAX_MEMBERS} members");
+        ensure!(
+            self.stall_seconds > 0.0 && self.stall_seconds <= 86_400.0,
+            "`stall_seconds` must be above 0 and at most a day"
+        );
+        let brief = self.brief.as_deref().map(|brief| prompts::addition("brief", brief)).transpose()?;
+        let briefed = |prompt: String| [prompt].into_iter().chain(brief.clone()).collect::<Vec<_>>().join("\n\n");
+
+        let mut member = |number: usize, entry: &MemberEntry| {
+            let usual = speaker(entry.model.as_deref().unwrap_or("lead"))?;
+            let sampling =
+                Sampling { temperature: entry.temperature.unwrap_or(usual.sampling.temperature), ..usual.sampling };
+            validate_sampling(sampling)?;
+            // The role comes last, so that the members' prompts share as long a start as they can.
+            let mut prompt = briefed(prompts::required("answer"));
+            if let Some(role) = &entry.role {
+                prompt = format!("{prompt}\n\n{}", prompts::addition("role", role)?);
+            }
+            let role =
+                entry.role.as_ref().and_then(|role| Some(Path::new(role).file_stem()?.to_string_lossy().into_owned()));
+            anyhow::Ok(Member {
+                name: format!("member-{number}"),
+                role,
+                prompt,
+                speaker: Speaker { sampling, ..usual },
+            })
+        };
+        let members = (1..)
+            .zip(&self.members)
+            .map(|(number, entry)| member(number, entry).with_context(|| format!("member {number}")));
+        let ending = prompts::required(if self.findings { "findings" } else { "explanation" });
+        Ok(Council {
+            name: name.into(),
+            members: members.collect::<Result<_>>()?,
+            chairman: speaker(&self.chairman).context("chairman")?,
+            critique_prompt: briefed(prompts::required("critique")),
+            chair_prompt: briefed(format!("{}\n{ending}", prompts::required("chair"))),
+            findings: self.findings,
+            stall_seconds: self.stall_seconds,
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! Checks on text, made by code.
+
+pub mod redaction;

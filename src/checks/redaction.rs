@@ -1,0 +1,170 @@
+//! Masks e-mail addresses, phone, card and national ID numbers, and API keys. docs/privacy.md says what it misses.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::regex;
+
+struct Rule {
+    mask: &'static str,
+    /// A group named `keep` is context that stays before the mask.
+    pattern: Regex,
+    confirm: fn(&str) -> bool,
+}
+
+/// In order of application. No match but a private key's may hold a line end, or white space after a small letter:
+/// [`settled`] relies on that.
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    let any: fn(&str) -> bool = |_| true;
+    let rule = |(mask, pattern, confirm): (_, &str, _)| {
+        // ASCII word edges, so that a number is found in scripts that put no space around it.
+        let pattern = pattern
+            .replace(r"\b", r"(?-u:\b)")
+            .replace('␣', r"[ \u{a0}\u{202f}]")
+            .replace('‐', r"[-\u{2010}-\u{2013}]");
+        Rule { mask, pattern: Regex::new(&pattern).expect("the pattern is valid"), confirm }
+    };
+    [
+        ("[key]", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", any),
+        ("[key]", r"\b(?:(?:sk|pk|rk)[-_]|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|AIza|npm_|AKIA|ASIA)[A-Za-z0-9_-]{16,}", any),
+        ("[key]", r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*", any),
+        ("[key]", r#"(?i)(?<keep>(?:(?:api[ _-]?|access[ _-]?|secret[ _-]?)key|secret|token|password)\\?["']?(?: is|\s*[:=])\s*\\?["']?|\bbearer )[A-Za-z0-9_+/=.~-]{11,}[A-Za-z0-9=]"#, has_digit),
+        ("[email]", r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}", any),
+        ("[card]", r"\b[0-9]{4}(?:(?:␣|‐)[0-9]{4}){3}\b|\b3[0-9]{3}(?:␣|‐)[0-9]{6}(?:␣|‐)[0-9]{4,5}\b", is_not_years),
+        ("[card]", r"\b[2-6][0-9]{12,18}\b", passes_luhn),
+        ("[phone]", r"\+[1-9](?:(?:␣|‐|[.()]){0,2}[0-9]){7,14}\b", any),
+        // US Social Security and UK National Insurance numbers.
+        ("[id]", r"\b[0-9]{3}‐[0-9]{2}‐[0-9]{4}\b|\b[0-9]{3}␣[0-9]{2}␣[0-9]{4}\b|\b[A-Z]{2}(?:␣?[0-9]{2}){3}␣?[A-D]\b", any),
+        ("[id]", r"(?<keep>\b(?:SSN|SIN|TFN|NHS|(?i:social security|social insurance|tax file))\b[^0-9\n]{0,16})[0-9](?:(?:␣|‐)?[0-9]){7,10}\b", any),
+        // North American numbers, then those that begin with a trunk 0.
+        ("[phone]", r"(?:\b1(?:␣|‐|\.))?(?:\([0-9]{3}\)␣?|\b[0-9]{3}(?:␣|‐|\.))[0-9]{3}(?:␣|‐|\.)[0-9]{4}\b", any),
+        ("[phone]", r"(?<keep>^|[^0-9A-Za-z.,])\(?0[1-9](?:(?:␣|‐|\)){0,2}[0-9]){8,10}\b", any),
+        ("[phone]", r"(?i)(?<keep>\b(?:phone|telephone|tel|mobile|cell|fax|call)\b[^0-9\n$€£]{0,16})[0-9](?:(?:␣|‐)?[0-9]){6,11}\b", any),
+        // Canadian Social Insurance numbers.
+        ("[id]", r"\b[1-9][0-9]{2}(?:␣|‐)[0-9]{3}(?:␣|‐)[0-9]{3}\b", passes_luhn),
+    ]
+    .map(rule)
+    .into()
+});
+
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// A mistyped card number is still private, so four groups need no checksum. A row of years is not one.
+fn is_not_years(text: &str) -> bool {
+    !text.split(|c: char| !c.is_ascii_digit()).all(|group| group.starts_with("19") || group.starts_with("20"))
+}
+
+fn passes_luhn(text: &str) -> bool {
+    let digits = text.chars().rev().filter_map(|c| c.to_digit(10)).zip([1, 2].into_iter().cycle());
+    digits.map(|(digit, weight)| digit * weight / 10 + digit * weight % 10).sum::<u32>() % 10 == 0
+}
+
+pub fn mask(text: &str) -> String {
+    RULES.iter().fold(text.to_owned(), |text, rule| {
+        let replace = |found: &Captures<'_>| {
+            let keep = found.name("keep").map_or("", |keep| keep.as_str());
+            if (rule.confirm)(&found[0][keep.len()..]) { format!("{keep}{}", rule.mask) } else { found[0].to_owned() }
+        };
+        rule.pattern.replace_all(&text, replace).into_owned()
+    })
+}
+
+/// The start of a growing text whose masking no further text can change.
+pub fn settled(text: &str) -> &str {
+    let end = regex!(r"(?s)^.*(?:\n|。|[\p{Ll}\p{Lo}][,.;:!?]? )").find(text).map_or(0, |found| found.end());
+    &text[..end]
+}
+
+/// Masks every string in a value, except in the fields that say what it is.
+pub fn mask_all<T: Serialize + DeserializeOwned>(value: &T) -> T {
+    fn walk(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = mask(text),
+            Value::Array(items) => items.iter_mut().for_each(walk),
+            Value::Object(fields) => {
+                // A seat may have any name, so only a record's or a model's own fields are spared.
+                let is_ours = fields.contains_key("created") && fields.contains_key("format")
+                    || fields.contains_key("sha256") && fields.contains_key("path");
+                let spared = |name: &str| is_ours && ["id", "created", "sha256", "build"].contains(&name);
+                fields.iter_mut().filter(|(name, _)| !spared(name)).for_each(|(_, field)| walk(field));
+            }
+            _ => {}
+        }
+    }
+    let mut json = serde_json::to_value(value).expect("a record is plain data");
+    walk(&mut json);
+    serde_json::from_value(json).expect("masking keeps a record's shape")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRIVATE: [(&str, &str); 22] = [
+        ("billing.o'dept+x@mail.example.co.uk", "[email]"),
+        ("büro@beispiel.example", "[email]"),
+        ("(202) 555-0142", "[phone]"),
+        ("1-202-555-0142", "[phone]"),
+        ("202.555.0142", "[phone]"),
+        ("+44 (0)20 7946 0958", "[phone]"),
+        ("+12025550142", "[phone]"),
+        ("07700\u{a0}900123", "[phone]"),
+        ("phone: 2025550142", "phone: [phone]"),
+        ("4111 1111 1111 1112", "[card]"),
+        ("4111111111111111", "[card]"),
+        ("3782-822463-10005", "[card]"),
+        ("078\u{2011}05\u{2011}1120", "[id]"),
+        ("SSN is 078051120", "SSN is [id]"),
+        ("QQ 12 34 56 C", "[id]"),
+        ("130 692 544", "[id]"),
+        ("sk-test-abcdefghijklmnop0123", "[key]"),
+        ("AKIAABCDEFGHIJKLMNOP", "[key]"),
+        ("API_KEY = \"0123456789abcdef\"", "API_KEY = \"[key]\""),
+        ("Bearer abc123abc123abc123", "Bearer [key]"),
+        ("eyJhbGciOiJub25l.eyJzdWIiOiJ4In0.c2ln", "[key]"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nbm90IGEga2V5\nbm90\n-----END RSA PRIVATE KEY-----", "[key]"),
+    ];
+
+    const PUBLIC: [&str; 8] = [
+        "$1,234,567.89 on 2031-04-05 at 10:30",
+        "2021 2022 2023 2024",
+        "14000 x 1050 x 12 = 176400000",
+        "42 U.S.C. § 1320a-7b(b)",
+        "a rate of 0.0123456789",
+        "token = read_the_next_token()",
+        "@decorator and a@b",
+        "1 000 000 000 euros",
+    ];
+
+    #[test]
+    fn each_kind_is_masked_and_ordinary_figures_are_not() {
+        for (private, masked) in PRIVATE {
+            assert_eq!(mask(&format!("See {private}, then.")), format!("See {masked}, then."));
+        }
+        assert_eq!(mask("電話は202-555-0142です"), "電話は[phone]です");
+        assert_eq!(PUBLIC.map(mask), PUBLIC);
+    }
+
+    #[test]
+    fn what_is_settled_in_a_stream_never_changes() {
+        let pieces: Vec<_> =
+            PRIVATE.iter().map(|(private, _)| *private).chain(PUBLIC).chain(["and so", "Call", "the SSN"]).collect();
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..150 {
+            let text: String = (0..4)
+                .flat_map(|_| [random.choice(&pieces).unwrap(), random.choice([" ", "\n", ", ", ""]).unwrap()])
+                .collect();
+            let whole = mask(&text);
+            for (end, _) in text.char_indices() {
+                let shown = mask(settled(&text[..end]));
+                assert!(whole.starts_with(shown.trim_end()), "{shown:?} was shown of {whole:?}");
+            }
+        }
+        assert_eq!(settled("Ring them on 202 555"), "Ring them on ");
+    }
+}

@@ -1,0 +1,118 @@
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::{Mode, Speaker};
+
+/// Who answers and who chairs in the review protocol.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Council {
+    pub name: String,
+    pub members: Vec<Member>,
+    pub chairman: Speaker,
+    pub critique_prompt: String,
+    pub chair_prompt: String,
+    /// Whether the verdict is followed by a list of problems, in place of an explanation.
+    pub findings: bool,
+    /// A member that makes no progress for this long is dropped.
+    pub stall_seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// `member-1` and so on.
+    pub name: String,
+    pub role: Option<String>,
+    /// The system prompt for its answer.
+    pub prompt: String,
+    pub speaker: Speaker,
+}
+
+impl Council {
+    /// A majority of the members, and at least two.
+    pub fn quorum(&self) -> usize {
+        (self.members.len() / 2 + 1).max(2)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stakes {
+    Low,
+    Medium,
+    High,
+}
+
+/// What `--mode auto` chose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Triage {
+    pub mode: Mode,
+    pub reason: String,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Major,
+    Minor,
+    None,
+}
+
+/// A review so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// In the order of their letters, which is the order that the chairman saw.
+    pub responses: Vec<Response>,
+    pub verdict: Option<Verdict>,
+}
+
+/// A member's answer, with what the others made of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub letter: char,
+    pub member: String,
+    /// As the others saw it, with self-identification removed.
+    pub text: String,
+    pub conclusion: String,
+    pub confidence: f64,
+    /// A critique that failed is absent.
+    pub critiques: Vec<Critique>,
+    /// From 0 to 100.
+    pub score: u32,
+    /// 1 is best, and ties share a rank.
+    pub rank: usize,
+    pub acceptable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Critique {
+    pub critic: String,
+    pub text: String,
+    pub agrees: bool,
+    pub severity: Severity,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub consensus: String,
+    pub conflicts: String,
+    pub dissent: String,
+    pub conclusion: String,
+    /// The letters of the responses that reach the same conclusion.
+    pub agrees_with: Vec<char>,
+    /// Measures agreement, not truth.
+    pub confidence: f64,
+    /// The chairman's, worst first. They are a model's opinion, unlike a run's own `findings`.
+    pub findings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub severity: Severity,
+    pub text: String,
+    pub confidence: f64,
+    pub recommendation: String,
+}

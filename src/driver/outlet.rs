@@ -1,0 +1,56 @@
+//! The way out for a run's events. It streams the answer, and under `--redact` lets nothing private past.
+
+use crate::{
+    checks::redaction::{mask, mask_all, settled},
+    domain::{Event, Phase, Sink, Warning},
+    protocol,
+};
+
+pub struct Outlet<'a> {
+    sink: Sink<'a>,
+    redact: bool,
+    /// The phase and output so far of the call that writes the answer. It has a round to itself.
+    answering: Option<(Phase, String)>,
+    sent: String,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(sink: Sink<'a>, redact: bool) -> Self {
+        Self { sink, redact, answering: None, sent: String::new() }
+    }
+
+    pub fn send(&mut self, event: Event) {
+        match (&event, &mut self.answering) {
+            (Event::Started { phase, .. }, _) if phase.answers() => self.answering = Some((*phase, String::new())),
+            (Event::Wrote { text, .. }, Some((phase, output))) if !text.is_empty() => {
+                output.push_str(text);
+                let answer = protocol::answer_in(*phase, output, false);
+                self.extend_answer(if self.redact { settled(&answer) } else { &answer });
+            }
+            (Event::Finished(call), _) if call.phase.answers() && call.usable().is_ok() => {
+                self.extend_answer(&protocol::answer_in(call.phase, &call.output, true));
+            }
+            _ => {}
+        }
+        (self.sink)(if self.redact { masked(event) } else { event });
+    }
+
+    fn extend_answer(&mut self, answer: &str) {
+        let answer = if self.redact { mask(answer) } else { answer.into() };
+        if let Some(fresh) = answer.trim_end().strip_prefix(&self.sent).filter(|fresh| !fresh.is_empty()) {
+            self.sent.push_str(fresh);
+            (self.sink)(Event::Answered(fresh.into()));
+        }
+    }
+}
+
+fn masked(event: Event) -> Event {
+    match event {
+        Event::Planned(plan) => Event::Planned(mask_all(&plan)),
+        Event::Warned(warning) => Event::Warned(Warning { text: mask(&warning.text), ..warning }),
+        // A fragment cannot be judged alone.
+        Event::Wrote { key, tokens, reasoning, .. } => Event::Wrote { key, text: String::new(), tokens, reasoning },
+        Event::Finished(call) => Event::Finished(mask_all(&call)),
+        other => other,
+    }
+}

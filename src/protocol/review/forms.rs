@@ -1,0 +1,139 @@
+//! What a member, a critic and the chairman write, and how it is read.
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    domain::{Council, Critique, Problem, Response, Verdict},
+    protocol::form::{self, CHANCE, Field, Form, LINE},
+    regex,
+};
+
+pub const CONCLUSION: &str = "Conclusion";
+pub const VERDICT: &str = "Verdict";
+const AGREE: &str = "Agree with the conclusion";
+
+pub fn answer() -> Form {
+    Form(vec![
+        Field::Points("Reasoning", 1120),
+        Field::Line("Assumptions", 128),
+        Field::Line(CONCLUSION, 240),
+        Field::Value("Confidence", CHANCE.into()),
+    ])
+}
+
+/// A response with no letter, critiques or score yet.
+pub fn read_answer(member: &str, text: String) -> Result<Response> {
+    let confidence = form::parsed(&text, "Confidence")?;
+    ensure!((0.0..=1.0).contains(&confidence), "its confidence is {confidence}");
+    Ok(Response {
+        member: member.into(),
+        conclusion: form::value(&text, CONCLUSION)?.into(),
+        confidence,
+        text,
+        ..Response::default()
+    })
+}
+
+/// The judgements come last, after the reasons for them.
+pub fn critique() -> Form {
+    let remarks = ["Errors of fact", "Flaws of logic", "Omissions", "Strengths", "Suggestions"]
+        .map(|label| Field::Line(label, 96));
+    let judgements = [
+        Field::Value(AGREE, r#""yes" | "no""#.into()),
+        Field::Value("Severity", r#""critical" | "major" | "minor" | "none""#.into()),
+    ];
+    Form(remarks.into_iter().chain(judgements).collect())
+}
+
+pub fn read_critique(critic: &str, text: String) -> Result<Critique> {
+    Ok(Critique {
+        critic: critic.into(),
+        agrees: form::value(&text, AGREE)? == "yes",
+        severity: form::parsed(&text, "Severity")?,
+        text,
+    })
+}
+
+/// The agreement follows the conclusion that it is about, and comes before the one part that has no cap.
+pub fn chair(council: &Council, responses: usize) -> Form {
+    let letters: String = ('A'..).take(responses).collect();
+    let agreement = format!(r#""none" | /[{letters}](, [{letters}]){{0,{}}}/"#, responses.saturating_sub(1));
+    let ending = if council.findings {
+        let rules = format!(
+            r#"(" None." END? | "\n" finding+)
+finding: "- Finding: " remark "\n  Severity: " ("critical" | "major" | "minor") "\n  Confidence: " {CHANCE} "\n  Recommendation: " remark END
+remark[max_tokens=160]: {LINE}"#
+        );
+        Field::Rest("Findings", rules, 1100)
+    } else {
+        Field::Rest("Explanation", r"/[ \n]{1,2}[^\x00-\x20](?s:.*)/".into(), 1100)
+    };
+    let reasons = [
+        Field::Line("Consensus", 160),
+        Field::Line("Conflicts", 240),
+        Field::Line("Dissent", 160),
+        Field::Line(VERDICT, 320),
+    ];
+    Form(reasons.into_iter().chain([Field::Value("Agrees with", agreement), ending]).collect())
+}
+
+/// A verdict with no confidence yet.
+pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
+    let line = |label| form::value(reply, label).map(String::from);
+    let named = form::value(reply, "Agrees with")?;
+    Ok(Verdict {
+        consensus: line("Consensus")?,
+        conflicts: line("Conflicts")?,
+        dissent: line("Dissent")?,
+        conclusion: line(VERDICT)?,
+        agrees_with: responses
+            .iter()
+            .map(|response| response.letter)
+            .filter(|letter| named.contains(*letter))
+            .collect(),
+        confidence: 0.0,
+        findings: problems(reply),
+    })
+}
+
+/// The text that follows the agreement, if it begins with this label.
+fn ending<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
+    form::after(reply, "Agrees with")?.split_once('\n')?.1.trim_start().strip_prefix(label)?.strip_prefix(':')
+}
+
+/// Each once, worst first. Sorting here spares the chairman from having to think of them in order.
+fn problems(reply: &str) -> Vec<Problem> {
+    let pattern = regex!(r"(?m)^- Finding: (.+)\n  Severity: (\w+)\n  Confidence: ([0-9.]+)\n  Recommendation: (.+)");
+    let mut problems = Vec::new();
+    for (_, [text, severity, confidence, recommendation]) in
+        pattern.captures_iter(ending(reply, "Findings").unwrap_or_default()).map(|found| found.extract())
+    {
+        if let (Ok(severity), Ok(confidence)) = (severity.parse(), confidence.parse()) {
+            let problem = Problem {
+                severity,
+                text: text.trim().into(),
+                confidence,
+                recommendation: recommendation.trim().into(),
+            };
+            problems.extend((!problems.contains(&problem)).then_some(problem));
+        }
+    }
+    problems.sort_by_key(|problem| problem.severity);
+    problems
+}
+
+/// The part of the chairman's reply that is the user's answer. Findings appear only when it is `whole`.
+pub fn shown(reply: &str, whole: bool) -> String {
+    let mut parts = vec![form::value(reply, VERDICT).unwrap_or_default().to_owned()];
+    parts.extend(ending(reply, "Explanation").map(|explanation| explanation.trim().to_owned()));
+    if let Some(findings) = ending(reply, "Findings").filter(|_| whole) {
+        let item = |Problem { severity, text, confidence, recommendation }| {
+            format!("- **{severity}** (confidence {confidence:.2}): {text}\n  Recommendation: {recommendation}")
+        };
+        let items: Vec<_> = problems(reply).into_iter().map(item).collect();
+        let none =
+            if findings.trim() == "None." { "None." } else { "The list was cut before its first finding was whole." };
+        parts.push(format!("## Findings\n\n{}", if items.is_empty() { none.into() } else { items.join("\n") }));
+    }
+    parts.join("\n\n").trim_end().into()
+}

@@ -1,0 +1,188 @@
+//! The calls of a review, and the limits under which the chairman can read all of them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{CHAIRMAN, Panel, forms};
+use crate::{
+    domain::{Demand, Member, Message, Phase, Request, Response},
+    protocol::{
+        Deliberation,
+        limits::{self, RETOKENISED},
+        writing::quoted,
+    },
+};
+
+const CRITIQUE: usize = 576;
+/// For the tags around one response or critique.
+const WRAPPER: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub answer: usize,
+    pub critique: usize,
+    pub chair: usize,
+}
+
+impl Limits {
+    /// What a reader needs besides its instructions and the question, to read so many texts and write `reply`.
+    fn load(self, answers: usize, critiques: usize, reply: usize) -> usize {
+        ((answers * self.answer + critiques * self.critique) as f64 * RETOKENISED) as usize
+            + (answers + critiques) * WRAPPER
+            + reply
+    }
+
+    /// `thousandths` of the way from these limits to `most`.
+    fn towards(self, most: Self, thousandths: usize) -> Self {
+        let between = |least: usize, most: usize| least + most.saturating_sub(least) * thousandths / 1000;
+        Self {
+            answer: between(self.answer, most.answer),
+            critique: between(self.critique, most.critique),
+            chair: between(self.chair, most.chair),
+        }
+    }
+}
+
+/// One of the review's calls, as far as it is known before any answer is.
+struct Reader<'a> {
+    phase: Phase,
+    seat: &'a str,
+    model: &'a str,
+    prompt: &'a str,
+    answers: usize,
+    critiques: usize,
+}
+
+impl Reader<'_> {
+    fn load(&self, limits: Limits) -> usize {
+        let reply = match self.phase {
+            Phase::Answer => limits.answer,
+            Phase::Critique => limits.critique,
+            _ => limits.chair,
+        };
+        limits.load(self.answers, self.critiques, reply)
+    }
+}
+
+impl<'a> Deliberation<'a> {
+    /// Each round's calls.
+    fn readers(Panel { council, critiques }: Panel<'a>) -> Vec<Vec<Reader<'a>>> {
+        let count = council.members.len();
+        let reader = |phase, member: &'a Member, prompt, answers| Reader {
+            phase,
+            seat: &member.name,
+            model: &member.speaker.model,
+            prompt,
+            answers,
+            critiques: 0,
+        };
+        let answering = council.members.iter().map(|member| reader(Phase::Answer, member, &member.prompt, 0)).collect();
+        let critics =
+            council.members.iter().flat_map(|member| std::iter::repeat_n(member, count - 1)).filter(|_| critiques);
+        let critiquing: Vec<_> =
+            critics.map(|member| reader(Phase::Critique, member, &council.critique_prompt, 1)).collect();
+        let chair = Reader {
+            phase: Phase::Chair,
+            seat: CHAIRMAN,
+            model: &council.chairman.model,
+            prompt: &council.chair_prompt,
+            answers: count,
+            critiques: critiquing.len(),
+        };
+        [answering, critiquing, vec![chair]].into_iter().filter(|round| !round.is_empty()).collect()
+    }
+
+    /// The question, then whatever else is to be read. Calls that share a start are prefilled once.
+    fn review_messages(&self, prompt: &str, rest: impl IntoIterator<Item = String>) -> Vec<Message> {
+        Message::pair(
+            prompt,
+            &[quoted("question", "", &self.run.question)].into_iter().chain(rest).collect::<Vec<_>>().join("\n\n"),
+        )
+    }
+
+    /// The wanted limits, lowered together until every call fits its model.
+    pub(super) fn review_limits(&self, panel: Panel<'a>) -> Result<Limits> {
+        let chair = forms::chair(panel.council, panel.council.members.len()).least_tokens();
+        let floor =
+            Limits { answer: forms::answer().least_tokens(), critique: forms::critique().least_tokens(), chair };
+        let wanted = Limits {
+            answer: self.wanted(limits::SEAT),
+            critique: self.wanted(CRITIQUE).min(CRITIQUE),
+            chair: self.wanted(limits::ANSWER),
+        };
+        let wanted = floor.towards(wanted, 1000);
+        // Below an eighth of the way a reply is too clipped to be worth reading, so the question is refused instead.
+        let least = floor.towards(wanted, if self.run.settings.max_tokens.is_some() { 0 } else { 125 });
+        let mut thousandths = 1000;
+        for reader in Self::readers(panel).iter().flatten() {
+            let room = self.room_after(reader.model, &self.review_messages(reader.prompt, []), reader.load(least))?;
+            while reader.load(least.towards(wanted, thousandths)) > room {
+                thousandths -= 1;
+            }
+        }
+        Ok(least.towards(wanted, thousandths))
+    }
+
+    pub(in crate::protocol) fn forecast_review(&self, panel: Panel<'a>) -> Result<Vec<Vec<Demand>>> {
+        let limits = self.review_limits(panel)?;
+        let demand = |reader: &Reader<'_>| {
+            let tokens =
+                self.sizer.count(reader.model, &self.review_messages(reader.prompt, []))? + reader.load(limits);
+            Ok(Demand { phase: reader.phase, seat: reader.seat.into(), model: reader.model.into(), tokens })
+        };
+        Self::readers(panel).iter().map(|round| round.iter().map(demand).collect()).collect()
+    }
+
+    pub(super) fn answer_request(&self, panel: Panel<'_>, member: &Member, limits: Limits) -> Request {
+        let request = self.request(
+            Phase::Answer,
+            &member.name,
+            &member.speaker,
+            self.review_messages(&member.prompt, []),
+            limits.answer,
+        );
+        forms::answer()
+            .bind(Request { stall_limit: Some(Duration::from_secs_f64(panel.council.stall_seconds)), ..request })
+    }
+
+    /// A call holds one response, with no letter: shown two, a small judge mostly picks the first.
+    pub(super) fn critique_request(
+        &self,
+        panel: Panel<'_>,
+        critic: &Member,
+        response: &Response,
+        limits: Limits,
+    ) -> Request {
+        let messages = self.review_messages(&panel.council.critique_prompt, [quoted("response", "", &response.text)]);
+        let request = self.request(Phase::Critique, &critic.name, &critic.speaker, messages, limits.critique);
+        let key = format!("{}:{}", request.key, response.member);
+        let stall_limit = Some(Duration::from_secs_f64(panel.council.stall_seconds));
+        forms::critique().bind(Request { seed: self.seed(&key), key, stall_limit, ..request })
+    }
+
+    pub(super) fn chair_request(&self, panel: Panel<'_>, responses: &[Response], limits: Limits) -> Request {
+        let mut parts = Vec::new();
+        for response in responses {
+            let (label, flag) =
+                (format!("Response {}", response.letter), if response.acceptable { "" } else { " unacceptable" });
+            let score = if panel.critiques { format!(" score=\"{}\"{flag}", response.score) } else { String::new() };
+            parts.push(quoted("response", &format!("label=\"{label}\"{score}"), &response.text));
+            parts.extend(
+                response
+                    .critiques
+                    .iter()
+                    .map(|critique| quoted("critique", &format!("of=\"{label}\""), &critique.text)),
+            );
+        }
+        let council = panel.council;
+        let request = self.request(
+            Phase::Chair,
+            CHAIRMAN,
+            &council.chairman,
+            self.review_messages(&council.chair_prompt, parts),
+            limits.chair,
+        );
+        forms::chair(council, responses.len()).bind(request)
+    }
+}

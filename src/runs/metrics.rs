@@ -1,0 +1,191 @@
+//! What saved runs say about each mode, and about whether the council earns its time. docs/metrics.md defines each figure.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::{
+    cabinet::Case,
+    domain::{Key, Mode, Response, Run, Status, Verdict},
+};
+
+/// A verdict above this counts as confident.
+pub const CONFIDENT: f64 = 0.8;
+const LEAST_DISAGREEMENT: f64 = 0.1;
+const LEAST_CORRECTED: f64 = 0.3;
+
+/// A share, with the counts behind it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Rate {
+    pub count: usize,
+    pub of: usize,
+    pub share: Option<f64>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Metrics {
+    pub runs: usize,
+    pub modes: Vec<ModeMetrics>,
+    pub disagreement: Rate,
+    /// Of the runs with a disagreement.
+    pub minority_followed: Rate,
+    /// Of the members' wrong answers to keyed cases, those whose verdict was right.
+    pub errors_corrected: Rate,
+    /// Of the confident verdicts on keyed cases, those that were right.
+    pub precision: Rate,
+    /// Of the right verdicts, those that were confident.
+    pub recall: Rate,
+    pub warnings: Vec<String>,
+}
+
+/// Times, tokens and accuracy are over the runs that gave an answer.
+#[derive(Debug, Serialize)]
+pub struct ModeMetrics {
+    /// A run in `auto` counts under the mode that was chosen.
+    pub mode: Mode,
+    pub cabinet: String,
+    pub cabinet_note: Option<String>,
+    pub runs: usize,
+    pub answered: usize,
+    pub degraded: usize,
+    pub median_seconds: Option<f64>,
+    pub p95_seconds: Option<f64>,
+    pub mean_prompt_tokens: Option<f64>,
+    pub mean_completion_tokens: Option<f64>,
+    pub keyed_right: Rate,
+    /// Keyed answers from which no conclusion could be read. They count as wrong.
+    pub keyed_unreadable: usize,
+}
+
+#[derive(Default)]
+struct Tally {
+    note: Option<String>,
+    runs: usize,
+    degraded: usize,
+    seconds: Vec<f64>,
+    prompt_tokens: usize,
+    completion_tokens: usize,
+    right: Rate,
+    unreadable: usize,
+}
+
+impl Rate {
+    fn add(&mut self, hit: bool) {
+        (self.count, self.of) = (self.count + usize::from(hit), self.of + 1);
+        self.share = Some(self.count as f64 / self.of as f64);
+    }
+}
+
+impl Metrics {
+    pub fn over(runs: impl IntoIterator<Item = Run>, cases: &[Case]) -> Self {
+        let (mut metrics, mut tallies) = (Self::default(), IndexMap::<_, Tally>::new());
+        for run in runs {
+            metrics.runs += 1;
+            // A case that has since been reworded no longer keys this run.
+            let case =
+                cases.iter().find(|case| run.case.as_ref() == Some(&case.id) && case.question.trim() == run.question);
+            let key = case.and_then(|case| case.key.as_ref());
+            tallies.entry((run.settings.cabinet.clone(), run.chosen_mode())).or_default().add(&run, key);
+            if let Some((review, verdict)) =
+                run.review.as_ref().and_then(|review| Some((review, review.verdict.as_ref()?)))
+            {
+                match key {
+                    Some(key) => metrics.add_keyed(key, &run.question, &review.responses, verdict),
+                    None => metrics.add_unkeyed(review.responses.len(), verdict.agrees_with.len()),
+                }
+            }
+        }
+        tallies.sort_keys();
+        metrics.modes = tallies.into_iter().map(|((cabinet, mode), tally)| tally.finish(cabinet, mode)).collect();
+        metrics.warn();
+        metrics
+    }
+
+    /// The chairman has said which responses share its conclusion. If none does, that says nothing of the members.
+    fn add_unkeyed(&mut self, responses: usize, agreeing: usize) {
+        if agreeing > 0 {
+            self.disagreement.add(agreeing < responses);
+        }
+        if (1..responses).contains(&agreeing) {
+            self.minority_followed.add(2 * agreeing < responses);
+        }
+    }
+
+    /// Code reads each conclusion, so no model's word is taken.
+    fn add_keyed(&mut self, key: &Key, question: &str, responses: &[Response], verdict: &Verdict) {
+        let conclusions: Vec<_> =
+            responses.iter().filter_map(|response| key.read(question, &response.conclusion)).collect();
+        let support = |conclusion: &String| conclusions.iter().filter(|other| *other == conclusion).count();
+        let (decided, most) =
+            (key.read(question, &verdict.conclusion), conclusions.iter().map(support).max().unwrap_or(0));
+        if conclusions.len() > 1 {
+            self.disagreement.add(most < conclusions.len());
+        }
+        if most < conclusions.len() {
+            self.minority_followed.add(decided.as_ref().is_some_and(|decided| (1..most).contains(&support(decided))));
+        }
+
+        let (right, confident) = (decided == Some(key.right()), verdict.confidence > CONFIDENT);
+        conclusions
+            .iter()
+            .filter(|conclusion| **conclusion != key.right())
+            .for_each(|_| self.errors_corrected.add(right));
+        if confident {
+            self.precision.add(right);
+        }
+        if right {
+            self.recall.add(confident);
+        }
+    }
+
+    fn warn(&mut self) {
+        if self.disagreement.share.is_some_and(|share| share < LEAST_DISAGREEMENT) {
+            self.warnings.push("Members disagree in under 10% of reviews, so the council adds little to one call. Try --mode single, or more varied members.".into());
+        }
+        if self.errors_corrected.share.is_some_and(|share| share < LEAST_CORRECTED) {
+            self.warnings.push(
+                "Verdicts correct under 30% of members' errors. Try a stronger chairman, or --mode single.".into(),
+            );
+        }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, run: &Run, key: Option<&Key>) {
+        self.runs += 1;
+        self.note.clone_from(&run.settings.cabinet_note);
+        let Some(answer) = &run.answer else { return };
+        self.degraded += usize::from(run.status == Status::Degraded);
+        self.seconds.push(run.seconds);
+        for call in &run.calls {
+            self.prompt_tokens += call.tokens.prompt;
+            self.completion_tokens += call.tokens.completion;
+        }
+        if let Some(key) = key {
+            let verdict = run.review.as_ref().and_then(|review| review.verdict.as_ref());
+            let conclusion = key.read(&run.question, verdict.map_or(answer, |verdict| &verdict.conclusion));
+            self.unreadable += usize::from(conclusion.is_none());
+            self.right.add(conclusion == Some(key.right()));
+        }
+    }
+
+    fn finish(mut self, cabinet: String, mode: Mode) -> ModeMetrics {
+        self.seconds.sort_by(f64::total_cmp);
+        let answered = self.seconds.len();
+        let percentile = |percent: usize| self.seconds.get((answered * percent).div_ceil(100).checked_sub(1)?).copied();
+        let mean = |total: usize| (answered > 0).then(|| total as f64 / answered as f64);
+        ModeMetrics {
+            mode,
+            cabinet,
+            runs: self.runs,
+            answered,
+            degraded: self.degraded,
+            median_seconds: percentile(50),
+            p95_seconds: percentile(95),
+            mean_prompt_tokens: mean(self.prompt_tokens),
+            mean_completion_tokens: mean(self.completion_tokens),
+            keyed_right: self.right,
+            keyed_unreadable: self.unreadable,
+            cabinet_note: self.note,
+        }
+    }
+}

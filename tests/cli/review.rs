@@ -1,0 +1,92 @@
+use crate::{
+    memory::with_three_files,
+    support::{User, each},
+};
+
+#[test]
+fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
+    let user = User::with_tiny();
+    let outcome = user.run("ask --mode review --case discount --max-tokens 100 --seed 1 --explain");
+    let record = &user.records()[0];
+    let outcome = outcome.expect(
+        i32::from(record["status"] != "complete") * 3,
+        &["member-1 on member-2", "## Response C", "By member-3", "Dissent: "],
+    );
+    assert!(
+        outcome.stdout.starts_with(&format!("{}\n\nConfidence: ", record["answer"].as_str().unwrap())),
+        "{}",
+        outcome.stdout
+    );
+    assert_eq!(each(&record["calls"], "phase"), [&["answer"; 3][..], &["critique"; 6], &["chair"]].concat());
+    assert!(
+        record["review"]["responses"].as_array().unwrap().iter().all(|response| response["critiques"]
+            .as_array()
+            .unwrap()
+            .len()
+            == 2)
+    );
+    assert_eq!(record["loads"].as_array().unwrap().len(), 1);
+    // The members' prompts are the same, so only the first is read.
+    let cached = |call: &&serde_json::Value| call["tokens"]["cached"] == call["tokens"]["prompt"];
+    assert_eq!(record["calls"].as_array().unwrap()[..3].iter().filter(cached).count(), 2);
+
+    user.run("runs show last").expect(0, &["## Ranking", "measures agreement, not truth"]);
+    user.run("metrics").expect(0, &["review", "Keyed cases right", "of 1)"]);
+    assert_eq!(user.run("metrics --json").json()["modes"][0]["keyed_right"]["of"], 1);
+}
+
+#[test]
+fn a_preset_reviews_code_from_stdin_and_redacts_it() {
+    let user = User::with_tiny();
+    let code = "KEY = 'sk-test-abcdefghijklmnop0123'  # ops@example.com\ndef half(n):\n    return n / 0\n";
+    let outcome = user.pipe(code.as_bytes(), "ask --council code --mode light --redact --max-tokens 160 --seed 1");
+    assert!(
+        outcome.stdout.contains("## Findings") && !outcome.stdout.contains("## Response"),
+        "{}{}",
+        outcome.stdout,
+        outcome.stderr
+    );
+    let record = user.records()[0].to_string();
+    assert!(
+        record.contains("KEY = '[key]'  # [email]")
+            && !format!("{record}{}{}", outcome.stdout, outcome.stderr).contains("sk-test-abcdefghijklmnop")
+    );
+}
+
+#[test]
+fn a_users_council_of_different_models_loads_each_once_when_all_fit() {
+    let user = with_three_files();
+    user.write("pedant.md", "Check every word.");
+    let council = "[councils.mine]\nchairman = 'finance'\nmembers = [{ model = 'a', role = 'pedant.md' }, { model = 'legal', temperature = 0.9 }]";
+    user.write("models.toml", std::fs::read_to_string(user.path("models.toml")).unwrap() + council);
+    let record = user.run("ask --council mine --max-tokens 1 --seed 1 --json Lease?").json();
+    assert_eq!(each(&record["loads"], "model"), ["a", "b", "c"]);
+    assert!(record["calls"][0]["messages"][0]["content"].as_str().unwrap().ends_with("Check every word."));
+    assert!(record["review"]["verdict"]["confidence"].is_number(), "{record}");
+    user.run("models --council mine").expect(0, &["member-2", "critique"]);
+}
+
+#[test]
+fn members_that_stall_are_dropped_and_the_run_keeps_what_it_has() {
+    let user = User::with_tiny();
+    user.configure("[councils.resample]\nstall_seconds = 0.000001");
+    let record = user.run("ask --mode review --json Lease?").expect(1, &["made no progress", "the quorum is 2"]).json();
+    assert_eq!(each(&record["calls"], "stop"), ["timeout"; 3]);
+}
+
+#[test]
+fn auto_says_what_it_chose_and_why() {
+    let user = User::with_tiny();
+    user.run("ask --stakes low --max-tokens 8 Hi").expect(0, &["Mode single, because you set the stakes to low."]);
+    let outcome = user.run("ask --mode auto --max-tokens 8 --json -- What is the capital of France?");
+    let record = outcome.json();
+    assert!(record["calls"][0]["output"].as_str().unwrap().starts_with("Kind: "));
+    assert!(outcome.stderr.contains(&format!("Mode {}, because", record["triage"]["mode"].as_str().unwrap())));
+    for (args, cause) in [
+        ("--mode single --stakes high", "--stakes goes with"),
+        ("--explain", "go with --mode review"),
+        ("--council nope", "the councils are"),
+    ] {
+        user.run(&format!("ask {args} Hi")).expect(2, &[cause]);
+    }
+}
