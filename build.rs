@@ -7,6 +7,10 @@ fn main() {
     stamp("LLAMA_CPP", &llama_cpp_version());
     stamp("TARGET", &env::var("TARGET").unwrap_or_default());
     stamp("CPU_FEATURES", &env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        // See `__wrap_posix_memalign` in src/engine/native.rs.
+        println!("cargo:rustc-link-arg-bins=-Wl,--wrap=posix_memalign");
+    }
     // The folders are embedded whole, and cargo does not notice a new file in them by itself.
     for watched in ["build.rs", "prompts", "cases"] {
         println!("cargo:rerun-if-changed={watched}");

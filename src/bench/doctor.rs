@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 
 use crate::{
-    cabinet::{Cabinet, Home, Model, Source},
+    cabinet::{Cabinet, Home, Model},
     domain::{Backend, Build, Cancel, Demand, Event, Message, Mode, Phase, Request, Run, Sampling, Stop, text},
     engine::{Engine, Hardware, Heat, Machine, Options, native},
     models::{self, Progress},
@@ -108,10 +108,9 @@ impl Doctor<'_> {
         let located = model.locate(self.home)?;
         let bytes =
             models::verify(&located, true, progress).map_err(|fault| anyhow!("{fault:#}\n{}", model.remedy()))?;
-        Ok(match (&located.digests[0], model.source()) {
-            (Some(digest), _) => format!("{}, digest verified: {digest}", text::size(bytes)),
-            (None, Source::Local(_)) => format!("{}, whole; set `sha256` to verify its contents", text::size(bytes)),
-            (None, Source::Hub { .. }) => format!("{}, whole; the cache holds no digest for it", text::size(bytes)),
+        Ok(match located.digests[0].as_ref().or(located.pinned.as_ref()) {
+            Some(digest) => format!("{}, digest verified: {digest}", text::size(bytes)),
+            None => format!("{}, whole; set `sha256` to verify its contents", text::size(bytes)),
         })
     }
 
@@ -145,7 +144,7 @@ impl Doctor<'_> {
                 &format!("The project is called {PROBE_WORD}. Reply in one short sentence."),
                 "What is the project called?",
             ),
-            sampling: Sampling { repeat_penalty: 1.0, ..model.sampling },
+            sampling: Sampling::GREEDY,
             seed: 1,
             max_tokens: PROBE_TOKENS,
             grammar: None,

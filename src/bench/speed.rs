@@ -1,6 +1,9 @@
 //! Tokens per second for the Lead and each seat.
 
-use std::time::Instant;
+use std::{
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -44,7 +47,7 @@ pub struct SeatSpeed {
     pub seat: String,
     pub model: String,
     pub load_seconds: f64,
-    /// The process's resident memory with this model alone loaded, after its deepest measurement.
+    /// The process's resident memory with this model alone: the most while loading it, or after measuring it.
     pub peak_memory_bytes: u64,
     /// At an empty context.
     #[serde(flatten)]
@@ -142,12 +145,17 @@ struct Bench<'a> {
 impl Bench<'_> {
     fn model(&mut self, model: &str, tokens: usize) -> Result<SeatSpeed> {
         let (workload, mut load_seconds) = (self.workload, 0.0);
+        let mut watcher = None;
         let meters = self.engine.meters(&[model], tokens, self.prose, self.cancel, &mut |event| {
+            if let Event::Loading { .. } = &event {
+                watcher = Some(PeakWatcher::start());
+            }
             if let Event::Loaded(load) = &event {
                 load_seconds = load.seconds;
             }
             (self.sink)(event);
         })?;
+        let loading_peak = watcher.map_or(0, PeakWatcher::finish);
         let meter = &mut meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
         warm_up(meter, workload)?;
         let mut at = |depth| {
@@ -155,7 +163,7 @@ impl Bench<'_> {
             speeds(meter, depth, workload)
         };
         let (empty, at_depth) = (at(0)?, (workload.depth > 0).then(|| at(workload.depth)).transpose()?);
-        let peak_memory_bytes = resident_bytes()?;
+        let peak_memory_bytes = resident_bytes()?.max(loading_peak);
         let sustained = sustain(meter, workload, self.heat, self.sink)?;
         Ok(SeatSpeed {
             seat: String::new(),
@@ -203,6 +211,27 @@ impl Bench<'_> {
         let chosen = speed_up >= SIDE_BY_SIDE_MARGIN;
         self.engine.set_side_by_side(chosen)?;
         Ok(Some(SideBySide { speed_up, chosen }))
+    }
+}
+
+/// Samples resident memory from a thread. A load holds buffers that are gone by its end; a context only grows.
+struct PeakWatcher {
+    stop: mpsc::Sender<()>,
+    thread: std::thread::JoinHandle<u64>,
+}
+
+impl PeakWatcher {
+    fn start() -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let waits = std::iter::from_fn(move || {
+            (stopped.recv_timeout(Duration::from_millis(20)) == Err(mpsc::RecvTimeoutError::Timeout)).then_some(())
+        });
+        Self { stop, thread: std::thread::spawn(|| waits.filter_map(|()| resident_bytes().ok()).max().unwrap_or(0)) }
+    }
+
+    fn finish(self) -> u64 {
+        drop(self.stop);
+        self.thread.join().unwrap_or(0)
     }
 }
 

@@ -1,5 +1,4 @@
 use std::{
-    env,
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
@@ -9,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
-use super::HubCache;
+use super::{HubCache, folder_from_env};
 
 /// Where state lives.
 #[derive(Clone, Debug)]
@@ -22,9 +21,9 @@ pub struct Home {
 impl Home {
     /// `COUNCIL_HOME`, or the platform's usual folders.
     pub fn from_env() -> Result<Self> {
-        let hub = HubCache(std::path::absolute(hf_hub::resolve_cache_dir())?);
-        if let Some(root) = env::var_os("COUNCIL_HOME").filter(|root| !root.is_empty()) {
-            return Ok(Self::at(&std::path::absolute(root)?, hub));
+        let hub = HubCache::from_env()?;
+        if let Some(root) = folder_from_env("COUNCIL_HOME") {
+            return Ok(Self::at(&root, hub));
         }
         let platform = etcetera::base_strategy::choose_native_strategy().context("no home folder; set COUNCIL_HOME")?;
         let data = platform.data_dir().join("council");

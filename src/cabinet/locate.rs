@@ -12,50 +12,21 @@ use serde::{Deserialize, Serialize};
 use super::{Home, Model, Source, digest};
 use crate::{domain::text, regex};
 
-/// The Hugging Face cache, in the layout that its other clients use.
-#[derive(Clone, Debug)]
-pub struct HubCache(pub PathBuf);
-
-impl HubCache {
-    fn folder_name(repo: &str) -> String {
-        format!("models--{}", repo.replace('/', "--"))
-    }
-
-    fn repo(&self, repo: &str) -> PathBuf {
-        self.0.join(Self::folder_name(repo))
-    }
-
-    /// Holds a file's bytes, named by their digest.
-    pub fn blob(&self, repo: &str, digest: &str) -> PathBuf {
-        self.repo(repo).join("blobs").join(digest)
-    }
-
-    pub fn lock(&self, repo: &str, digest: &str) -> PathBuf {
-        self.0.join(".locks").join(Self::folder_name(repo)).join(format!("{digest}.lock"))
-    }
-
-    /// Holds the commit that a branch or tag pointed to.
-    pub fn reference(&self, repo: &str, revision: &str) -> PathBuf {
-        self.repo(repo).join("refs").join(revision)
-    }
-
-    /// Holds links to the blobs, under the files' own names.
-    pub fn snapshot(&self, repo: &str, commit: &str) -> PathBuf {
-        self.repo(repo).join("snapshots").join(commit)
-    }
-
-    fn snapshot_of(&self, repo: &str, revision: &str) -> Option<PathBuf> {
-        let commit = fs::read_to_string(self.reference(repo, revision)).unwrap_or_else(|_| revision.into());
-        Some(self.snapshot(repo, commit.trim())).filter(|snapshot| snapshot.is_dir())
-    }
-}
-
 /// A model's files: one GGUF, the shards of one in order, or a checkpoint's parts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Located {
     pub files: Vec<PathBuf>,
-    /// What each file's digest should be, where the hub, a receipt or the config says.
-    /// It is a SHA-256, or for a small file from the hub a Git SHA-1.
+    /// Each file's digest when it was downloaded or prepared: a SHA-256, or for a small file from the hub a Git SHA-1.
+    pub digests: Vec<Option<String>>,
+    /// The SHA-256 that the config demands of the first file.
+    pub pinned: Option<String>,
+}
+
+/// Written once a download is verified. It keeps the model usable when another client moves the cache's branch on,
+/// and checkable when a copy of the cache has lost its links.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fetched {
+    pub commit: String,
     pub digests: Vec<Option<String>>,
 }
 
@@ -85,31 +56,43 @@ impl Model {
 
     /// The files as published or as the user gave them.
     pub fn locate_source(&self, home: &Home) -> Result<Located> {
-        let (folder, names) = match self.source() {
+        let (files, digests) = match self.source() {
             Source::Hub { repo, revision, file } => {
-                let snapshot =
-                    home.hub.snapshot_of(repo, revision).with_context(|| format!("{repo} has not been downloaded"))?;
-                let names = select_files(&names_under(&snapshot), file)?;
-                (snapshot, names)
+                let at = |commit: &str| {
+                    let snapshot = home.hub.snapshot(repo, commit);
+                    ensure!(snapshot.is_dir(), "{repo} has not been downloaded");
+                    Ok(within(&snapshot, select_files(&names_under(&snapshot), file)?))
+                };
+                let fetched = read_json::<Fetched>(&self.fetched_path(home));
+                let fetched = fetched.and_then(|fetched| Some((at(&fetched.commit).ok()?, fetched.digests)));
+                match fetched.filter(|(files, digests)| files.len() == digests.len()) {
+                    Some(fetched) => fetched,
+                    None => at(&home.hub.commit(repo, revision))?
+                        .into_iter()
+                        .map(|file| (file.clone(), blob_digest(&file)))
+                        .unzip(),
+                }
             }
-            Source::Local(path) if path.is_dir() => (path.to_owned(), select_files(&names_under(path), None)?),
             Source::Local(path) => {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                (path.parent().unwrap_or(path).to_owned(), shard_names(&name))
+                let files = match path.is_dir() {
+                    true => within(path, select_files(&names_under(path), None)?),
+                    false => within(
+                        path.parent().unwrap_or(path),
+                        shard_names(&path.file_name().unwrap_or_default().to_string_lossy()),
+                    ),
+                };
+                if let Some(missing) = files.iter().find(|file| !file.is_file()) {
+                    bail!("{} does not exist", missing.display());
+                }
+                files.into_iter().map(|file| (file, None)).unzip()
             }
         };
-        let files: Vec<_> = names.iter().map(|name| folder.join(name)).collect();
-        if let Some(missing) = files.iter().find(|file| !file.is_file()) {
-            bail!("{} does not exist", missing.display());
-        }
-        let mut digests: Vec<_> = files.iter().map(|file| blob_digest(file)).collect();
-        if let Some(pinned) = self.sha256.as_ref().map(|pinned| pinned.to_lowercase()) {
-            if let Some(found) = digests[0].as_ref().filter(|found| **found != pinned) {
-                bail!("{} has SHA-256 {found}, and the config pins {pinned}", files[0].display());
-            }
-            digests[0] = Some(pinned);
-        }
-        Ok(Located { files, digests })
+        Ok(Located { files, digests, pinned: self.sha256.as_ref().map(|pinned| pinned.to_lowercase()) })
+    }
+
+    /// Where its [`Fetched`] is kept.
+    pub fn fetched_path(&self, home: &Home) -> PathBuf {
+        home.models().join(format!("fetched-{}.json", digest::key(&self.source())))
     }
 
     /// Named by what it is made from, so a changed source or setting never finds a stale file.
@@ -128,11 +111,30 @@ impl Model {
 
     fn locate_prepared(&self, home: &Home) -> Result<Located> {
         let path = self.prepared_path(home)?;
-        let receipt =
-            fs::read(Receipt::path(&path)).ok().and_then(|json| serde_json::from_slice::<Receipt>(&json).ok());
-        let receipt = receipt.filter(|_| path.is_file()).context("it has not been fetched and prepared")?;
-        Ok(Located { files: vec![path], digests: vec![Some(receipt.sha256)] })
+        let receipt = read_json::<Receipt>(&Receipt::path(&path)).filter(|_| path.is_file());
+        let sha256 = receipt.context("it has not been fetched and prepared")?.sha256;
+        Ok(Located { files: vec![path], digests: vec![Some(sha256)], pinned: None })
     }
+}
+
+impl Located {
+    /// Refuses a first file whose SHA-256 is not the pinned one.
+    pub fn check_pin(&self, found: &str) -> Result<()> {
+        match &self.pinned {
+            Some(pinned) if pinned != found => {
+                bail!("{} has SHA-256 {found}, and the config pins {pinned}", self.files[0].display())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+fn within(folder: &Path, names: Vec<String>) -> Vec<PathBuf> {
+    names.into_iter().map(|name| folder.join(name)).collect()
 }
 
 /// The hub's cache names a blob by its digest.
@@ -188,6 +190,7 @@ pub fn select_files(names: &[String], pattern: Option<&str>) -> Result<Vec<Strin
                 .map(String::from)
                 .into_iter()
                 .chain(shard_names(weights))
+                .chain(names.iter().filter(|name| *name == "chat_template.jinja").cloned())
                 .collect()
         }
     };

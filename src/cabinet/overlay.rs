@@ -55,7 +55,8 @@ fn anchor_paths(user: &mut Table, folder: &Path) {
     }
 }
 
-fn anchored(path: &str, folder: &Path) -> PathBuf {
+/// Expands `~`, and counts a relative path from `folder`.
+pub fn anchored(path: &str, folder: &Path) -> PathBuf {
     match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),

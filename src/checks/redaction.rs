@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use indexmap::IndexSet;
+use regex::{Captures, Regex, RegexBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -31,18 +32,18 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         ("[key]", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", any),
         ("[key]", r"\b(?:(?:sk|pk|rk)[-_]|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|AIza|npm_|AKIA|ASIA)[A-Za-z0-9_-]{16,}", any),
         ("[key]", r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*", any),
-        ("[key]", r#"(?i)(?<keep>(?:(?:api[ _-]?|access[ _-]?|secret[ _-]?)key|secret|token|password)\\?["']?(?: is|\s*[:=])\s*\\?["']?|\bbearer )[A-Za-z0-9_+/=.~-]{11,}[A-Za-z0-9=]"#, has_digit),
-        ("[email]", r"[\p{L}\p{N}._%+'-]+@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}", any),
+        ("[key]", r#"(?i)(?<keep>(?:(?:api|access|secret|private)[ _-]?key|secret|token|password|passwd)\b(?:: ?[&a-z]{3,8})?(?: is|[\\"'`*:= \t]){1,12}|\bbearer )[^\s"'`\\*,;()<>\[\]{}]{11,}[A-Za-z0-9=]"#, has_digit),
+        ("[email]", r"[\p{Latin}\p{Cyrillic}\p{Greek}0-9._%+'-]+@(?:[\p{Latin}\p{Cyrillic}\p{Greek}0-9-]+\.)+[\p{Latin}\p{Cyrillic}\p{Greek}]{2,}", any),
         ("[card]", r"\b[0-9]{4}(?:(?:␣|‐)[0-9]{4}){3}\b|\b3[0-9]{3}(?:␣|‐)[0-9]{6}(?:␣|‐)[0-9]{4,5}\b", is_not_years),
         ("[card]", r"\b[2-6][0-9]{12,18}\b", passes_luhn),
         ("[phone]", r"\+[1-9](?:(?:␣|‐|[.()]){0,2}[0-9]){7,14}\b", any),
         // US Social Security and UK National Insurance numbers.
         ("[id]", r"\b[0-9]{3}‐[0-9]{2}‐[0-9]{4}\b|\b[0-9]{3}␣[0-9]{2}␣[0-9]{4}\b|\b[A-Z]{2}(?:␣?[0-9]{2}){3}␣?[A-D]\b", any),
-        ("[id]", r"(?<keep>\b(?:SSN|SIN|TFN|NHS|(?i:social security|social insurance|tax file))\b[^0-9\n]{0,16})[0-9](?:(?:␣|‐)?[0-9]){7,10}\b", any),
+        ("[id]", r"(?<keep>(?:\bSIN\b|(?i:ssn|tfn|nhs|social[ _]security|social[ _]insurance|tax[ _]file))[^0-9\n]{0,16})[0-9](?:(?:␣|‐)?[0-9]){7,10}\b", any),
         // North American numbers, then those that begin with a trunk 0.
-        ("[phone]", r"(?:\b1(?:␣|‐|\.))?(?:\([0-9]{3}\)␣?|\b[0-9]{3}(?:␣|‐|\.))[0-9]{3}(?:␣|‐|\.)[0-9]{4}\b", any),
+        ("[phone]", r"(?:\b1(?:␣|‐|\.))?(?:\([0-9]{3}\)(?:␣|‐)?|\b[0-9]{3}(?:␣|‐|\.))[0-9]{3}(?:␣|‐|\.)[0-9]{4}(?:x[0-9]+)?\b", any),
         ("[phone]", r"(?<keep>^|[^0-9A-Za-z.,])\(?0[1-9](?:(?:␣|‐|\)){0,2}[0-9]){8,10}\b", any),
-        ("[phone]", r"(?i)(?<keep>\b(?:phone|telephone|tel|mobile|cell|fax|call)\b[^0-9\n$€£]{0,16})[0-9](?:(?:␣|‐)?[0-9]){6,11}\b", any),
+        ("[phone]", r"(?i)(?<keep>(?:phone|mobile|\b(?:tel|cell|fax|call)\b)[^0-9\n$€£]{0,16})[0-9](?:(?:␣|‐)?[0-9]){6,11}\b", any),
         // Canadian Social Insurance numbers.
         ("[id]", r"\b[1-9][0-9]{2}(?:␣|‐)[0-9]{3}(?:␣|‐)[0-9]{3}\b", passes_luhn),
     ]
@@ -64,14 +65,80 @@ fn passes_luhn(text: &str) -> bool {
     digits.map(|(digit, weight)| digit * weight / 10 + digit * weight % 10).sum::<u32>() % 10 == 0
 }
 
-pub fn mask(text: &str) -> String {
+/// Masks a run's text. It knows the private values of the run's inputs, so it also finds them where a model has
+/// repeated one without the words that gave it away.
+#[derive(Default)]
+pub struct Redactor {
+    known: Vec<(Regex, &'static str)>,
+}
+
+impl Redactor {
+    pub fn knowing<'a>(inputs: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut values = IndexSet::new();
+        for input in inputs {
+            apply_rules(input, &mut |value, mask| _ = values.insert((pattern_for(value), mask)));
+        }
+        // One pattern for each mask, the longest values first.
+        values.sort_by_key(|(pattern, mask)| (*mask, std::cmp::Reverse(pattern.len())));
+        let values: Vec<_> = values.into_iter().collect();
+        let compile = |same: &[(String, &'static str)]| {
+            let any = same.iter().map(|(pattern, _)| pattern.as_str()).collect::<Vec<_>>().join("|");
+            (RegexBuilder::new(&any).size_limit(usize::MAX).build().expect("the values are escaped"), same[0].1)
+        };
+        Self { known: values.chunk_by(|a, b| a.1 == b.1).map(compile).collect() }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.known.iter().fold(apply_rules(text, &mut |_, _| {}), |text, (pattern, mask)| {
+            pattern.replace_all(&text, *mask).into_owned()
+        })
+    }
+
+    /// Masks every string in a value, except in the fields that say what it is.
+    pub fn mask_all<T: Serialize + DeserializeOwned>(&self, value: &T) -> T {
+        let mut json = serde_json::to_value(value).expect("a record is plain data");
+        self.walk(&mut json);
+        serde_json::from_value(json).expect("masking keeps a record's shape")
+    }
+
+    fn walk(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.walk(item)),
+            Value::Object(fields) => {
+                // A seat may have any name, so only a record's or a model's own fields are spared.
+                let has = |names: [&str; 2]| names.iter().all(|name| fields.contains_key(*name));
+                let is_ours = has(["created", "format"]) || has(["sha256", "path"]);
+                let spared = |name: &str| is_ours && ["id", "created", "sha256", "build"].contains(&name);
+                fields.iter_mut().filter(|(name, _)| !spared(name)).for_each(|(_, field)| self.walk(field));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Masks what the rules match, and tells `found` of each value and its mask.
+fn apply_rules(text: &str, found: &mut dyn FnMut(&str, &'static str)) -> String {
     RULES.iter().fold(text.to_owned(), |text, rule| {
-        let replace = |found: &Captures<'_>| {
-            let keep = found.name("keep").map_or("", |keep| keep.as_str());
-            if (rule.confirm)(&found[0][keep.len()..]) { format!("{keep}{}", rule.mask) } else { found[0].to_owned() }
+        let replace = |captures: &Captures<'_>| {
+            let keep = captures.name("keep").map_or("", |keep| keep.as_str());
+            let value = &captures[0][keep.len()..];
+            if !(rule.confirm)(value) {
+                return captures[0].to_owned();
+            }
+            found(value, rule.mask);
+            format!("{keep}{}", rule.mask)
         };
         rule.pattern.replace_all(&text, replace).into_owned()
     })
+}
+
+/// A number matches however it is grouped.
+fn pattern_for(value: &str) -> String {
+    if value.contains(char::is_alphabetic) {
+        return regex::escape(value);
+    }
+    value.matches(|c: char| c.is_ascii_digit()).collect::<Vec<_>>().join("[ .()-]{0,2}")
 }
 
 /// The start of a growing text whose masking no further text can change.
@@ -80,32 +147,23 @@ pub fn settled(text: &str) -> &str {
     &text[..end]
 }
 
-/// Masks every string in a value, except in the fields that say what it is.
-pub fn mask_all<T: Serialize + DeserializeOwned>(value: &T) -> T {
-    fn walk(value: &mut Value) {
-        match value {
-            Value::String(text) => *text = mask(text),
-            Value::Array(items) => items.iter_mut().for_each(walk),
-            Value::Object(fields) => {
-                // A seat may have any name, so only a record's or a model's own fields are spared.
-                let is_ours = fields.contains_key("created") && fields.contains_key("format")
-                    || fields.contains_key("sha256") && fields.contains_key("path");
-                let spared = |name: &str| is_ours && ["id", "created", "sha256", "build"].contains(&name);
-                fields.iter_mut().filter(|(name, _)| !spared(name)).for_each(|(_, field)| walk(field));
-            }
-            _ => {}
-        }
-    }
-    let mut json = serde_json::to_value(value).expect("a record is plain data");
-    walk(&mut json);
-    serde_json::from_value(json).expect("masking keeps a record's shape")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const PRIVATE: [(&str, &str); 22] = [
+    fn mask(text: &str) -> String {
+        Redactor::default().mask(text)
+    }
+
+    const PRIVATE: [(&str, &str); 30] = [
+        ("const API_KEY: &str = \"0123456789abcdef\"", "const API_KEY: &str = \"[key]\""),
+        ("apiKey := `0123456789abcdef`", "apiKey := `[key]`"),
+        ("**API key:** 0123456789abcdef", "**API key:** [key]"),
+        ("password = 'abcdef123456!rest'", "password = '[key]'"),
+        ("user_ssn = \"078051120\"", "user_ssn = \"[id]\""),
+        ("\"phone_number\": \"2025550142\"", "\"phone_number\": \"[phone]\""),
+        ("(202)-555-0142x12", "[phone]"),
+        ("请联系a@example.com获取", "请联系[email]获取"),
         ("billing.o'dept+x@mail.example.co.uk", "[email]"),
         ("büro@beispiel.example", "[email]"),
         ("(202) 555-0142", "[phone]"),
@@ -148,6 +206,15 @@ mod tests {
         }
         assert_eq!(mask("電話は202-555-0142です"), "電話は[phone]です");
         assert_eq!(PUBLIC.map(mask), PUBLIC);
+    }
+
+    #[test]
+    fn a_value_from_the_question_is_masked_however_a_model_repeats_it() {
+        let redactor = Redactor::knowing(["token = 'a1b2c3d4e5f6g7', SSN 078051120, phone: 2025550142"]);
+        assert_eq!(
+            redactor.mask("Rotate a1b2c3d4e5f6g7; 078 051 120 is hers; try 2025550142."),
+            "Rotate [key]; [id] is hers; try [phone]."
+        );
     }
 
     #[test]

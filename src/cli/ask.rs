@@ -6,9 +6,12 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Args, builder::RangedU64ValueParser};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use super::{Exit, Invocation, explain, interrupt, output, watch::Watch};
 use crate::{
     cabinet::Case,
+    checks::redaction::Redactor,
     domain::{Mode, Plan, Refusal, Run, Settings, Stakes, Status, text},
     driver, protocol, refuse,
     runs::Store,
@@ -24,7 +27,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Ask {
-    /// The question. Without it, or with `-`, it is read from standard input
+    /// The question. Anything piped to standard input is added to it, or is the whole question
     question: Option<String>,
     /// Ask a built-in case's question
     #[arg(long, value_name = "ID", conflicts_with = "question")]
@@ -63,6 +66,14 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        self.answer(invocation).map_err(|error| match error.downcast_ref() {
+            // A refusal may quote the input that it refuses.
+            Some(Refusal(reason)) if self.redact => Refusal(Redactor::default().mask(reason)).into(),
+            _ => error,
+        })
+    }
+
+    fn answer(&self, invocation: &Invocation) -> Result<Exit> {
         let mode = self.mode(invocation.common.council.is_some())?;
         let cabinet = invocation.cabinet_with_council(mode.may_review())?;
         let run =
@@ -93,7 +104,8 @@ impl Ask {
             .context("cannot print the answer")
             .and_then(|()| self.print(&run, invocation.common.json));
         summarise(&run, store.is_some());
-        printed.map(|()| run.status.into())
+        // A failed run is a failure whether or not it could be printed.
+        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| run.status.into()) }
     }
 
     fn mode(&self, council_given: bool) -> Result<Mode> {
@@ -129,10 +141,14 @@ impl Ask {
             (None, None) if io::stdin().is_terminal() => {
                 refuse!("give a question, as an argument, on standard input or with --case")
             }
-            (None, None | Some("-")) => {
-                text::read(io::stdin()).context("cannot read the question").map_err(Refusal::of)
+            (None, None | Some("-")) => read_stdin(),
+            (None, Some(question)) => {
+                let piped = if stdin_is_offering() { read_stdin()? } else { String::new() };
+                if !piped.trim().is_empty() {
+                    output::note(&format!("Adding {} lines of standard input to the question", piped.lines().count()));
+                }
+                Ok(format!("{question}\n\n{piped}"))
             }
-            (None, Some(question)) => Ok(question.into()),
         }
     }
 
@@ -150,10 +166,30 @@ impl Ask {
     }
 }
 
+fn read_stdin() -> Result<String> {
+    text::read(io::stdin()).context("cannot read the question").map_err(Refusal::of)
+}
+
+/// Whether there is something to read on stdin, or its end. A parent program may leave a pipe open and never use it,
+/// so a silent one is waited for only briefly.
+fn stdin_is_offering() -> bool {
+    let stdin = io::stdin();
+    if stdin.is_terminal() {
+        return false;
+    }
+    let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }))
+        .is_ok_and(|ready| ready > 0);
+    if !ready {
+        output::note("Standard input was silent for a second, so it is not part of the question");
+    }
+    ready
+}
+
 /// Takes a plan as `--plan-only` prints it, or a whole run record that holds one.
 fn read_plan(path: &Path) -> Result<Plan> {
     let json = text::read_file(path)?;
     let plan = match serde_json::from_str::<Run>(&json) {
+        Ok(run) if run.settings.redact => Err(anyhow::anyhow!("that run is redacted, so its plan is incomplete")),
         Ok(run) => run.plan.context("that run has no plan"),
         Err(_) => serde_json::from_str(&json).map_err(Into::into),
     };

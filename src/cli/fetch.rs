@@ -32,8 +32,9 @@ impl Fetch {
             output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
             print_jobs(&jobs)?;
         }
-        fetcher.check_space(&jobs)?;
-        for job in jobs.iter().filter(|_| !self.dry_run) {
+        let no_room = fetcher.check_space(&jobs).err();
+        failures.extend(no_room.iter().map(|failure| format!("{failure:#}")));
+        for job in jobs.iter().filter(|_| !self.dry_run && no_room.is_none()) {
             failures.extend(fetcher.fetch(job, &mut bars).err().map(|failure| format!("{failure:#}")));
         }
         bars.clear();

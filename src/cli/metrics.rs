@@ -1,19 +1,26 @@
 use anyhow::Result;
 
-use super::{Exit, Invocation, output, runs::readable};
+use super::{Common, Exit, Invocation, output, runs::readable};
 use crate::{
     cabinet::Case,
+    domain::Run,
     runs::{CONFIDENT, Metrics, ModeMetrics, Rate, Store},
 };
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let (store, cabinet) = (Store::new(&invocation.home), invocation.common.cabinet.as_ref());
+    let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);
     let ids = store.ids()?;
-    let runs = readable(&store, &ids).filter(|run| cabinet.is_none_or(|cabinet| run.settings.cabinet == *cabinet));
+    let runs = readable(&store, &ids).filter(|Run { settings, .. }| {
+        cabinet.as_ref().is_none_or(|cabinet| settings.cabinet == *cabinet)
+            && council
+                .as_ref()
+                .is_none_or(|name| settings.council.as_ref().is_some_and(|council| council.name == *name))
+    });
     let metrics = Metrics::over(runs, &Case::all()?);
     match metrics.runs {
         _ if invocation.common.json => output::json(&metrics)?,
-        0 => output::line("No runs are saved yet.")?,
+        0 if ids.is_empty() => output::line("No runs are saved yet.")?,
+        0 => output::line(format!("None of the {} saved runs used that cabinet and council.", ids.len()))?,
         _ => print(&metrics)?,
     }
     metrics.warnings.iter().for_each(|warning| output::aside(&output::warning_line(warning)));

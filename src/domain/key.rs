@@ -20,24 +20,46 @@ impl Key {
     }
 
     /// What `text` concludes, so that two texts which say the same thing read the same. None if it does not say.
-    ///
-    /// A number is the last one that the question did not supply. A choice is that of the first sentence to name just one.
+    /// The rule is the same for a one-line conclusion and a long answer; docs/metrics.md spells it out.
     pub fn read(&self, question: &str, text: &str) -> Option<String> {
+        let sentences: Vec<_> = regex!(r"(?m)^\s*(?:Step )?[0-9]+[.):] |[.!?](?:\s|$)|\n")
+            .split(text)
+            .filter(|sentence| sentence.contains(char::is_alphanumeric))
+            .collect();
+        let flagged = sentences
+            .iter()
+            .rev()
+            .filter(|sentence| regex!(r"(?i)\b(?:answer|therefore|thus|hence)\b|^\W*so\b").is_match(sentence));
+        let opening = sentences
+            .first()
+            .filter(|sentence| !regex!(r"(?i)^\W*(?:first|to|let|we|if|since|given)\b").is_match(sentence));
+        let mut likeliest_first = flagged.chain(opening).chain(sentences.iter().rev());
         match self {
             Self::Number { number } => {
                 // A right answer that happens to be in the question too must stay readable.
-                let given: Vec<_> = numbers(question).filter(|given| given != number).collect();
-                numbers(text).filter(|found| !given.contains(found)).last().map(|found| found.to_string())
+                let given: Vec<_> =
+                    numbers(question).chain(spelt_numbers(question)).filter(|given| given != number).collect();
+                let fresh =
+                    |sentence: &&str| numbers(sentence.rsplit('=').next()?).find(|found| !given.contains(found));
+                let only = || numbers(text).next().filter(|first| numbers(text).all(|found| found == *first));
+                likeliest_first.find_map(fresh).or_else(only).map(|found| found.to_string())
             }
-            Self::Choice { right, wrong } => {
-                regex!(r"[.!?;\n]|(?i),? (?:not|rather than|unlike) [^,.;\n]*").split(text).find_map(|sentence| {
-                    let words: Vec<_> = sentence.split(|c: char| !c.is_alphanumeric()).map(stem).collect();
-                    let mut named = [right].into_iter().chain(wrong).filter(|choice| words.contains(&stem(choice)));
-                    named.next().filter(|_| named.next().is_none()).cloned()
-                })
-            }
+            Self::Choice { right, wrong } => likeliest_first.find_map(|sentence| {
+                let affirmed = regex!(
+                    r"(?i)\b(?:not|never|than|unlike|before|instead of|followed by|while|whereas)\b.*?(?:\bbut\b|$)"
+                )
+                .replace_all(sentence, "");
+                let words: Vec<_> = affirmed.split(|c: char| !c.is_alphanumeric()).map(stem).collect();
+                let mut named = [right].into_iter().chain(wrong).filter(|choice| words.contains(&stem(choice)));
+                named.next().filter(|_| named.next().is_none()).cloned()
+            }),
         }
     }
+}
+
+fn spelt_numbers(text: &str) -> impl Iterator<Item = f64> {
+    let words = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+    text.split_whitespace().filter_map(move |word| Some(words.iter().position(|known| *known == word)? as f64 + 1.0))
 }
 
 /// Makes a singular and its regular plural equal.
@@ -45,10 +67,9 @@ fn stem(word: &str) -> String {
     word.to_lowercase().trim_end_matches(['e', 's']).into()
 }
 
-/// Numbers as people write them, leaving out the numbers of a list's items.
+/// Numbers as people write them.
 fn numbers(text: &str) -> impl Iterator<Item = f64> {
-    let pattern = regex!(r"(?m)^\s*[0-9]+[.)] |([0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)( thousand| million)?");
-    pattern.captures_iter(text).filter_map(|found| {
+    regex!(r"([0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)( thousand| million)?").captures_iter(text).filter_map(|found| {
         let scale = found.get(2).map_or(1.0, |word| if word.as_str() == " million" { 1e6 } else { 1e3 });
         Some((found.get(1)?.as_str().replace(',', "").parse::<f64>().ok()? * scale * 1e6).round() / 1e6)
     })
@@ -60,13 +81,20 @@ mod tests {
 
     #[test]
     fn a_number_is_read_however_it_is_written() {
-        let read = |text| Key::Number { number: 240_000.0 }.read("$400 a month for 50 members?", text);
-        for text in
-            ["$240,000.00", "400 x 50 = 20,000, so 240000 for all 50 members.", "About $0.24 million.\n2. Check it."]
-        {
+        let read = |text| Key::Number { number: 240_000.0 }.read("$400 a month for 50 members, for one year?", text);
+        for text in [
+            "$240,000.00",
+            "About $0.24 million.\n2. Check it.",
+            "It is $240,000 in 1 year. Calculation: 20,000 x 12 months.",
+            "First, 400 x 50 = 20,000. Then 20,000 x 12 = 240000 for all 50 members.",
+            "A month costs $20,000. Therefore it pays $240,000, or $4,800 each.",
+        ] {
             assert_eq!(read(text).as_deref(), Some("240000"), "{text}");
         }
-        assert_eq!((read("It is $20,000.").as_deref(), read("It pays $400.")), (Some("20000"), None));
+        assert_eq!(
+            ["It is $20,000.", "It pays $400.", "It depends."].map(read),
+            [Some("20000".into()), Some("400".into()), None]
+        );
     }
 
     #[test]
@@ -74,6 +102,7 @@ mod tests {
         let key = Key::Choice { right: "viruses".into(), wrong: vec!["bacteria".into(), "fungi".into()] };
         for text in [
             "A virus.",
+            "Viruses come first, before bacteria and fungi.",
             "Bacteria, viruses or fungi? Viruses.",
             "It is caused by viruses, not bacteria or fungi.",
             "It is not bacteria, but viruses.",

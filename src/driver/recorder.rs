@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::outlet::Outlet;
 use crate::{
-    checks::redaction,
+    checks::redaction::Redactor,
     domain::{Event, Run, Sink, Status, Warning, Weight},
     runs::{Lease, Store},
 };
@@ -22,13 +22,10 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(run: Run, sink: Sink<'a>) -> Self {
-        Self {
-            outlet: Outlet::new(sink, run.settings.redact),
-            run,
-            lease: None,
-            started: Instant::now(),
-            degraded: false,
-        }
+        let sub_questions = run.settings.plan.iter().flat_map(|plan| plan.sub_questions.values());
+        let redactor =
+            run.settings.redact.then(|| Redactor::knowing(sub_questions.chain([&run.question]).map(String::as_str)));
+        Self { outlet: Outlet::new(sink, redactor), run, lease: None, started: Instant::now(), degraded: false }
     }
 
     pub fn keep_in(&mut self, store: &Store) -> Result<()> {
@@ -71,7 +68,7 @@ impl<'a> Recorder<'a> {
 
     /// The run as anyone else may see it.
     fn published(&self) -> Run {
-        if self.run.settings.redact { redaction::mask_all(&self.run) } else { self.run.clone() }
+        self.outlet.redactor.as_ref().map_or_else(|| self.run.clone(), |redactor| redactor.mask_all(&self.run))
     }
 
     fn save(&mut self) -> Result<()> {

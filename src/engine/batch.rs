@@ -40,6 +40,7 @@ impl Batch<'_, '_, '_> {
         }
         let started = Instant::now();
         while self.retire() && !self.cancel.is_set() {
+            self.close_gaps()?;
             self.step(0..self.live.len())?;
             for (_, sequence) in self.live.iter_mut() {
                 sequence.call.seconds.decode = started.elapsed().as_secs_f64();
@@ -97,6 +98,19 @@ impl Batch<'_, '_, '_> {
             (self.sink)(sequence.progress());
         }
         Ok(!ready.is_empty())
+    }
+
+    /// llama.cpp makes one pass for each run of neighbouring places, so the last sequence moves into any gap.
+    fn close_gaps(&mut self) -> Result<()> {
+        while let Some(before) =
+            self.live.windows(2).position(|pair| pair[0].0 + 1 != pair[1].0).filter(|_| self.context.can_rewind)
+        {
+            let (gap, last) = (self.live[before].0 + 1, self.live.len() - 1);
+            let from = std::mem::replace(&mut self.live[last].0, gap);
+            self.context.share(from, gap, self.context.length(from))?;
+            self.live[before + 1..].rotate_right(1);
+        }
+        Ok(())
     }
 
     /// Reports the sequences that have stopped. Returns whether any remain.

@@ -25,11 +25,7 @@ pub struct Machine {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Budget {
-    /// For this process.
     pub bytes: u64,
-    /// For every council process together.
-    #[serde(skip)]
-    pub pool: u64,
     /// Which limit decided it.
     pub reason: String,
 }
@@ -77,11 +73,18 @@ impl Machine {
         };
         let hard = [(self.gpu_limit, "the GPU's limit"), (self.container_limit, "the container's limit")];
         let hard = hard.into_iter().filter_map(|(limit, reason)| Some((limit?, reason.to_owned())));
-        let (pool, reason) = hard.fold(memory, Ord::min);
+        let (most, reason) = hard.fold(memory, Ord::min);
         match given {
-            Some(bytes) if bytes <= pool => Budget { bytes, pool, reason: "--memory-budget".into() },
-            _ => Budget { bytes: pool, pool, reason },
+            Some(bytes) if bytes <= most => Budget { bytes, reason: "--memory-budget".into() },
+            _ => Budget { bytes: most, reason },
         }
+    }
+
+    /// What this process may use while other councils have `claimed` so much. Together they stay within the default
+    /// budget, or within the one `given` if that is larger.
+    pub fn share(&self, given: Option<u64>, claimed: u64) -> u64 {
+        let own = self.budget(given).bytes;
+        own.min(own.max(self.budget(None).bytes).saturating_sub(claimed))
     }
 
     /// The command that would raise Metal's limit and still leave the system its reserve, if there is room.
@@ -132,6 +135,13 @@ mod tests {
         let busy = Machine { others: 20 * GB, ..MAC };
         assert_eq!(busy.budget(Some(20 * GB)).bytes, 20 * GB);
         assert_eq!(busy.budget(Some(30 * GB)).bytes, 26_800_000_000);
+    }
+
+    #[test]
+    fn councils_share_one_budget() {
+        assert_eq!(MAC.share(None, 20 * GB), 6_800_000_000);
+        assert_eq!(MAC.share(Some(5 * GB), 20 * GB), 5 * GB);
+        assert_eq!(Machine { gpu_limit: None, others: 20 * GB, ..MAC }.share(Some(20 * GB), 16 * GB), 4 * GB);
     }
 
     #[test]

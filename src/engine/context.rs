@@ -9,12 +9,15 @@ use llama_cpp_2::{
     model::LlamaModel,
     token::LlamaToken,
 };
-use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
+use llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_AUTO;
 
-use super::{Hardware, native};
+use super::native;
 
 /// llama.cpp rounds each sequence's context up to a multiple of this.
 pub const PADDING: usize = 256;
+
+/// The most tokens in one pass. llama.cpp aborts on more.
+pub const BATCH_TOKENS: usize = 512;
 
 /// How much context a batch of calls gets.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,22 +45,18 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(model: &'a LlamaModel, extent: Extent, hardware: &Hardware, threads: usize) -> Result<Self> {
-        let (capacity, batch_tokens) = (extent.padded_tokens(), hardware.batch_tokens());
+    pub fn new(model: &'a LlamaModel, extent: Extent, threads: usize) -> Result<Self> {
+        let capacity = extent.padded_tokens();
         let params = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(u32::try_from(capacity * extent.sequences)?))
             .with_n_seq_max(extent.sequences as u32)
             // Each sequence has its own cache, so none pays for attention over the others.
             .with_kv_unified(false)
-            .with_n_batch(batch_tokens as u32)
-            .with_n_ubatch(batch_tokens as u32)
+            .with_n_batch(BATCH_TOKENS as u32)
+            .with_n_ubatch(BATCH_TOKENS as u32)
             .with_n_threads(threads as i32)
             .with_n_threads_batch(threads as i32)
-            .with_flash_attention_policy(if hardware.flash_attention() {
-                LLAMA_FLASH_ATTN_TYPE_AUTO
-            } else {
-                LLAMA_FLASH_ATTN_TYPE_DISABLED
-            })
+            .with_flash_attention_policy(LLAMA_FLASH_ATTN_TYPE_AUTO)
             .with_no_perf(true);
         let inner = native::attempt("cannot make a context", || model.new_context(native::backend(), params))?;
         let batch_tokens = inner.n_batch() as usize;
@@ -104,7 +103,7 @@ impl<'a> Context<'a> {
         self.inner.get_logits_ith(row)
     }
 
-    /// Gives the empty sequence `to` the first `length` tokens of `from`.
+    /// Replaces the sequence `to` with the first `length` tokens of `from`.
     pub fn share(&mut self, from: usize, to: usize, length: usize) -> Result<()> {
         // Copying part of a sequence between caches aborts.
         self.inner.copy_kv_cache_seq(from as i32, to as i32, None, None)?;

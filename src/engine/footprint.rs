@@ -1,6 +1,10 @@
 //! Predicts a model's memory from its header. docs/memory.md compares the predictions with measurements.
 
-use super::{Hardware, context::Extent, header::Shape};
+use super::{
+    Hardware,
+    context::{BATCH_TOKENS, Extent},
+    header::Shape,
+};
 
 const MB: u64 = 1_000_000;
 const F16: u64 = 2;
@@ -18,19 +22,12 @@ const PER_CONTEXT: u64 = 24 * MB;
 #[derive(Clone, Debug)]
 pub struct Footprint {
     shape: Shape,
-    batch_tokens: u64,
     on_gpu: bool,
-    flash_attention: bool,
 }
 
 impl Footprint {
     pub fn new(shape: &Shape, hardware: &Hardware) -> Self {
-        Self {
-            shape: shape.clone(),
-            batch_tokens: hardware.batch_tokens() as u64,
-            on_gpu: hardware.gpu.is_some(),
-            flash_attention: hardware.flash_attention(),
-        }
+        Self { shape: shape.clone(), on_gpu: hardware.gpu.is_some() }
     }
 
     /// What is in use with no weights loaded: the process, and each model's vocabulary.
@@ -64,12 +61,12 @@ impl Footprint {
     fn compute(&self, extent: Extent) -> u64 {
         let Shape { hidden, feed_forward, heads, key_length, vocabulary, .. } = self.shape;
         let depth = extent.padded_tokens() as u64;
-        let scores = if self.flash_attention { 0 } else { heads * depth };
-        let activations = 3 * feed_forward + 8 * hidden.max(heads * key_length) + scores + 2 * depth;
+        // Flash attention keeps no scores, so depth costs only its mask.
+        let activations = 3 * feed_forward + 8 * hidden.max(heads * key_length) + 2 * depth;
         // llama.cpp reserves logits for a whole pass. On a CPU only the rows that are written become resident.
-        let reserved_logits = if self.on_gpu { self.batch_tokens } else { 0 };
+        let reserved_logits = if self.on_gpu { BATCH_TOKENS as u64 } else { 0 };
         // Each sequence's row exists in the graph, the output buffer, the sampler and its candidates.
         let logit_rows = reserved_logits + 6 * extent.sequences as u64;
-        F32 * (self.batch_tokens * activations + logit_rows * vocabulary)
+        F32 * (BATCH_TOKENS as u64 * activations + logit_rows * vocabulary)
     }
 }

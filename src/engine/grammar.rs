@@ -22,7 +22,7 @@ impl Grammars {
             tokens().filter(|&token| vocabulary.ends_turn(token)).map(|token| token.0 as TokenId).collect();
         let spell = |token| {
             let mut bytes = vocabulary.bytes(token);
-            if vocabulary.is_control(token) || vocabulary.ends_turn(token) {
+            if vocabulary.is_marker(token) || vocabulary.ends_turn(token) {
                 bytes.insert(0, TokTrie::SPECIAL_TOKEN_MARKER);
             }
             bytes

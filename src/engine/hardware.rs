@@ -15,7 +15,7 @@ pub struct Gpu {
     /// llama.cpp's name for the back end, such as `MTL` or `CUDA`.
     pub backend: String,
     pub name: String,
-    /// On a Mac this is Metal's working-set limit.
+    /// Metal's working-set limit, or what another GPU had free at the start.
     pub memory_bytes: u64,
 }
 
@@ -37,7 +37,10 @@ impl Hardware {
             Some(Gpu {
                 backend: gpus.first()?.backend.clone(),
                 name: text::list(gpus.iter().map(|gpu| &gpu.description)),
-                memory_bytes: gpus.iter().map(|gpu| gpu.memory_total as u64).sum(),
+                memory_bytes: gpus
+                    .iter()
+                    .map(|gpu| if cfg!(target_os = "macos") { gpu.memory_total } else { gpu.memory_free } as u64)
+                    .sum(),
             })
         });
         let mut system = System::new()?;
@@ -49,16 +52,6 @@ impl Hardware {
     /// The threads for each of several models that run at once.
     pub fn threads_each(&self, models: usize) -> usize {
         (self.threads / models.max(1)).max(1)
-    }
-
-    /// The most tokens in one pass. A CPU gains nothing from more, and a shorter pass notices Ctrl-C sooner.
-    pub fn batch_tokens(&self) -> usize {
-        if self.gpu.is_some() { 512 } else { 128 }
-    }
-
-    /// On a CPU, flash attention slows decoding at depth by more than it speeds prefill.
-    pub fn flash_attention(&self) -> bool {
-        self.gpu.is_some()
     }
 
     /// Metal computes straight from a mapped file. A CPU repacks the weights, and would hold both copies.

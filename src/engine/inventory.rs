@@ -18,7 +18,7 @@ use super::{
     vocabulary::Vocabulary,
 };
 use crate::{
-    cabinet::{Home, Located, Model, Source, digest},
+    cabinet::{Home, Located, Model, digest},
     domain::{Call, Event, ModelId, Request, Sink, Warning, Weight, text},
 };
 
@@ -189,21 +189,13 @@ impl Entry {
     /// A digest that `fetch-models` verified is trusted. A user's own file is read, once for each version.
     fn identify(&self, home: &Home, sink: Sink<'_>) -> Result<ModelId> {
         let (name, path) = (&self.model.name, &self.located.files[0]);
-        let expected = self.located.digests[0].as_ref().filter(|digest| digest::is_sha256(digest));
-        let verified = self.model.is_prepared() || matches!(self.model.source(), Source::Hub { .. });
-        let sha256 = match expected.filter(|_| verified) {
+        let sha256 = match self.located.digests[0].as_ref().filter(|digest| digest::is_sha256(digest)) {
             Some(sha256) => sha256.clone(),
             None => digest::remembered_sha256(home, path, || {
                 sink(Event::Noted(format!("Computing the SHA-256 of {name}, once")))
             })?,
         };
-        if let Some(pinned) = expected {
-            ensure!(
-                *pinned == sha256,
-                "model {name}: {} has SHA-256 {sha256}, and the config pins {pinned}",
-                path.display()
-            );
-        }
+        self.located.check_pin(&sha256).with_context(|| format!("model {name}"))?;
         Ok(ModelId { name: name.clone(), path: path.clone(), sha256 })
     }
 }

@@ -127,8 +127,8 @@ impl Loader {
         let (loaded, held) = (self.loaded(), self.held());
         let turn = self.claims.turn()?;
         let others = turn.others()?;
-        let budget = Machine::read(&self.hardware)?.without(held + others.held).budget(self.given_budget);
-        let available = budget.bytes.min(budget.pool.saturating_sub(others.reserved));
+        let available =
+            Machine::read(&self.hardware)?.without(held + others.held).share(self.given_budget, others.reserved);
         let step = match self.residency.next(&loaded, waiting, available) {
             Ok(step) => step,
             Err(short) => return Ok(Err(short)),
@@ -171,7 +171,11 @@ impl Loader {
         let weights = native::attempt(&format!("cannot load {}", file.path.display()), || {
             LlamaModel::load_from_file(native::backend(), &file.path, &params)
         });
-        self.weights.insert(index, weights.map_err(|cause| anyhow!("{cause:#}. {}", file.remedy))?);
+        self.weights.insert(
+            index,
+            weights
+                .map_err(|cause| anyhow!("{cause:#}. Unless memory ran out, the file is at fault. {}", file.remedy))?,
+        );
         sink(Event::Loaded(Load { model, bytes, seconds: started.elapsed().as_secs_f64() }));
         Ok(())
     }

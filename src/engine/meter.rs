@@ -5,7 +5,13 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use llama_cpp_2::token::LlamaToken;
 
-use super::{Engine, context::Context, residency::Need, sampler::Sampler};
+use super::{
+    Engine,
+    context::{Context, Extent},
+    inventory::Entry,
+    residency::Need,
+    sampler::Sampler,
+};
 use crate::domain::{Cancel, Sink};
 
 /// One loaded model with a context of one sequence.
@@ -38,16 +44,11 @@ impl Engine {
             return Ok(None);
         }
         let hardware = &self.loader.hardware;
-        let meter = |entry: &super::inventory::Entry| {
-            let extent = super::context::Extent { sequences: 1, tokens };
+        let meter = |entry: &Entry| {
+            let extent = Extent { sequences: 1, tokens };
             let prose = entry.chat.vocabulary.encode_plain(prose);
             Ok(Meter {
-                context: Context::new(
-                    self.loader.model(entry.file),
-                    extent,
-                    hardware,
-                    hardware.threads_each(models.len()),
-                )?,
+                context: Context::new(self.loader.model(entry.file), extent, hardware.threads_each(models.len()))?,
                 sampler: Sampler::new(entry.model.sampling, 0),
                 next: prose[0],
                 prose,

@@ -90,8 +90,11 @@ impl Engine {
         let lead = options.lead.as_ref().map(|lead| inventory.entry(lead)).transpose()?.map(|entry| entry.file);
         let paths: BTreeSet<_> =
             inventory.files.iter().map(|file| (file.path.to_string_lossy(), file.header.file_bytes)).collect();
-        let side_by_side_mark =
-            home.cache().join("side-by-side").join(digest::key(&(&hardware, Build::current().llama_cpp, paths)));
+        let side_by_side_mark = home.cache().join("side-by-side").join(digest::key(&(
+            hardware.to_string(),
+            Build::current().llama_cpp,
+            paths,
+        )));
         let files = inventory.files.iter().map(|file| Footprint::new(&file.header.shape, &hardware)).collect();
         let residency =
             Residency { files, lead, keep_warm: options.keep_warm, side_by_side: side_by_side_mark.exists() };

@@ -75,6 +75,28 @@ pub fn exit_now(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
+/// Takes ggml's allocations, by a linker flag in `build.rs`, and asks Linux to back the large ones with huge pages.
+/// Decoding reads all the weights for each token, and small pages cost it a tenth of its speed in address lookups.
+#[cfg(target_os = "linux")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __wrap_posix_memalign(out: *mut *mut c_void, alignment: usize, size: usize) -> i32 {
+    const HUGE_PAGE: usize = 2 << 20;
+    let large = size >= 2 * HUGE_PAGE;
+    // SAFETY: the caller keeps `posix_memalign`'s contract, `free` accepts what `memalign` returns,
+    // and the advice covers only this allocation and leaves its contents alone.
+    unsafe {
+        let block = libc::memalign(if large { alignment.max(HUGE_PAGE) } else { alignment }, size);
+        if block.is_null() {
+            return libc::ENOMEM;
+        }
+        if large {
+            libc::madvise(block, size, libc::MADV_HUGEPAGE);
+        }
+        out.write(block);
+    }
+    0
+}
+
 /// The most memory that this process has had resident.
 pub fn peak_resident_bytes() -> u64 {
     // SAFETY: `rusage` is plain integers, and `getrusage` only writes to it.

@@ -86,9 +86,9 @@ fn decode(
     let ((sender, events), halt) = (mpsc::channel(), Cancel::default());
     std::thread::scope(|scope| {
         for (group, sequences) in step.groups.iter().zip(batches) {
-            let (sender, model, hardware, halt) = (sender.clone(), loader.model(group.file), &loader.hardware, &halt);
+            let (sender, model, halt) = (sender.clone(), loader.model(group.file), &halt);
             scope.spawn(move || {
-                let context = Context::new(model, group.extent, hardware, threads);
+                let context = Context::new(model, group.extent, threads);
                 batch::run(context, sequences, halt, &mut |event| drop(sender.send(event)));
             });
         }

@@ -111,6 +111,7 @@ impl<'a> Sequence<'a> {
 
     fn pick(&mut self, logits: &[f32]) -> Result<LlamaToken> {
         let token = self.sampler.pick(logits, None)?;
+        let ends = self.ends_answer(token);
         let Some(matcher) = &mut self.matcher else { return Ok(token) };
         let opens = || self.chat.vocabulary.marker(self.chat.reasoning.open) == Some(token);
         match self.reply.part() {
@@ -119,19 +120,24 @@ impl<'a> Sequence<'a> {
             _ => self.reply.begin_answer(),
         }
         // Checking one token is far cheaper than a mask over the vocabulary, and it usually passes.
-        let allowed = match self.chat.vocabulary.ends_turn(token) {
+        let allowed = match ends {
             true => matcher.is_accepting()?,
             false => matcher.validate_tokens(&[token.0 as u32])? == 1,
         };
         if allowed { Ok(token) } else { self.sampler.pick(logits, Some(&matcher.compute_mask_or_eos()?)) }
     }
 
+    /// Harmony closes every channel with the same token, and the final channel is the last.
+    fn ends_answer(&self, token: LlamaToken) -> bool {
+        let Chat { vocabulary, reasoning, .. } = self.chat;
+        vocabulary.ends_turn(token) || (reasoning.always && vocabulary.marker(reasoning.close) == Some(token))
+    }
+
     fn append(&mut self, token: LlamaToken) -> Result<()> {
         let Chat { vocabulary, reasoning, .. } = self.chat;
         let before = self.reply.part();
         let close = vocabulary.marker(reasoning.close);
-        // Harmony closes every channel with the same token, and the final channel is the last.
-        if vocabulary.ends_turn(token) || (reasoning.always && before == Part::Answer && close == Some(token)) {
+        if vocabulary.ends_turn(token) || (before == Part::Answer && self.ends_answer(token)) {
             match before {
                 Part::Reasoning => self.close_reasoning(),
                 _ => self.stop(Stop::End),
@@ -140,9 +146,13 @@ impl<'a> Sequence<'a> {
         }
 
         self.unread.push(token);
-        self.sampler.accept(token);
+        let bytes = vocabulary.bytes(token);
+        // A figure must be repeated exactly, so digits are never penalised.
+        if !bytes.iter().any(u8::is_ascii_digit) {
+            self.sampler.accept(token);
+        }
         self.call.tokens.completion += 1;
-        self.reply.push(&vocabulary.bytes(token), close.is_none_or(|close| close == token));
+        self.reply.push(&bytes, close.is_none_or(|close| close == token));
         let looping = self.repetition.push(token);
         if before == Part::Reasoning || self.reply.part() == Part::Reasoning {
             self.after_reasoning_token(looping);
@@ -174,18 +184,16 @@ impl<'a> Sequence<'a> {
         Ok(())
     }
 
-    /// llguidance does not say when it closes a field at its cap. It shows as free text ending on a token that holds
-    /// none of the characters which end a field.
+    /// llguidance does not say when it closes a field at its cap. It shows as free text ending on a token that lacks
+    /// what ends a field: a quote in JSON, and otherwise a line end.
     fn follow_grammar(&mut self, token: LlamaToken) -> Result<()> {
         let Some(matcher) = &mut self.matcher else { return Ok(()) };
         matcher.consume_token(token.0 as u32)?;
         if !self.reply.is_mid_character() {
             let was_free =
                 std::mem::replace(&mut self.in_free_text, matcher.validate_tokens(&self.free_text_probe)? > 0);
-            if was_free
-                && !self.in_free_text
-                && !self.chat.vocabulary.bytes(token).iter().any(|byte| b"\"\n".contains(byte))
-            {
+            let terminator = if self.reply.answer().starts_with('{') { b'"' } else { b'\n' };
+            if was_free && !self.in_free_text && !self.chat.vocabulary.bytes(token).contains(&terminator) {
                 self.call.cuts.push(self.reply.answer().len());
             }
         }

@@ -72,8 +72,10 @@ impl Vocabulary {
         self.model.vocab().is_eog(token)
     }
 
-    pub fn is_control(&self, token: LlamaToken) -> bool {
-        self.model.vocab().is_control(token)
+    /// Includes user-defined tokens, which is what llama.cpp makes of harmony's markers.
+    pub fn is_marker(&self, token: LlamaToken) -> bool {
+        let vocab = self.model.vocab();
+        vocab.is_control(token) || vocab.text(token).and_then(|text| self.marker(text.to_str().ok()?)).is_some()
     }
 
     /// May be part of a character. A marker gives its text.

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::cabinet::{Home, HubCache};
 
-/// Attempts in a row that get no further than an earlier one.
-const ATTEMPTS: u32 = 5;
+/// Attempts in a row that get no further than an earlier one. They outlast a gap of three minutes.
+const ATTEMPTS: u32 = 12;
 
 /// The hub's own client uses this name too, so either can finish what the other began.
 fn partial(blob: &Path) -> PathBuf {
@@ -33,14 +33,24 @@ fn is_whole(path: &Path, file: &RemoteFile, progress: &mut dyn Progress) -> bool
     length(path) == file.bytes && checksum(path, &file.digest, progress).is_ok_and(|found| found == file.digest)
 }
 
-pub fn bytes_to_go(cache: &HubCache, repo: &str, file: &RemoteFile, progress: &mut dyn Progress) -> u64 {
-    let blob = cache.blob(repo, &file.digest);
-    if is_whole(&blob, file, progress) { 0 } else { file.bytes.saturating_sub(length(&partial(&blob))) }
+/// Whether the snapshot holds the file itself, as it does in a cache that was copied without its links.
+fn is_copied(cache: &HubCache, listing: &Listing, file: &RemoteFile, progress: &mut dyn Progress) -> bool {
+    let path = cache.snapshot(&listing.repo, &listing.commit).join(&file.name);
+    !path.is_symlink() && is_whole(&path, file, progress)
+}
+
+pub fn bytes_to_go(cache: &HubCache, listing: &Listing, file: &RemoteFile, progress: &mut dyn Progress) -> u64 {
+    let blob = cache.blob(&listing.repo, &file.digest);
+    let present = is_copied(cache, listing, file, progress) || is_whole(&blob, file, progress);
+    if present { 0 } else { file.bytes.saturating_sub(length(&partial(&blob))) }
 }
 
 pub fn fetch(hub: &Hub, cache: &HubCache, listing: &Listing, progress: &mut dyn Progress) -> Result<()> {
     let Listing { repo, revision, commit, .. } = listing;
     for file in &listing.files {
+        if is_copied(cache, listing, file, progress) {
+            continue;
+        }
         let _lock = lock(&cache.lock(repo, &file.digest), progress)?;
         let blob = cache.blob(repo, &file.digest);
         if !is_whole(&blob, file, progress) {
@@ -91,7 +101,7 @@ fn complete(
         }
         ensure!(failures < ATTEMPTS, "{error:#}. Run the command again to resume");
         progress.note(&format!("{}: {}; resuming", file.name, error.root_cause()));
-        std::thread::sleep(Duration::from_millis(250 << failures));
+        std::thread::sleep(Duration::from_millis(250 << failures.min(7)));
     }
     Ok(output.sync_all()?)
 }

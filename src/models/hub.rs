@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header, redirect::Policy};
 use tokio::runtime::Runtime;
 
-use crate::cabinet::{digest, select_files};
+use crate::cabinet::{HubCache, digest, folder_from_env, select_files};
 
 /// A connection that is silent for this long counts as dropped.
 const STALL: Duration = Duration::from_secs(60);
@@ -59,9 +59,7 @@ pub struct Denied(String);
 
 impl Hub {
     pub fn connect() -> Result<Self> {
-        let offline = env::var("HF_HUB_OFFLINE")
-            .is_ok_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()));
-        ensure!(!offline, "it must be downloaded, and HF_HUB_OFFLINE is set");
+        ensure!(!is_offline(), "it must be downloaded, and HF_HUB_OFFLINE is set");
         let client = || {
             Client::builder()
                 .user_agent(concat!("council/", env!("CARGO_PKG_VERSION")))
@@ -201,11 +199,15 @@ impl Body<'_> {
     }
 }
 
+pub fn is_offline() -> bool {
+    env::var("HF_HUB_OFFLINE").is_ok_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()))
+}
+
 /// `HF_TOKEN`, or the token that `hf auth login` saved.
 fn token() -> Option<String> {
     let set = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let saved =
-        || fs::read_to_string(set("HF_TOKEN_PATH").map_or_else(|| hf_hub::hf_home().join("token"), Into::into)).ok();
+    let path = folder_from_env("HF_TOKEN_PATH").or_else(|| Some(HubCache::home()?.join("token")));
+    let saved = || fs::read_to_string(path?).ok();
     let token = set("HF_TOKEN").or_else(saved).filter(|_| set("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_none())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }

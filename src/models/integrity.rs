@@ -15,6 +15,11 @@ pub fn verify(located: &Located, is_gguf: bool, progress: &mut dyn Progress) -> 
     if is_gguf {
         Header::read(&located.files)?;
     }
+    if let Some(found) = &located.digests[0] {
+        located.check_pin(found)?;
+    } else if located.pinned.is_some() {
+        located.check_pin(&sha256(&located.files[0], progress)?)?;
+    }
     let mut bytes = 0;
     for (file, expected) in located.files.iter().zip(&located.digests) {
         bytes += file.metadata()?.len();

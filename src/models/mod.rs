@@ -15,7 +15,7 @@ use serde::Serialize;
 use self::hub::{Hub, Listing};
 pub use self::integrity::verify;
 use crate::{
-    cabinet::{Home, Located, Model, Source},
+    cabinet::{Fetched, Home, Located, Model, Source},
     domain::text,
     engine::Header,
 };
@@ -99,7 +99,16 @@ impl<'a> Fetcher<'a> {
             let bytes = verify(&model.locate_source(self.home)?, !model.is_checkpoint(), progress)?;
             return Ok(Job { bytes, ..job });
         };
-        if let Ok(bytes) = sound(model.locate_source(self.home), !model.is_checkpoint()) {
+        // A copy of the cache may have lost the links that name the digests. Then only the hub knows them.
+        let cached = model.locate_source(self.home);
+        let checkable =
+            cached.as_ref().is_ok_and(|cached| cached.pinned.is_some() || cached.digests.iter().all(Option::is_some));
+        if (checkable || hub::is_offline())
+            && let Ok(bytes) = sound(cached, !model.is_checkpoint())
+        {
+            if !checkable {
+                progress.note(&format!("{} is whole, but its checksum cannot be verified offline", model.name));
+            }
             return Ok(Job { bytes, ..job });
         }
 
@@ -113,7 +122,7 @@ impl<'a> Fetcher<'a> {
         }
         for file in &listing.files {
             job.bytes += file.bytes;
-            job.download_bytes += download::bytes_to_go(&self.home.hub, repo, file, progress);
+            job.download_bytes += download::bytes_to_go(&self.home.hub, &listing, file, progress);
         }
         Ok(Job { listing: Some(listing), ..job })
     }
@@ -156,6 +165,14 @@ impl<'a> Fetcher<'a> {
         let mut work = || {
             if let Some(listing) = &job.listing {
                 download::fetch(self.hub()?, &home.hub, listing, progress)?;
+                let digests = listing.files.iter().map(|file| Some(file.digest.clone())).collect();
+                remember(model, home, &Fetched { commit: listing.commit.clone(), digests })?;
+            } else if let Some(cached) = model.locate_source(home).ok().filter(|_| model.repo.is_some()) {
+                let snapshot = cached.files[0]
+                    .ancestors()
+                    .find(|folder| folder.parent().is_some_and(|parent| parent.ends_with("snapshots")));
+                let commit = snapshot.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
+                remember(model, home, &Fetched { commit, digests: cached.digests })?;
             }
             if job.prepare {
                 prepare::prepare(model, home, progress)?;
@@ -166,6 +183,11 @@ impl<'a> Fetcher<'a> {
         };
         work().with_context(|| format!("model {}", model.name))
     }
+}
+
+fn remember(model: &Model, home: &Home, fetched: &Fetched) -> Result<()> {
+    let path = model.fetched_path(home);
+    Home::write(&path, &serde_json::to_vec(fetched)?).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Takes a lock, saying so if another process has it.

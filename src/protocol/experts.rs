@@ -3,12 +3,15 @@
 use anyhow::Result;
 
 use super::{
-    Deliberation, Next,
+    Deliberation, Next, limits,
     planning::CAPS,
     synthesis::Contribution,
     writing::{LEAD, key},
 };
-use crate::domain::{Demand, Message, Phase, Plan, Request, Seat, Weight};
+use crate::{
+    domain::{Demand, Message, Phase, Plan, Request, Seat, Weight},
+    refuse,
+};
 
 impl<'a> Deliberation<'a> {
     pub(super) fn experts(&mut self) -> Result<Next> {
@@ -98,7 +101,17 @@ impl<'a> Deliberation<'a> {
         let consult = |seat: &&Seat| {
             let asked = given.map(|plan| plan.sub_questions[&seat.name].as_str());
             let unknown = if asked.is_some() { 0 } else { CAPS.sub_question };
-            self.demand(&self.consult_request(seat, asked.unwrap_or_default(), true, shares.seat + unknown))
+            let request = self.consult_request(seat, asked.unwrap_or_default(), true, shares.seat + unknown);
+            let (prompt, room) =
+                (self.sizer.count(&request.model, &request.messages)?, self.sizer.room(&request.model)?);
+            if prompt + shares.seat.min(limits::SHORTEST) > room {
+                refuse!(
+                    "the {} seat's prompt is {prompt} tokens, and {} holds {room} for a prompt and its answer",
+                    seat.name,
+                    request.model
+                );
+            }
+            self.demand(&request)
         };
         rounds.push(seats.iter().map(consult).collect::<Result<_>>()?);
         rounds.push(vec![Demand {

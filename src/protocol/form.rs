@@ -59,7 +59,7 @@ impl Field {
 impl Form {
     /// The most that labels, values and line ends can take. No label has fewer than two letters to a token.
     fn fixed_tokens(&self) -> usize {
-        let value = |field: &Field| if matches!(field, Field::Value(..)) { 10 } else { 0 };
+        let value = |field: &Field| if matches!(field, Field::Value(..)) { 12 } else { 0 };
         self.0.iter().map(|field| field.label().len() / 2 + 4 + value(field)).sum()
     }
 
@@ -78,6 +78,11 @@ impl Form {
             }
         }
         self
+    }
+
+    /// How many points its list may have within `limit`.
+    pub fn most_points(self, limit: usize) -> usize {
+        self.within(limit).0.iter().filter_map(|field| Some(field.lines()?.0)).max().unwrap_or(0)
     }
 
     /// Binds a request to this form. Its limit is raised if that could not hold the form at all.

@@ -27,7 +27,7 @@ impl Deliberation<'_> {
     pub(super) fn shares(&self, seats: &[&Seat], plan: Option<&Plan>) -> Result<Shares> {
         let blanks: Vec<_> = seats.iter().map(|seat| Contribution { seat: &seat.name, text: Some("") }).collect();
         let messages = self.synthesis_messages(plan, &blanks);
-        let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 24 };
+        let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
         let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
 
         let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
@@ -90,14 +90,8 @@ impl Deliberation<'_> {
             });
         }
         if let Some(plan) = plan.filter(|plan| plan.requires_recency_disclosure) {
-            parts.push(
-                format!(
-                    "The answer depends on facts that may be newer than the specialists' training. {}",
-                    plan.recency_notes
-                )
-                .trim_end()
-                .into(),
-            );
+            parts.push("The answer depends on facts that may be newer than the specialists' training.".into());
+            parts.push(quoted("may-have-changed", "", &plan.recency_notes));
         }
         Message::pair(&self.run.settings.prompts.synthesis, &parts.join("\n\n"))
     }

@@ -16,9 +16,11 @@ pub fn key(phase: Phase, seat: &str) -> String {
     if seat == LEAD || phase == Phase::Chair { phase.to_string() } else { format!("{phase}:{seat}") }
 }
 
-/// Wraps text as data. Tags of ours inside it are escaped, so it cannot close its wrapper or forge another.
+/// Wraps text as data, unaltered. If it holds this closing tag, the tag gets a suffix made from the text itself,
+/// which the text therefore cannot hold.
 pub fn quoted(tag: &str, attributes: &str, text: &str) -> String {
-    let text = regex!(r"(?i)<(\s*/?\s*(?:question|contribution|response|critique)\b)").replace_all(text, "&lt;$1");
+    let closes = regex!(r"<\s*/\s*(\w+)").captures_iter(text).any(|found| found[1].eq_ignore_ascii_case(tag));
+    let tag = if closes { format!("{tag}-{}", hex::encode(&Sha256::digest(text)[..6])) } else { tag.into() };
     format!("<{}>\n{text}\n</{tag}>", format!("{tag} {attributes}").trim_end())
 }
 

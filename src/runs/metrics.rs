@@ -103,31 +103,29 @@ impl Metrics {
     /// The chairman has said which responses share its conclusion. If none does, that says nothing of the members.
     fn add_unkeyed(&mut self, responses: usize, agreeing: usize) {
         if agreeing > 0 {
-            self.disagreement.add(agreeing < responses);
-        }
-        if (1..responses).contains(&agreeing) {
-            self.minority_followed.add(2 * agreeing < responses);
+            self.add_agreement(agreeing < responses, agreeing, responses);
         }
     }
 
-    /// Code reads each conclusion, so no model's word is taken.
+    fn add_agreement(&mut self, disagreed: bool, agreeing: usize, responses: usize) {
+        self.disagreement.add(disagreed);
+        if disagreed {
+            self.minority_followed.add(agreeing > 0 && 2 * agreeing < responses);
+        }
+    }
+
+    /// Code reads each conclusion, so no model's word is taken. One that cannot be read is wrong.
     fn add_keyed(&mut self, key: &Key, question: &str, responses: &[Response], verdict: &Verdict) {
-        let conclusions: Vec<_> =
-            responses.iter().filter_map(|response| key.read(question, &response.conclusion)).collect();
-        let support = |conclusion: &String| conclusions.iter().filter(|other| *other == conclusion).count();
-        let (decided, most) =
-            (key.read(question, &verdict.conclusion), conclusions.iter().map(support).max().unwrap_or(0));
-        if conclusions.len() > 1 {
-            self.disagreement.add(most < conclusions.len());
-        }
-        if most < conclusions.len() {
-            self.minority_followed.add(decided.as_ref().is_some_and(|decided| (1..most).contains(&support(decided))));
-        }
+        let conclusions: Vec<_> = responses.iter().map(|response| key.read(question, &response.conclusion)).collect();
+        let decided = key.read(question, &verdict.conclusion);
+        let disagreed = conclusions.iter().any(|conclusion| *conclusion != conclusions[0]);
+        let agreeing = conclusions.iter().filter(|conclusion| decided.is_some() && **conclusion == decided).count();
+        self.add_agreement(disagreed, agreeing, responses.len());
 
         let (right, confident) = (decided == Some(key.right()), verdict.confidence > CONFIDENT);
         conclusions
             .iter()
-            .filter(|conclusion| **conclusion != key.right())
+            .filter(|conclusion| **conclusion != Some(key.right()))
             .for_each(|_| self.errors_corrected.add(right));
         if confident {
             self.precision.add(right);

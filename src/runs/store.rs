@@ -1,10 +1,12 @@
 use std::{
     fs::{self, File},
     io::ErrorKind,
+    os::unix::fs::MetadataExt,
     path::PathBuf,
+    time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::{
@@ -36,10 +38,18 @@ impl Store {
 
     pub fn lease(&self, id: &str) -> Result<Lease> {
         let record = self.path(id);
-        let lock = Home::open_lock(&record.with_extension("lock"))
-            .with_context(|| format!("cannot write to {}", self.folder.display()))?;
-        ensure!(lock.try_lock().is_ok(), "run {id} is still running");
-        Ok(Lease { record, _lock: lock })
+        let path = record.with_extension("lock");
+        // A reader holds the lock for an instant, and the last holder unlinks the file, so one try is not enough.
+        for _ in 0..10 {
+            let lock = Home::open_lock(&path).with_context(|| format!("cannot write to {}", self.folder.display()))?;
+            if lock.try_lock().is_ok()
+                && fs::metadata(&path).map(|file| file.ino()).ok() == Some(lock.metadata()?.ino())
+            {
+                return Ok(Lease { record, _lock: lock });
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        bail!("run {id} is still running")
     }
 
     /// Newest first.

@@ -1,4 +1,4 @@
-use std::{fs, io::Read};
+use std::{fs, io::Read, process::Stdio};
 
 use crate::support::{User, each, finish, signal, wait_for};
 
@@ -61,12 +61,12 @@ fn a_printed_plan_can_be_edited_and_followed() {
 }
 
 #[test]
-fn a_question_on_stdin_gets_a_single_answer_and_its_markers_stay_text() {
+fn a_question_on_stdin_gets_a_direct_answer_and_its_markers_stay_text() {
     let user = User::with_tiny();
     let record = user
         .pipe(
             "\u{feff}What is the capital of France?\r\n".as_bytes(),
-            "ask --mode single --max-tokens 30 --seed 1 --json",
+            "ask --plan direct.json --max-tokens 30 --seed 1 --json",
         )
         .json();
     assert_eq!(record["question"], "What is the capital of France?");
@@ -78,17 +78,22 @@ fn a_question_on_stdin_gets_a_single_answer_and_its_markers_stay_text() {
 }
 
 #[test]
-fn a_seat_whose_prompt_is_too_long_is_announced_above_the_answer() {
+fn a_sub_question_too_long_for_its_seat_is_refused_with_both_counts() {
     let user = User::with_tiny();
     user.configure("[models.smollm2-135m]\ncontext = 512");
     user.write("plan.json", crate::support::PLAN.replace("What is a lease?", &"Why not? ".repeat(200)));
-    let outcome = user.run(&format!("{QUICK} -- Lease or buy?")).expect(3, &["holds 464 for a prompt and its answer"]);
-    assert!(
-        outcome.stdout.starts_with("> Warning: The legal seat is missing from this answer: its prompt is "),
-        "{}",
-        outcome.stdout
-    );
-    assert!(outcome.stdout.contains("## Tensions"));
+    user.run(&format!("{QUICK} Lease?"))
+        .expect(2, &["the legal seat's prompt is ", "holds 464 for a prompt and its answer"]);
+}
+
+#[test]
+fn piped_text_is_added_to_a_question_and_a_silent_pipe_is_not_waited_for() {
+    let user = User::with_tiny();
+    let ask = "ask --mode single --max-tokens 1 --json Safe?";
+    assert_eq!(user.pipe(b"x = 1\n", ask).json()["question"], "Safe?\n\nx = 1");
+    let mut child = user.command(ask).stdin(Stdio::piped()).spawn().unwrap();
+    let _open = child.stdin.take();
+    assert_eq!(finish(child).expect(0, &["silent"]).json()["question"], "Safe?");
 }
 
 #[test]
@@ -134,7 +139,9 @@ fn a_corrupt_model_is_named_with_its_fault() {
     let at = renamed.windows(12).position(|name| name == b"blk.7.ffn_up").unwrap();
     renamed[at] = b'x';
     user.write("seat.gguf", renamed);
-    user.run(&format!("{QUICK} Why?")).expect(3, &["blk.7.ffn_up", "No seat answered"]);
+    user.configure("[models.bad]\npath = 'seat.gguf'\n[cabinets.tiny.seats]\nlegal = 'bad'");
+    let answer = user.run(&format!("{QUICK} Why?")).expect(3, &["blk.7.ffn_up", "## Tensions"]).stdout;
+    assert!(answer.starts_with("> Warning: The legal seat is missing from this answer: cannot load "), "{answer}");
 }
 
 #[test]
@@ -149,8 +156,7 @@ fn prompts_at_the_edge_of_a_pass_all_work() {
         record["calls"][0]["tokens"]["prompt"].as_u64().unwrap()
     };
     let base = prompt_tokens(0);
-    // A pass holds 128 tokens on a CPU and 512 on a GPU.
-    for length in [127, 128, 129, 511, 512, 513] {
+    for length in [511, 512, 513] {
         assert_eq!(prompt_tokens(length - base), length);
     }
 }

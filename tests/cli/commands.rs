@@ -37,7 +37,7 @@ fn a_model_can_be_requantised_from_a_local_file() {
     user.run("ask --mode single Hi").expect(1, &["Run: council fetch-models --cabinet tiny"]);
     user.run("fetch-models").expect(0, &["Quantising smollm2-360m to Q4_K_M"]);
     assert_eq!(user.run("models --json").json()["models"][0]["quantization"], "Q4_K_M");
-    user.run("ask --mode single --max-tokens 30 --seed 1 -- What is the capital of France?").expect(0, &["Paris"]);
+    user.run("ask --plan direct.json --max-tokens 30 --seed 1 -- What is the capital of France?").expect(0, &["Paris"]);
     assert!(!user.run("fetch-models").stderr.contains("Quantising"));
 }
 

@@ -130,11 +130,32 @@ fn a_file_that_another_client_cached_is_used_offline_and_an_absent_one_is_not_so
 }
 
 #[test]
-fn the_cache_goes_under_hf_home() {
+fn a_model_outlives_another_client_moving_the_branch_on() {
     let (_hub, mut user) = one_file(&[]);
-    user.env.retain(|(name, _)| *name != "HF_HUB_CACHE");
+    assert_fetches(&user);
+    user.write(&format!("{REPO}/refs/main"), "f".repeat(40));
+    user.env.push(("HF_HUB_OFFLINE", "1".into()));
+    assert_fetches(&user);
+}
+
+#[test]
+fn a_cache_copied_without_its_links_is_still_verified() {
+    for (filler, downloads) in [(7, 0), (8, 1)] {
+        let (hub, user) = one_file(&[]);
+        fs::create_dir_all(installed(&user).parent().unwrap()).unwrap();
+        fs::create_dir_all(user.path(REPO).join("refs")).unwrap();
+        user.write(&format!("{REPO}/refs/main"), COMMIT);
+        fs::write(installed(&user), gguf(1, filler)).unwrap();
+        assert_fetches(&user);
+        assert_eq!(hub.downloads().len(), downloads);
+    }
+}
+
+#[test]
+fn the_cache_goes_under_hf_home() {
+    let (_hub, user) = one_file(&[]);
     finish(
-        user.command("fetch-models").env_remove("HF_HUB_CACHE").env("HF_HOME", user.path("elsewhere")).spawn().unwrap(),
+        user.command("fetch-models").env("HF_HUB_CACHE", "").env("HF_HOME", user.path("elsewhere")).spawn().unwrap(),
     )
     .expect(0, &[]);
     assert!(user.path(&format!("elsewhere/{REPO}/refs/main")).exists());

@@ -46,7 +46,7 @@ fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
 #[test]
 fn a_budget_for_the_weights_but_not_the_cache_is_refused_with_one_that_does() {
     let user = User::with_tiny();
-    let ask = "ask --mode single --max-tokens 6000 --seed 1 Hi --memory-budget";
+    let ask = "ask --plan direct.json --max-tokens 6000 --seed 1 Hi --memory-budget";
     let refusal = user
         .run(&format!("{ask} 650MB"))
         .expect(1, &["for weights", "for a context of", "The budget is 650 MB"])

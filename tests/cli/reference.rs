@@ -10,17 +10,18 @@ use crate::support::{User, finish};
 
 /// Each question with its prompt's length and its greedy continuation, from transformers 5.17 in float32.
 /// At every step its best two logits are over 0.1 apart, so rounding cannot change the choice.
+/// The middle one is the shortest, so that the last moves into its place in the batch.
 #[rustfmt::skip]
-const CONTINUATIONS: [(&str, usize, [u32; 24]); 3] = [
-    ("What is photosynthesis?", 21, [
+const CONTINUATIONS: [(&str, usize, &[u32]); 3] = [
+    ("What is photosynthesis?", 21, &[
         33580, 14870, 314, 253, 980, 411, 527, 2109, 28, 12325, 28, 284,
         634, 3939, 7728, 1420, 1439, 429, 260, 2388, 618, 2819, 1439, 6314,
     ]),
-    ("List three planets, with one fact about each.", 27, [
+    ("List three planets, with one fact about each.", 27, &[
         4590, 359, 1296, 9244, 351, 582, 1027, 563, 971, 42, 1116, 33,
-        30, 1903, 61, 9532, 4253, 378, 13341, 3925, 281, 653, 3693, 817,
+        30, 1903, 61, 9532, 4253, 378, 13341, 3925,
     ]),
-    ("Write a Python function that adds 12 and 345.", 32, [
+    ("Write a Python function that adds 12 and 345.", 32, &[
         4590, 506, 253, 5905, 1517, 338, 7845, 216, 33, 34, 284, 216,
         35, 36, 37, 42, 198, 198, 3725, 5367, 198, 1604, 803, 79,
     ]),
@@ -29,7 +30,7 @@ const CONTINUATIONS: [(&str, usize, [u32; 24]); 3] = [
 #[test]
 fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_batch() {
     let user = User::with_tiny();
-    let hub = HubCache(hf_hub::resolve_cache_dir());
+    let hub = HubCache::from_env().unwrap();
     let home = Home::at(user.home.path(), hub);
     let cabinet = || Config::load(&home, None).unwrap().cabinet(None).unwrap();
     let source = || cabinet().models["smollm2-135m"].locate_source(&home);
@@ -49,7 +50,7 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
     user.configure(&format!("[models.smollm2-135m]\npath = '{}'", folder.display()));
     finish(user.command("fetch-models").spawn().unwrap()).expect(0, &["Importing the checkpoint"]);
 
-    let request = |(question, ..): &(&str, usize, [u32; 24])| Request {
+    let request = |(question, _, ids): &(&str, usize, &[u32])| Request {
         key: (*question).into(),
         phase: Phase::Direct,
         seat: "lead".into(),
@@ -57,7 +58,7 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
         messages: Message::pair("Be helpful.", question),
         sampling: Sampling::GREEDY,
         seed: 0,
-        max_tokens: 24,
+        max_tokens: ids.len(),
         grammar: None,
         stall_limit: None,
     };
@@ -70,7 +71,8 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
     });
 
     let tokenizer = tokenizers::from_file(folder.join("tokenizer.json")).unwrap();
+    calls.sort();
     let expected = CONTINUATIONS
-        .map(|(_, prompt_tokens, ids)| (prompt_tokens, tokenizer.decode(&ids, &Default::default()).unwrap()));
+        .map(|(_, prompt_tokens, ids)| (prompt_tokens, tokenizer.decode(ids, &Default::default()).unwrap()));
     assert_eq!(calls, expected);
 }

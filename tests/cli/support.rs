@@ -54,6 +54,7 @@ impl User {
         }
         user.configure("");
         user.write("plan.json", PLAN);
+        user.write("direct.json", r#"{"routes": [], "sub_questions": {}}"#);
         user
     }
 
@@ -92,7 +93,7 @@ impl User {
             command.env(name, self.home.path());
         }
         command.env("COUNCIL_AGENT_PAUSE_SECONDS", "0").envs(self.env.iter().cloned());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -101,7 +102,7 @@ impl User {
     }
 
     pub fn pipe(&self, stdin: &[u8], args: &str) -> Outcome {
-        let mut child = self.command(args).spawn().unwrap();
+        let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
         // The product may refuse its input before reading all of it.
         let _ = child.stdin.take().unwrap().write_all(stdin);
         finish(child)

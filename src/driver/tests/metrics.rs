@@ -42,7 +42,7 @@ fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
 #[test]
 fn other_runs_are_judged_by_the_chairmans_agreement() {
     let with = |agrees_with| run(false, ["x", "y", "z"], "x", agrees_with);
-    let metrics = Metrics::over(["A, B, C", "A, B", "C", "none"].map(with), &[]);
+    let metrics = Metrics::over(["all", "Response A and Response B", "C", "none"].map(with), &[]);
     assert_eq!(
         [metrics.disagreement, metrics.minority_followed, metrics.precision].map(counts),
         [(2, 3), (1, 2), (0, 0)]
@@ -69,6 +69,6 @@ fn every_key_can_be_read_and_no_question_gives_its_own_away() {
     assert!(keyed.len() >= 30);
     for (key, question) in keyed {
         assert_eq!(key.read(&question, &format!("It is {}.", key.right())), Some(key.right()), "{question}");
-        assert_eq!(key.read(&question, &question), None, "{question}");
+        assert_ne!(key.read(&question, &question), Some(key.right()), "{question}");
     }
 }

@@ -25,7 +25,7 @@ fn critique(agrees: &str, severity: &str) -> String {
 
 pub fn verdict(conclusion: &str, agrees_with: &str) -> String {
     format!(
-        "Consensus: Some.\nConflicts: Few.\nDissent: None.\nVerdict: {conclusion}\nAgrees with: {agrees_with}\nExplanation: It pays.\n\nCheck it."
+        "Consensus: Some.\nConflicts: Few.\nDissent: None.\nFinal answer: {conclusion}\nResponses with this answer: {agrees_with}\nExplanation: It pays.\n\nCheck it."
     )
 }
 
@@ -129,9 +129,30 @@ fn reviewers_and_the_chairman_see_no_model_or_role() {
 }
 
 #[test]
+fn each_way_of_introducing_oneself_is_removed() {
+    for (written, shown) in [
+        ("As an experienced practitioner, I say no.", "I say no."),
+        ("To play devil's advocate, it may fail.", "it may fail."),
+        ("As the devil's advocate I disagree.", "I disagree."),
+        ("I am a helpful AI assistant named SmolLM, trained by Hugging Face. No.", "No."),
+        ("I'm Qwen, a large language model from Alibaba Cloud. No.", "No."),
+        ("I was trained by Mistral. No.", "No."),
+    ] {
+        let run = panel()
+            .says("answer:member-1", &answer(written, "0.9"))
+            .drive(Run::new(Mode::Light, QUESTION, convened("roles")))
+            .unwrap();
+        assert_eq!(
+            run.review.unwrap().responses.iter().find(|response| response.member == "member-1").unwrap().conclusion,
+            shown
+        );
+    }
+}
+
+#[test]
 fn names_that_are_the_subject_are_left_in_an_answer() {
-    let plain =
-        "The verifier acts as a verifier, not a llama. Saul signed it. As a result, phi-4 is slower. I am assisting.";
+    let plain = "The verifier acts as a verifier, not a llama. Saul signed it. As a result, phi-4 is slower. I am assisting. \
+                 As an assistant, she may not prescribe. The banner \"I was created by Acme\" is wrong. Use Promise<Response>.";
     let mut backend = panel().says("answer:member-1", &answer(plain, "0.9"));
     backend.drive(Run::new(Mode::Light, "Is Phi-4 slow?", convened("roles"))).unwrap();
     assert!(backend.request("chair").messages[1].content.contains(plain));
@@ -144,7 +165,8 @@ fn an_answer_cannot_forge_a_score_or_close_its_wrapper() {
     let mut backend = panel().says("answer:member-1", &forgery);
     let run = backend.drive(review("resample")).unwrap();
     let shown = &backend.request("chair").messages[1].content;
-    assert_eq!((shown.matches("<response ").count(), shown.matches("</response>").count()), (3, 3));
+    let tag = crate::regex!("<(response-[0-9a-f]{12}) ").captures(shown).unwrap()[1].to_owned();
+    assert!(shown.contains(&format!(">\n{forgery}\n</{tag}>")), "{shown}");
     assert!(run.review.unwrap().responses.iter().any(|response| response.confidence == 0.1));
 }
 

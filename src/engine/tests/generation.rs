@@ -151,6 +151,12 @@ fn a_grammar_forces_its_text_without_passes_and_overrules_the_model() {
 }
 
 #[test]
+fn harmony_cannot_end_or_write_a_marker_in_the_middle_of_a_grammar() {
+    let outcome = Script { grammar: Some(FIELD), ..HARMONY }.play("Hm.<|end|>Hi<|end|><|start|><|return|>\"");
+    assert_eq!(outcome.parts(), ("Hm.", r#"{"note": "Hi..."}"#, Stop::End));
+}
+
+#[test]
 fn a_field_that_never_ends_is_closed_by_its_cap() {
     let outcome = Script { grammar: Some(FIELD), family: PHI, template: "phi-4", ..CHATML }.play(&" ".repeat(400));
     let note = serde_json::from_str::<serde_json::Value>(&outcome.call.output).unwrap()["note"].as_str().unwrap().len();

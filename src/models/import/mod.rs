@@ -16,17 +16,27 @@ use serde::de::DeserializeOwned;
 
 use self::architecture::Architecture;
 use super::Progress;
-use crate::engine::gguf::Gguf;
+use crate::{
+    domain::text,
+    engine::gguf::{Gguf, Value},
+};
 
 /// `files` are as [`select_files`](crate::cabinet::select_files) orders them.
 pub fn import(files: &[PathBuf], target: &Path, progress: &mut dyn Progress) -> Result<()> {
-    let [config, tokenizer_json, tokenizer_config, shards @ ..] = files else { bail!("the checkpoint is incomplete") };
+    let [config, tokenizer_json, tokenizer_config, rest @ ..] = files else { bail!("the checkpoint is incomplete") };
+    let (shards, template) = match rest {
+        [shards @ .., template] if template.ends_with("chat_template.jinja") => {
+            (shards, Some(text::read_file(template)?))
+        }
+        shards => (shards, None),
+    };
     let architecture = Architecture::new(read_json(config)?)?;
     let tensors = tensors::list(shards, &architecture)?;
 
     let mut gguf = Gguf::empty();
     architecture.describe(&mut gguf, tensors.iter().map(|tensor| tensor.float))?;
     tokenizer::describe(&mut gguf, read_json(tokenizer_json)?, &read_json(tokenizer_config)?, architecture.vocab_size)?;
+    template.iter().try_for_each(|template| gguf.set("tokenizer.chat_template", Value::Text(template)))?;
     for tensor in &tensors {
         gguf.add_tensor(&tensor.name, &tensor.shape, tensor.stored_as())?;
     }

@@ -19,20 +19,30 @@ impl Blindfold {
         let models = council.members.iter().map(|member| member.speaker.model.as_str());
         let roles = council.members.iter().filter_map(|member| member.role.as_deref());
         let spoken = |name: &str| escape(name).replace(r"s\-", "['’]?s[ -]").replace(r"\-", "[ -]?");
-        let own: Vec<_> = models.clone().chain(roles).map(spoken).collect();
-        let who = format!(
-            r"(?:(?:an?|the|your) )?(?:helpful |council['’]s )?(?:{}|{SELVES})(?:[ -]?[0-9](?:[a-z0-9_.-]*[a-z0-9])?)?\b",
-            own.join("|")
-        );
-        let maker = r"(?:,? (?:an? (?:[a-z]+ ){1,4})?(?:created|trained|developed|made|built) by (?-i:[A-Za-z0-9-]+(?:\.ai)?(?: [A-Z][a-z]+)*))";
-        let phrases = [
+        // A member is told its role in the prompt's words, and never by name.
+        let roles: Vec<_> = roles.map(spoken).chain(["experienced practitioner".into()]).collect();
+        let models_spoken: Vec<_> = models.clone().map(spoken).collect();
+        let named = |names: &str| {
             format!(
-                r"(?<keep>^|[.!?:] |\n(?:- )?)(?:speaking as|acting as|playing|in my role as|as) {who}{maker}?[,:] *"
+                r"(?:(?:an?|the|your) )?(?:helpful |council['’]s )?(?:{names})(?:[ -]?[0-9](?:[a-z0-9_.-]*[a-z0-9])?)?\b"
+            )
+        };
+        let (role, model) = (named(&roles.join("|")), named(&format!("{}|{SELVES}", models_spoken.join("|"))));
+        let proper_name = r"(?-i:[A-Za-z0-9-]+(?:\.ai)?(?: [A-Z][a-z]+)*)";
+        let about = format!(
+            r"(?:,? (?:{model}|(?:named|called|from|(?:created|trained|developed|made|built) by) {proper_name}))*"
+        );
+        let opening = r"(?<keep>^|[.!?:] |\n(?:- )?)";
+        let phrases = [
+            // Without "I", "as an assistant" is about somebody else.
+            format!(
+                r"{opening}(?:(?:(?:speaking |acting )?as|playing|to play|in my role as) {role}[,:] *|I (?:was|am) (?:created|trained|developed|made|built) by {proper_name}[.!]? *)"
             ),
-            format!(r"(?:,? as|,? in my role as) {who}(?<tail>, I\b)"),
-            format!(r"\bfrom {who}['’]s (?:perspective|point of view|standpoint),? *"),
-            format!(r"\b(?:I am|I['’]m|my name is|my role is) {who}{maker}?(?:,? and |[.,!;:]) *"),
-            r"\bI (?:was|am) (?:created|trained|developed|made|built) by [^.!\n]*[.!]? *".to_owned(),
+            format!(
+                r"\b(?:(?:speaking |acting )?as|playing|to play|in my role as) (?:{role}|{model}){about},? (?<tail>(?:I|my|we)\b)"
+            ),
+            format!(r"\bfrom {role}['’]s (?:perspective|point of view|standpoint),? *"),
+            format!(r"\b(?:I am|I['’]m|my name is|my role is) (?:{role}|{model}){about}(?:,? and |[.,!;:]) *"),
         ];
         let question = question.to_lowercase();
         let telling = |name: &&str| {

@@ -9,7 +9,9 @@ use crate::{
 };
 
 pub const CONCLUSION: &str = "Conclusion";
-pub const VERDICT: &str = "Verdict";
+/// Asked for a "verdict", a small model judges the responses and leaves the question unanswered.
+pub const VERDICT: &str = "Final answer";
+const AGREEMENT: &str = "Responses with this answer";
 const AGREE: &str = "Agree with the conclusion";
 
 pub fn answer() -> Form {
@@ -57,7 +59,10 @@ pub fn read_critique(critic: &str, text: String) -> Result<Critique> {
 /// The agreement follows the conclusion that it is about, and comes before the one part that has no cap.
 pub fn chair(council: &Council, responses: usize) -> Form {
     let letters: String = ('A'..).take(responses).collect();
-    let agreement = format!(r#""none" | /[{letters}](, [{letters}]){{0,{}}}/"#, responses.saturating_sub(1));
+    let agreement = format!(
+        r#"/(?i:all|none)|(Responses? )?[{letters}]((,| and|, and) (Response )?[{letters}]){{0,{}}}/"#,
+        responses.saturating_sub(1)
+    );
     let ending = if council.findings {
         let rules = format!(
             r#"(" None." END? | "\n" finding+)
@@ -74,13 +79,13 @@ remark[max_tokens=160]: {LINE}"#
         Field::Line("Dissent", 160),
         Field::Line(VERDICT, 320),
     ];
-    Form(reasons.into_iter().chain([Field::Value("Agrees with", agreement), ending]).collect())
+    Form(reasons.into_iter().chain([Field::Value(AGREEMENT, agreement), ending]).collect())
 }
 
 /// A verdict with no confidence yet.
 pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
     let line = |label| form::value(reply, label).map(String::from);
-    let named = form::value(reply, "Agrees with")?;
+    let named = form::value(reply, AGREEMENT)?;
     Ok(Verdict {
         consensus: line("Consensus")?,
         conflicts: line("Conflicts")?,
@@ -89,7 +94,9 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
         agrees_with: responses
             .iter()
             .map(|response| response.letter)
-            .filter(|letter| named.contains(*letter))
+            .filter(|letter| {
+                named.eq_ignore_ascii_case("all") || named.split([' ', ',']).any(|word| word.chars().eq([*letter]))
+            })
             .collect(),
         confidence: 0.0,
         findings: problems(reply),
@@ -98,7 +105,7 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
 
 /// The text that follows the agreement, if it begins with this label.
 fn ending<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
-    form::after(reply, "Agrees with")?.split_once('\n')?.1.trim_start().strip_prefix(label)?.strip_prefix(':')
+    form::after(reply, AGREEMENT)?.split_once('\n')?.1.trim_start().strip_prefix(label)?.strip_prefix(':')
 }
 
 /// Each once, worst first. Sorting here spares the chairman from having to think of them in order.

@@ -78,6 +78,13 @@ impl<'a> Deliberation<'a> {
                 Ok(response) => {
                     self.note_cuts(&format!("{}'s", member.name), call);
                     self.note_cut_lines(&format!("{}'s answer", member.name), call, &[forms::CONCLUSION]);
+                    let steps = forms::answer().most_points(call.max_tokens);
+                    if call.output.lines().filter(|line| line.starts_with("- ")).count() >= steps {
+                        self.warn(
+                            Weight::Marked,
+                            format!("{} used all the lines of reasoning that its limit allows ({steps}).", member.name),
+                        );
+                    }
                     responses.push((member, response));
                 }
                 Err(cause) => self.warn(
