@@ -147,8 +147,8 @@ impl<'a> Sequence<'a> {
 
         self.unread.push(token);
         let bytes = vocabulary.bytes(token);
-        // A figure must be repeated exactly, so digits are never penalised.
-        if !bytes.iter().any(u8::is_ascii_digit) {
+        // Only words are penalised: a figure must be repeated exactly, and a line must be free to end.
+        if bytes.iter().any(u8::is_ascii_alphabetic) {
             self.sampler.accept(token);
         }
         self.call.tokens.completion += 1;

@@ -57,9 +57,13 @@ impl Field {
 }
 
 impl Form {
-    /// The most that labels, values and line ends can take. No label has fewer than two letters to a token.
+    /// The most that labels, values and line ends can take. No label has fewer than two letters to a token,
+    /// and no value more tokens than a quarter of its expression's length.
     fn fixed_tokens(&self) -> usize {
-        let value = |field: &Field| if matches!(field, Field::Value(..)) { 12 } else { 0 };
+        let value = |field: &Field| match field {
+            Field::Value(_, expression) => expression.len() / 4 + 2,
+            _ => 0,
+        };
         self.0.iter().map(|field| field.label().len() / 2 + 4 + value(field)).sum()
     }
 

@@ -21,10 +21,10 @@ fn counts(rate: Rate) -> (usize, usize) {
 #[test]
 fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
     let runs = [
-        run(true, ["$480", "It is 480.00 dollars.", "640 - 160 = 480"], "480.", "A, B, C"),
-        run(true, ["$160", "$160", "$480"], "$480.", "A"),
-        run(true, ["$160", "$160", "$480"], "$160.", "A, B"),
-        run(true, ["$500", "$500", "$500"], "$500.", "A, B, C"),
+        run(true, ["$480", "It is 480.00 dollars.", "640 - 160 = 480"], "480.", "ABC"),
+        run(true, ["$160", "$160", "$480"], "$480.", "Abc"),
+        run(true, ["$160", "$160", "$480"], "$160.", "ABc"),
+        run(true, ["$500", "$500", "$500"], "$500.", "ABC"),
     ];
     let metrics = Metrics::over(runs, &Case::all().unwrap());
     let rates = [
@@ -42,12 +42,12 @@ fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
 #[test]
 fn other_runs_are_judged_by_the_chairmans_agreement() {
     let with = |agrees_with| run(false, ["x", "y", "z"], "x", agrees_with);
-    let metrics = Metrics::over(["all", "Response A and Response B", "C", "none"].map(with), &[]);
+    let metrics = Metrics::over(["ABC", "ABc", "abC", "abc"].map(with), &[]);
     assert_eq!(
         [metrics.disagreement, metrics.minority_followed, metrics.precision].map(counts),
         [(2, 3), (1, 2), (0, 0)]
     );
-    assert!(Metrics::over([with("A, B, C")], &[]).warnings[0].contains("under 10%"));
+    assert!(Metrics::over([with("ABC")], &[]).warnings[0].contains("under 10%"));
 }
 
 #[test]

@@ -23,15 +23,20 @@ fn critique(agrees: &str, severity: &str) -> String {
     )
 }
 
-pub fn verdict(conclusion: &str, agrees_with: &str) -> String {
+/// `votes` has a letter for each response: a capital if the verdict agrees with it.
+pub fn verdict(conclusion: &str, votes: &str) -> String {
+    let vote =
+        |c: char| format!("Response {}: {}", c.to_ascii_uppercase(), if c.is_uppercase() { "yes" } else { "no" });
+    let votes = votes.chars().map(vote).collect::<Vec<_>>().join(", ");
     format!(
-        "Consensus: Some.\nConflicts: Few.\nDissent: None.\nFinal answer: {conclusion}\nResponses with this answer: {agrees_with}\nExplanation: It pays.\n\nCheck it."
+        "Consensus: Some.\nConflicts: Few.\nDissent: None.\nFinal answer: {conclusion}\n\
+         Reaches the same conclusion: {votes}\nExplanation: It pays.\n\nCheck it."
     )
 }
 
 /// Up to four members, who each say something of their own and approve of the rest.
 pub fn panel() -> Scripted {
-    let mut backend = council().says("chair", &verdict("Buy.", "A, B"));
+    let mut backend = council().on("chair", Reply::Stops(verdict("Buy.", "ABcd"), Stop::End));
     for member in 1..=4 {
         backend = backend.says(&format!("answer:member-{member}"), &answer(&format!("Opinion {member}."), "0.8"));
         for author in 1..=4 {
@@ -87,11 +92,9 @@ fn each_kind_of_council_seats_its_members() {
 #[test]
 fn critiques_become_scores_and_the_verdict_a_confidence() {
     let backend = || panel().says("critique:member-2:member-1", &critique("no", "critical"));
-    let agreeing = ["member-1", "member-2"].map(|member| letter(&backend().drive(review("resample")).unwrap(), member));
-    let run = backend()
-        .says("chair", &verdict("Buy.", &format!("{}, {}, {0}", agreeing[0], agreeing[1])))
-        .drive(review("resample"))
-        .unwrap();
+    let dissenter = letter(&backend().drive(review("resample")).unwrap(), "member-3");
+    let votes = "ABC".replace(dissenter, &dissenter.to_lowercase().to_string());
+    let run = backend().says("chair", &verdict("Buy.", &votes)).drive(review("resample")).unwrap();
     let mut outcome = run.review.unwrap();
     outcome.responses.sort_by(|a, b| a.member.cmp(&b.member));
     let scores: Vec<_> =
@@ -174,7 +177,7 @@ fn an_answer_cannot_forge_a_score_or_close_its_wrapper() {
 fn a_judge_who_always_favours_the_first_answer_helps_nobody() {
     let mut wins = std::collections::HashMap::new();
     for seed in 0..90 {
-        let mut backend = panel().on("chair", Reply::Stops(verdict("Buy.", "A"), Stop::End));
+        let mut backend = panel().on("chair", Reply::Stops(verdict("Buy.", "Abc"), Stop::End));
         backend.checks_grammars = false;
         let responses = backend
             .drive(Run::new(Mode::Review, QUESTION, Settings { seed, ..convened("resample") }))
@@ -240,7 +243,7 @@ fn a_light_review_has_no_critiques_or_scores() {
     backend.drive(Run::new(Mode::Light, QUESTION, convened("resample"))).unwrap();
     assert_eq!(backend.keys(), [vec!["answer:member-1", "answer:member-2", "answer:member-3"], vec!["chair"]]);
     assert!(!backend.request("chair").messages[1].content.contains("score="));
-    assert!(!allows(backend.request("chair").grammar.as_ref().unwrap(), &verdict("Buy.", "D")));
+    assert!(!allows(backend.request("chair").grammar.as_ref().unwrap(), &verdict("Buy.", "ABCD")));
 }
 
 #[test]
@@ -250,8 +253,10 @@ fn a_presets_findings_are_listed_by_severity_and_only_the_verdict_is_streamed() 
     };
     let findings =
         [finding("A typo.", "minor"), finding("An injection.", "critical"), finding("A typo.", "minor")].concat();
-    let reply =
-        format!("{}Findings:\n{findings}", verdict("Do not merge.", "none").split("Explanation").next().unwrap());
+    let reply = format!(
+        "{}Changes are needed: yes\n{findings}",
+        verdict("Do not merge.", "abc").split("Explanation").next().unwrap()
+    );
     for council in ["code", "contract", "architecture"] {
         let (run, streamed) = panel().says("chair", &reply).stream(review(council));
         assert_eq!(

@@ -11,7 +11,8 @@ use crate::{
 pub const CONCLUSION: &str = "Conclusion";
 /// Asked for a "verdict", a small model judges the responses and leaves the question unanswered.
 pub const VERDICT: &str = "Final answer";
-const AGREEMENT: &str = "Responses with this answer";
+const AGREEMENT: &str = "Reaches the same conclusion";
+const PROBLEMS: &str = "Changes are needed";
 const AGREE: &str = "Agree with the conclusion";
 
 pub fn answer() -> Form {
@@ -58,18 +59,16 @@ pub fn read_critique(critic: &str, text: String) -> Result<Critique> {
 
 /// The agreement follows the conclusion that it is about, and comes before the one part that has no cap.
 pub fn chair(council: &Council, responses: usize) -> Form {
-    let letters: String = ('A'..).take(responses).collect();
-    let agreement = format!(
-        r#"/(?i:all|none)|(Responses? )?[{letters}]((,| and|, and) (Response )?[{letters}]){{0,{}}}/"#,
-        responses.saturating_sub(1)
-    );
+    // A yes or no for each. Offered a list, a model that begins in any other way is pushed into "none".
+    let vote = |letter: char| format!(r#""Response {letter}: " ("yes" | "no")"#);
+    let agreement = ('A'..).take(responses).map(vote).collect::<Vec<_>>().join(r#" ", " "#);
     let ending = if council.findings {
         let rules = format!(
-            r#"(" None." END? | "\n" finding+)
+            r#"(" no" END? | " yes" END finding+)
 finding: "- Finding: " remark "\n  Severity: " ("critical" | "major" | "minor") "\n  Confidence: " {CHANCE} "\n  Recommendation: " remark END
 remark[max_tokens=160]: {LINE}"#
         );
-        Field::Rest("Findings", rules, 1100)
+        Field::Rest(PROBLEMS, rules, 1100)
     } else {
         Field::Rest("Explanation", r"/[ \n]{1,2}[^\x00-\x20](?s:.*)/".into(), 1100)
     };
@@ -94,9 +93,7 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
         agrees_with: responses
             .iter()
             .map(|response| response.letter)
-            .filter(|letter| {
-                named.eq_ignore_ascii_case("all") || named.split([' ', ',']).any(|word| word.chars().eq([*letter]))
-            })
+            .filter(|letter| named.contains(&format!("{letter}: yes")))
             .collect(),
         confidence: 0.0,
         findings: problems(reply),
@@ -113,7 +110,7 @@ fn problems(reply: &str) -> Vec<Problem> {
     let pattern = regex!(r"(?m)^- Finding: (.+)\n  Severity: (\w+)\n  Confidence: ([0-9.]+)\n  Recommendation: (.+)");
     let mut problems = Vec::new();
     for (_, [text, severity, confidence, recommendation]) in
-        pattern.captures_iter(ending(reply, "Findings").unwrap_or_default()).map(|found| found.extract())
+        pattern.captures_iter(ending(reply, PROBLEMS).unwrap_or_default()).map(|found| found.extract())
     {
         if let (Ok(severity), Ok(confidence)) = (severity.parse(), confidence.parse()) {
             let problem = Problem {
@@ -133,13 +130,13 @@ fn problems(reply: &str) -> Vec<Problem> {
 pub fn shown(reply: &str, whole: bool) -> String {
     let mut parts = vec![form::value(reply, VERDICT).unwrap_or_default().to_owned()];
     parts.extend(ending(reply, "Explanation").map(|explanation| explanation.trim().to_owned()));
-    if let Some(findings) = ending(reply, "Findings").filter(|_| whole) {
+    if let Some(findings) = ending(reply, PROBLEMS).filter(|_| whole) {
         let item = |Problem { severity, text, confidence, recommendation }| {
             format!("- **{severity}** (confidence {confidence:.2}): {text}\n  Recommendation: {recommendation}")
         };
         let items: Vec<_> = problems(reply).into_iter().map(item).collect();
         let none =
-            if findings.trim() == "None." { "None." } else { "The list was cut before its first finding was whole." };
+            if findings.trim() == "no" { "None." } else { "The list was cut before its first finding was whole." };
         parts.push(format!("## Findings\n\n{}", if items.is_empty() { none.into() } else { items.join("\n") }));
     }
     parts.join("\n\n").trim_end().into()
