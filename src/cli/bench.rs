@@ -79,7 +79,8 @@ fn print(report: &Report) -> Result<()> {
         rows,
     )?;
     output::line(format!(
-        "\nMean ± standard deviation of {repeats} repeats, each prefilling {prompt_tokens} tokens and decoding {decode_tokens}."
+        "\nMean ± standard deviation of {repeats} repeats, each prefilling {prompt_tokens} tokens and decoding \
+         {decode_tokens}."
     ))?;
 
     let mut shown = Vec::new();

@@ -10,7 +10,8 @@ pub fn confidence(run: &Run) -> Option<String> {
     let (verdict, council) = (run.review.as_ref()?.verdict.as_ref()?, run.settings.council.as_ref()?);
     let (agreeing, members) = (verdict.agrees_with.len(), council.members.len());
     Some(format!(
-        "Confidence: {:.2}. The verdict agrees with {agreeing} of {members} members. This measures agreement, not truth.",
+        "Confidence: {:.2}. The verdict agrees with {agreeing} of {members} members. This measures agreement, not \
+         truth.",
         verdict.confidence
     ))
 }
@@ -45,7 +46,8 @@ pub fn print(run: &Run) -> Result<()> {
     };
     let (consensus, conflicts, dissent) = (&verdict.consensus, &verdict.conflicts, &verdict.dissent);
     output::line(format!(
-        "\n## The chairman's reasons\n\nConsensus: {consensus}\nConflicts: {conflicts}\nDissent: {dissent}\nAgrees with: {agreeing}"
+        "\n## The chairman's reasons\n\nConsensus: {consensus}\nConflicts: {conflicts}\nDissent: {dissent}\nAgrees \
+         with: {agreeing}"
     ))
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Exit, Invocation, bars::Bars, output};
 use crate::{
     domain::text,
-    models::{Fetcher, Job},
+    models::{Fetcher, Job, check_space},
 };
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl Fetch {
             output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
             print_jobs(&jobs)?;
         }
-        let no_room = fetcher.check_space(&jobs).err();
+        let no_room = check_space(&invocation.home, &jobs).err();
         failures.extend(no_room.iter().map(|failure| format!("{failure:#}")));
         for job in jobs.iter().filter(|_| !self.dry_run && no_room.is_none()) {
             failures.extend(fetcher.fetch(job, &mut bars).err().map(|failure| format!("{failure:#}")));

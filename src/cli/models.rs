@@ -146,6 +146,7 @@ fn print_plan(plan: &LoadPlan) -> Result<()> {
     let (peak, all) = (text::size(plan.predicted_peak_bytes), text::size(plan.all_loaded_bytes));
     let fits = if plan.all_loaded_bytes <= plan.budget.bytes { "within" } else { "over" };
     output::line(format!(
-        "\nPeak: {peak}, if every call reaches its token limit.\nAll the models loaded at once: {all}, {fits} the budget."
+        "\nPeak: {peak}, if every call reaches its token limit.\nAll the models loaded at once: {all}, {fits} the \
+         budget."
     ))
 }

@@ -14,7 +14,7 @@ pub fn read(source: impl Read) -> Result<String> {
     ensure!(bytes.len() <= MAX_INPUT_BYTES, "it is over the limit of {}", size(MAX_INPUT_BYTES as u64));
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.context("it is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// [`read`], from a file that the error names.
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_windows_file_reads_like_a_clean_one() {
-        assert_eq!(read("\u{feff}Zürich\r\n東京\r\n".as_bytes()).unwrap(), "Zürich\n東京\n");
+        assert_eq!(read("\u{feff}Zürich\r\n東京\r".as_bytes()).unwrap(), "Zürich\n東京\n");
     }
 
     #[test]

@@ -98,7 +98,8 @@ impl Inventory {
             let (name, foreign) = (&entry.model.name, entry.chat.foreign_markers()?);
             if !foreign.is_empty() {
                 let text = format!(
-                    "The template of {name} writes {}, which that model does not know. Check `template` in models.toml.",
+                    "The template of {name} writes {}, which that model does not know. Check `template` in \
+                     models.toml.",
                     text::list(foreign)
                 );
                 sink(Event::Warned(Warning { weight: Weight::Marked, text }));

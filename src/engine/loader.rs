@@ -192,7 +192,8 @@ impl Loader {
             ),
         };
         anyhow!(
-            "{} needs {} even alone: {} for weights, {} for a context of {} tokens, and {} for council. The budget is {} ({}). {remedy}.",
+            "{} needs {} even alone: {} for weights, {} for a context of {} tokens, and {} for council. The budget \
+             is {} ({}). {remedy}.",
             files[need.file].name,
             text::size(short.bytes),
             text::size(weights),

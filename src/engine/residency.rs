@@ -46,7 +46,7 @@ pub struct Residency {
     pub lead: Option<usize>,
     /// More questions may come, so a seat stays loaded while it fits.
     pub keep_warm: bool,
-    /// Different models run at once when all of them fit.
+    /// Different seats run at once when all of them fit.
     pub side_by_side: bool,
 }
 
@@ -58,7 +58,7 @@ impl Residency {
         files.sort_by_key(|file| !loaded.contains(file));
         let lead = self.lead.filter(|lead| loaded.contains(lead));
 
-        let together = (self.side_by_side && files.len() > 1)
+        let together = (self.side_by_side && files.len() > 1 && self.lead.is_none_or(|lead| !files.contains(&lead)))
             .then(|| self.step(files.iter().map(|&file| group(waiting, file, MAX_BATCH)).collect(), lead));
         let in_turn = |kept| (1..=MAX_BATCH).rev().map(move |most| (most, kept));
         let in_turn = in_turn(lead)

@@ -174,7 +174,8 @@ impl Hub {
         };
         let page = format!("{}/{repo}", self.api.endpoint());
         format!(
-            "the hub answered {status}: {repo} is gated, private or gone. Sign in at {page}, accept its terms, and {token}"
+            "the hub answered {status}: {repo} is gated, private or gone. Sign in at {page}, accept its terms, and \
+             {token}"
         )
     }
 

@@ -29,7 +29,8 @@ impl Deliberation<'_> {
             let question = count(&self.run.question)?.saturating_sub(count("")?);
             let most = room.saturating_sub(least + prompt.saturating_sub(question));
             refuse!(
-                "the question is {question} tokens, and {model} can take {most} beside its instructions and the answers. \
+                "the question is {question} tokens, and {model} can take {most} beside its instructions and the \
+                 answers. \
                  Shorten the question, or raise the model's `context` if it allows more"
             );
         }

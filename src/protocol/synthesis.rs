@@ -58,7 +58,7 @@ impl Deliberation<'_> {
         Ok(self.conclude(call))
     }
 
-    /// The seats' limits leave room, unless a seat wrote text that costs the Lead far more tokens than it cost the seat.
+    /// The seats' limits leave room, unless a text costs the Lead far more tokens than it cost the seat.
     /// Then the longest contribution gives way, and the run says so.
     fn shorten_to_fit(&mut self, plan: &Plan, contributions: &mut [Contribution<'_>], answer: usize) -> Result<()> {
         let model = &self.run.settings.lead.model;

@@ -9,7 +9,8 @@ use super::{
 use crate::domain::{Call, Message, Mode, Phase, Request, Sampling, Stakes, Triage, Weight};
 
 const MAX_TOKENS: usize = 32;
-const GRAMMAR: &str = r#"start: "Kind: " ("fact" | "creative" | "subjective" | "cross-domain" | "analysis\nStakes: " ("low" | "medium" | "high"))"#;
+const GRAMMAR: &str = r#"start: "Kind: " ("fact" | "creative" | "subjective" | "cross-domain" | analysis)
+analysis: "analysis\nStakes: " ("low" | "medium" | "high")"#;
 
 /// The mode for a question that goes by its stakes.
 pub fn by_stakes(stakes: Stakes) -> Mode {

@@ -1,4 +1,4 @@
-//! What saved runs say about each mode, and about whether the council earns its time. docs/metrics.md defines each figure.
+//! What saved runs say about each mode, and whether the council earns its time. docs/metrics.md has the definitions.
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -137,7 +137,8 @@ impl Metrics {
 
     fn warn(&mut self) {
         if self.disagreement.share.is_some_and(|share| share < LEAST_DISAGREEMENT) {
-            self.warnings.push("Members disagree in under 10% of reviews, so the council adds little to one call. Try --mode single, or more varied members.".into());
+            self.warnings
+                .push("Members disagree in under 10% of reviews. Try more varied members, or --mode single.".into());
         }
         if self.errors_corrected.share.is_some_and(|share| share < LEAST_CORRECTED) {
             self.warnings.push(

@@ -90,9 +90,13 @@ impl Store {
         let live = Home::is_locked(&path.with_extension("lock"));
         let read = || {
             let json = fs::read(&path)?;
-            let Versioned { format } = serde_json::from_slice(&json)?;
+            let run = serde_json::from_slice::<Run>(&json);
+            let format = match &run {
+                Ok(run) => run.format,
+                Err(_) => serde_json::from_slice::<Versioned>(&json)?.format,
+            };
             ensure!(format <= FORMAT, "a newer council wrote it, in format {format}");
-            Ok(serde_json::from_slice::<Run>(&json)?)
+            Ok(run?)
         };
         let mut run = read().with_context(|| format!("cannot open {}", path.display()))?;
         if run.status == Status::Running && !live {

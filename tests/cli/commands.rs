@@ -83,3 +83,18 @@ fn doctor_passes_a_sound_cabinet_and_names_the_fix_for_each_fault() {
         user.run("doctor --json").expect(1, &["is corrupt", "Run: council fetch-models --cabinet tiny"]).json();
     assert_eq!(report["healthy"], false);
 }
+
+#[test]
+fn records_of_every_format_open_whole_and_a_damaged_one_hides_no_other() {
+    let user = User::new();
+    fs::create_dir(user.path("runs")).unwrap();
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/records")).unwrap().flatten() {
+        let record: serde_json::Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+        let id = record["id"].as_str().unwrap();
+        user.write(&format!("runs/{id}.json"), record.to_string());
+        assert_eq!(user.run(&format!("runs show {id} --json")).json(), record);
+    }
+    user.write("runs/torn.json", "{\"format\": 1");
+    user.write("runs/future.json", "{\"format\": 99}");
+    user.run("runs list").expect(0, &["experts", "auto", "cannot open", "torn.json", "a newer council wrote it"]);
+}

@@ -1,5 +1,9 @@
 use std::fs;
 
+use council::{
+    cabinet::{Config, Home, HubCache},
+    engine::{Engine, Options},
+};
 use serde_json::Value;
 
 use crate::support::{User, each, finish};
@@ -41,6 +45,25 @@ fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
     assert!(outcome.stderr.contains("so the Lead is unloaded meanwhile"), "{}", outcome.stderr);
     assert_eq!(each(&outcome.json()["loads"], "model"), ["smollm2-360m", "a", "b", "c", "smollm2-360m"]);
     assert_eq!(each(&outcome.json()["calls"], "output"), each(&record["calls"], "output"));
+}
+
+#[test]
+fn seats_that_measured_faster_side_by_side_run_so_and_answer_the_same() {
+    let user = with_three_files();
+    let ask = "ask --plan plan.json --max-tokens 24 --seed 1 --json Lease?";
+    let in_turn = user.run(ask).json();
+
+    let home = Home::at(user.home.path(), HubCache(user.path("hub")));
+    let cabinet = Config::load(&home, None).unwrap().cabinet(None).unwrap();
+    let models: Vec<_> = cabinet.models.values().collect();
+    Engine::open(&models, &home, Options::default()).unwrap().set_side_by_side(true).unwrap();
+    let at_once = user.run(ask);
+    assert!(
+        at_once.stderr.find("Loaded c").unwrap() < at_once.stderr.find("Unloaded a").unwrap(),
+        "{}",
+        at_once.stderr
+    );
+    assert_eq!(at_once.json()["answer"], in_turn["answer"]);
 }
 
 #[test]

@@ -26,7 +26,8 @@ fn the_built_in_cabinets_are_valid() {
 #[test]
 fn a_new_seat_joins_the_others_and_the_planner_is_told_of_it() {
     let (_folder, config) = load(
-        "\u{feff}[seats.tax]\r\ndescription = 'tax law'\r\nprompt = 'tax.md'\r\n[cabinets.experts.seats]\r\ntax = 'saul'\r\n",
+        "\u{feff}[seats.tax]\r\ndescription = 'tax law'\r\nprompt = 'tax.md'\r\n[cabinets.experts.seats]\r\ntax = \
+         'saul'\r\n",
     );
     let settings = config.unwrap().cabinet(None).unwrap().settings();
     assert_eq!(settings.seat_names(), ["healthcare", "legal", "finance", "tax"]);

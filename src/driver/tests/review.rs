@@ -261,7 +261,8 @@ fn a_presets_findings_are_listed_by_severity_and_only_the_verdict_is_streamed() 
         let (run, streamed) = panel().says("chair", &reply).stream(review(council));
         assert_eq!(
             streamed.concat(),
-            "Do not merge.\n\n## Findings\n\n- **critical** (confidence 0.70): An injection.\n  Recommendation: Fix it.\n\
+            "Do not merge.\n\n## Findings\n\n- **critical** (confidence 0.70): An injection.\n  Recommendation: Fix \
+             it.\n\
              - **minor** (confidence 0.70): A typo.\n  Recommendation: Fix it."
         );
         assert!(streamed.len() > 3 && Some(streamed.concat()) == run.answer);

@@ -131,7 +131,8 @@ pub fn verify(tokenizer_json: &Path, imported: &Path) -> Result<()> {
             (expected[0].ids(), vocabulary.encode(probe).into_iter().map(|token| token.0 as u32).collect::<Vec<_>>());
         ensure!(
             found == expected,
-            "llama.cpp tokenises {probe:?} as {found:?}, and the model's own tokenizer as {expected:?}; use a GGUF of this model"
+            "llama.cpp tokenises {probe:?} as {found:?}, and the model's own tokenizer as {expected:?}; use a GGUF \
+             of this model"
         );
     }
     Ok(())

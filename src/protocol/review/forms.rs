@@ -65,7 +65,8 @@ pub fn chair(council: &Council, responses: usize) -> Form {
     let ending = if council.findings {
         let rules = format!(
             r#"(" no" END? | " yes" END finding+)
-finding: "- Finding: " remark "\n  Severity: " ("critical" | "major" | "minor") "\n  Confidence: " {CHANCE} "\n  Recommendation: " remark END
+finding: "- Finding: " remark "\n  Severity: " severity "\n  Confidence: " {CHANCE} "\n  Recommendation: " remark END
+severity: "critical" | "major" | "minor"
 remark[max_tokens=160]: {LINE}"#
         );
         Field::Rest(PROBLEMS, rules, 1100)
