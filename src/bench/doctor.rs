@@ -167,7 +167,7 @@ impl Doctor<'_> {
         engine.run(&[request], self.cancel, &mut listen);
 
         let call = call.context("it was cancelled")?;
-        let reply = call.usable().map_err(|cause| anyhow!("{cause}"))?;
+        let reply = call.usable()?;
         let start = &reply[..reply.floor_char_boundary(120)];
         let fix = format!("Set `template` under [models.{}] to the format that the model was trained on.", model.name);
         if let Some(warning) = warnings.first() {

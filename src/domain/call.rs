@@ -1,5 +1,6 @@
 use std::{path::PathBuf, time::Duration};
 
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -178,10 +179,12 @@ impl Call {
     }
 
     /// The output, or why there is none to use.
-    pub fn usable(&self) -> Result<&str, &str> {
+    pub fn usable(&self) -> Result<&str> {
         match self.stop {
-            Stop::Error | Stop::Timeout | Stop::Cancelled => Err(self.error.as_deref().unwrap_or("it was cancelled")),
-            _ if self.output.is_empty() => Err("it wrote no answer"),
+            Stop::Error | Stop::Timeout | Stop::Cancelled => {
+                bail!("{}", self.error.as_deref().unwrap_or("it was cancelled"))
+            }
+            _ if self.output.is_empty() => bail!("it wrote no answer"),
             _ => Ok(&self.output),
         }
     }

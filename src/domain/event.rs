@@ -25,7 +25,6 @@ pub enum Event {
     Started {
         key: String,
         phase: Phase,
-        seat: String,
         model: String,
         prompt_tokens: usize,
     },

@@ -79,14 +79,8 @@ impl<'a> Sequence<'a> {
     }
 
     pub fn started(&self) -> Event {
-        let Call { key, phase, seat, model, tokens, .. } = &self.call;
-        Event::Started {
-            key: key.clone(),
-            phase: *phase,
-            seat: seat.clone(),
-            model: model.name.clone(),
-            prompt_tokens: tokens.prompt,
-        }
+        let Call { key, phase, model, tokens, .. } = &self.call;
+        Event::Started { key: key.clone(), phase: *phase, model: model.name.clone(), prompt_tokens: tokens.prompt }
     }
 
     /// The news since the last call of this.

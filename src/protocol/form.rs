@@ -1,4 +1,4 @@
-//! Replies of labelled lines. One description gives both the grammar and the reader, so a reply always parses.
+//! Replies of labelled lines. A form gives the grammar, so each label is there for the readers below to find.
 
 use anyhow::{Context, Result};
 
@@ -14,7 +14,6 @@ pub const LINE: &str = r"/[^\x00-\x20][^\x00-\x08\x0a-\x1f]*/";
 const SHORTEST_POINT: usize = 96;
 const MOST_POINTS: usize = 10;
 
-#[derive(Clone)]
 pub enum Field {
     /// One line of at most this many tokens.
     Line(&'static str, usize),
@@ -26,7 +25,6 @@ pub enum Field {
     Rest(&'static str, String, usize),
 }
 
-#[derive(Clone)]
 pub struct Form(pub Vec<Field>);
 
 impl Field {

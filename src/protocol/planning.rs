@@ -1,6 +1,6 @@
 //! The Lead's step-back plan: its request, its grammar, and reading the reply.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -86,7 +86,7 @@ impl Deliberation<'_> {
 }
 
 fn parse(call: &Call) -> Result<Plan> {
-    let output = call.usable().map_err(|cause| anyhow!("{cause}"))?;
+    let output = call.usable()?;
     let written: Written = serde_json::from_str(output).context("it is not a whole plan")?;
     Ok(Plan {
         core_question: written.core_question,

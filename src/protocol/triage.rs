@@ -1,6 +1,6 @@
 //! `--mode auto`: the Lead sorts the question in a few tokens, and code picks the mode.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::{
     Deliberation, form,
@@ -46,7 +46,7 @@ impl Deliberation<'_> {
 }
 
 fn read(call: &Call) -> Result<Triage> {
-    let reply = call.usable().map_err(|cause| anyhow!("{cause}"))?;
+    let reply = call.usable()?;
     let (mode, reason) = match form::value(reply, "Kind")? {
         "fact" => (Mode::Single, "it asks for a simple fact".into()),
         "creative" => (Mode::Single, "it is a creative request".into()),

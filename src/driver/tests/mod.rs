@@ -102,8 +102,8 @@ impl Backend for Scripted {
             let call = Call::begin(request, ModelId { name: request.model.clone(), ..ModelId::default() });
             let reply = self.replies.iter().find(|(key, _)| *key == request.key).expect(&request.key).1.clone();
             if let Reply::Says(output) = &reply {
-                let Request { key, phase, seat, model, .. } = request.clone();
-                sink(Event::Started { key: key.clone(), phase, seat, model, prompt_tokens: 0 });
+                let Request { key, phase, model, .. } = request.clone();
+                sink(Event::Started { key: key.clone(), phase, model, prompt_tokens: 0 });
                 output
                     .chars()
                     .for_each(|c| sink(Event::Wrote { key: key.clone(), text: c.into(), tokens: 0, reasoning: false }));

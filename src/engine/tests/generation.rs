@@ -127,7 +127,7 @@ fn harmony_goes_on_to_the_final_channel_and_fails_without_it() {
     assert_eq!(outcome.parts(), ("Hm.", "Yes.", Stop::End));
     assert_eq!(outcome.read, "Hm.⟦<|end|>⟧⟦<|start|>⟧assistant⟦<|channel|>⟧final⟦<|message|>⟧Yes.");
     assert_eq!(HARMONY.play("Hm.<|end|>Yes.<|end|>More").parts(), ("Hm.", "Yes.", Stop::End));
-    assert_eq!(HARMONY.play("Hm.<|end|><|return|>").call.usable(), Err("it wrote no answer"));
+    assert_eq!(HARMONY.play("Hm.<|end|><|return|>").call.usable().unwrap_err().to_string(), "it wrote no answer");
 }
 
 #[test]

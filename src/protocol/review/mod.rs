@@ -5,7 +5,7 @@ mod forms;
 mod requests;
 mod scoring;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 pub use forms::shown;
 
 use self::{blinding::Blindfold, requests::Limits};
@@ -137,11 +137,7 @@ impl<'a> Deliberation<'a> {
     }
 
     fn decide(&mut self, council: &Council, call: &Call, responses: Vec<Response>) -> Next {
-        let verdict = match call
-            .usable()
-            .map_err(|cause| anyhow!("{cause}"))
-            .and_then(|reply| forms::read_verdict(reply, &responses))
-        {
+        let verdict = match call.usable().and_then(|reply| forms::read_verdict(reply, &responses)) {
             Ok(verdict) => verdict,
             Err(cause) => return Next::Failed(format!("the chairman failed: {cause:#}")),
         };
@@ -154,5 +150,5 @@ impl<'a> Deliberation<'a> {
 }
 
 fn blinded(call: &Call, blindfold: &Blindfold) -> Result<String> {
-    call.usable().map(|text| blindfold.apply(text)).map_err(|cause| anyhow!("{cause}"))
+    call.usable().map(|text| blindfold.apply(text))
 }
