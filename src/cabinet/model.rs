@@ -66,6 +66,8 @@ pub struct Model {
     #[serde(default)]
     pub sampling: Sampling,
     pub thinking_budget: Option<usize>,
+    /// A smaller model with the same vocabulary, which guesses this one's next tokens.
+    pub draft: Option<String>,
     pub licence: Option<String>,
     pub backbone_cutoff: Option<String>,
     pub fine_tune_date: Option<String>,

@@ -4,6 +4,8 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::is_default;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -95,6 +97,9 @@ pub struct ModelId {
     pub name: String,
     pub path: PathBuf,
     pub sha256: String,
+    /// The server that ran it, in which case there is no path or digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -105,6 +110,8 @@ pub enum Stop {
     Length,
     Loop,
     Timeout,
+    /// A server declined to answer.
+    Refusal,
     Cancelled,
     Error,
 }
@@ -114,6 +121,9 @@ pub struct Tokens {
     pub prompt: usize,
     /// The part of `prompt` that this call did not have to prefill.
     pub cached: usize,
+    /// The part of `prompt` that a paid service wrote to its cache.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_written: usize,
     pub completion: usize,
     /// The part of `completion` spent on reasoning.
     pub reasoning: usize,
@@ -124,6 +134,16 @@ pub struct Seconds {
     pub load: f64,
     pub prefill: f64,
     pub decode: f64,
+}
+
+/// What the engine did to write a reply, after reading its prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    /// Passes over the weights. One that served several calls is shared equally among them.
+    pub passes: f64,
+    /// Tokens that were guessed ahead, and those of them that the model then picked.
+    pub drafted: usize,
+    pub accepted: usize,
 }
 
 /// A call as it was made.
@@ -148,6 +168,11 @@ pub struct Call {
     pub error: Option<String>,
     pub tokens: Tokens,
     pub seconds: Seconds,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub work: Work,
+    /// What a paid service charged, by its usage figures and the configured prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
 }
 
 impl Call {
@@ -170,6 +195,8 @@ impl Call {
             error: None,
             tokens: Tokens::default(),
             seconds: Seconds::default(),
+            work: Work::default(),
+            cost_usd: None,
         }
     }
 
@@ -181,7 +208,7 @@ impl Call {
     /// The output, or why there is none to use.
     pub fn usable(&self) -> Result<&str> {
         match self.stop {
-            Stop::Error | Stop::Timeout | Stop::Cancelled => {
+            Stop::Error | Stop::Timeout | Stop::Refusal | Stop::Cancelled => {
                 bail!("{}", self.error.as_deref().unwrap_or("it was cancelled"))
             }
             _ if self.output.is_empty() => bail!("it wrote no answer"),

@@ -3,7 +3,9 @@
 mod backend;
 mod build;
 mod call;
+mod document;
 mod event;
+mod finding;
 mod key;
 mod plan;
 mod refusal;
@@ -14,11 +16,18 @@ pub mod text;
 
 pub use backend::{Backend, Cancel, Demand, Sizer};
 pub use build::Build;
-pub use call::{Call, Message, ModelId, Phase, Request, Role, Sampling, Seconds, Stop, Tokens};
+pub use call::{Call, Message, ModelId, Phase, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
+pub use document::*;
 pub use event::{Event, Sink};
+pub use finding::*;
 pub use key::Key;
 pub use plan::Plan;
 pub use refusal::Refusal;
 pub use review::{Council, Critique, Member, Problem, Response, Review, Severity, Stakes, Triage, Verdict};
-pub use run::{FORMAT, Finding, Load, Memory, Mode, Pause, Pressure, Run, Status, Warning, Weight};
+pub use run::{FORMAT, Load, Memory, Mode, Pause, Pressure, Run, Status, Warning, Weight};
 pub use settings::{Prompts, Seat, Settings, Speaker};
+
+/// Fields added since format 1 are left out when empty, so that an older record is written back as it was.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Plan, Review, Settings, Stop, Triage};
+use super::{Build, Call, Finding, Plan, Review, Settings, Stop, Triage};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
@@ -57,14 +57,6 @@ pub enum Weight {
 pub struct Warning {
     pub weight: Weight,
     pub text: String,
-}
-
-/// Something that a check noticed in an answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: String,
-    pub text: String,
-    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -197,6 +197,6 @@ impl Entry {
             })?,
         };
         self.located.check_pin(&sha256).with_context(|| format!("model {name}"))?;
-        Ok(ModelId { name: name.clone(), path: path.clone(), sha256 })
+        Ok(ModelId { name: name.clone(), path: path.clone(), sha256, endpoint: None })
     }
 }
