@@ -6,11 +6,18 @@ fn main() {
     stamp("COMMIT", &commit());
     stamp("LLAMA_CPP", &llama_cpp_version());
     stamp("TARGET", &env::var("TARGET").unwrap_or_default());
-    stamp("CPU_FEATURES", &env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
+    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+    stamp("CPU_FEATURES", &features);
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // See `__wrap_posix_memalign` in src/engine/native.rs.
         println!("cargo:rustc-link-arg-bins=-Wl,--wrap=posix_memalign");
+        if ["avx2", "fma", "f16c"].iter().all(|needed| features.split(',').any(|feature| feature == *needed)) {
+            // See src/engine/narrow.rs.
+            println!("cargo:rustc-cfg=narrow_kernel");
+            println!("cargo:rustc-link-arg=-Wl,--wrap=llamafile_sgemm");
+        }
     }
+    println!("cargo:rustc-check-cfg=cfg(narrow_kernel)");
     // The folders are embedded whole, and cargo does not notice a new file in them by itself.
     for watched in ["build.rs", "prompts", "cases"] {
         println!("cargo:rerun-if-changed={watched}");

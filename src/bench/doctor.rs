@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     cabinet::{Cabinet, Home, Model},
-    domain::{Backend, Build, Cancel, Demand, Event, Message, Mode, Phase, Request, Run, Sampling, Stop, text},
+    domain::{Backend, Build, Cancel, Demand, Event, Message, Mode, Phase, Request, Run, Stop, text},
     engine::{Engine, Hardware, Heat, Machine, Options, native},
     models::{self, Progress},
     protocol,
@@ -118,7 +118,7 @@ impl Doctor<'_> {
         Engine::open(
             models,
             self.home,
-            Options { memory_budget: self.memory_budget, lead: Some(models[0].name.clone()), keep_warm: false },
+            Options { memory_budget: self.memory_budget, lead: Some(models[0].name.clone()), ..Options::default() },
         )
     }
 
@@ -135,21 +135,9 @@ impl Doctor<'_> {
 
     /// Asks for a word that only the system prompt holds.
     fn probe(&self, model: &Model) -> Result<String> {
-        let request = Request {
-            key: "probe".into(),
-            phase: Phase::Direct,
-            seat: "probe".into(),
-            model: model.name.clone(),
-            messages: Message::pair(
-                &format!("The project is called {PROBE_WORD}. Reply in one short sentence."),
-                "What is the project called?",
-            ),
-            sampling: Sampling::GREEDY,
-            seed: 1,
-            max_tokens: PROBE_TOKENS,
-            grammar: None,
-            stall_limit: None,
-        };
+        let system = format!("The project is called {PROBE_WORD}. Reply in one short sentence.");
+        let messages = Message::pair(&system, "What is the project called?");
+        let request = Request::new(Phase::Direct, "probe", &model.name, messages, PROBE_TOKENS);
         let mut engine = self.open(&[model])?;
         let (mut call, mut warnings) = (None, Vec::new());
         let mut listen = |event| match event {

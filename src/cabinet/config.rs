@@ -63,7 +63,7 @@ pub struct Cabinet {
     pub seats: Vec<Seat>,
     /// Set by [`Config::convene`].
     pub council: Option<Council>,
-    /// Each model once, the Lead first and any that only the council uses last.
+    /// Each model once, the Lead first, with the council's and the drafts.
     pub models: IndexMap<String, Model>,
 }
 
@@ -95,7 +95,7 @@ impl Config {
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models })
+        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models }.with_drafts())
     }
 
     /// Each council's name and description.
@@ -117,6 +117,7 @@ impl Config {
             Ok(cabinet.models.entry(model).or_insert_with_key(|model| self.model(model, &options)).speaker())
         });
         cabinet.council = Some(council.with_context(|| format!("council {name}")).map_err(Refusal::of)?);
+        *cabinet = cabinet.clone().with_drafts();
         Ok(())
     }
 
@@ -125,7 +126,9 @@ impl Config {
         let quoted = |path: &PathBuf| format!(" --config '{}'", path.to_string_lossy().replace('\'', r"'\''"));
         let fetch_command =
             format!("council fetch-models {options}{}", self.given.as_ref().map(quoted).unwrap_or_default());
-        Model { name: name.into(), fetch_command, ..self.file.models[name].clone() }
+        let entry = &self.file.models[name];
+        let draft_model = entry.draft.as_ref().map(|draft| Box::new(self.model(draft, options)));
+        Model { name: name.into(), fetch_command, draft_model, ..entry.clone() }
     }
 
     fn seat(&self, name: &str, model: &Model) -> Result<Seat> {
@@ -136,6 +139,12 @@ impl Config {
 }
 
 impl Cabinet {
+    fn with_drafts(mut self) -> Self {
+        let drafts: Vec<_> = self.models.values().filter_map(|model| model.draft_model.clone()).collect();
+        self.models.extend(drafts.into_iter().map(|draft| (draft.name.clone(), *draft)));
+        self
+    }
+
     /// The settings for an ordinary run, with a fresh seed.
     pub fn settings(&self) -> Settings {
         Settings {
@@ -189,7 +198,11 @@ impl File {
             );
         }
         for (name, model) in &self.models {
-            model.validate().and_then(|()| validate_template(model)).with_context(|| format!("[models.{name}]"))?;
+            model
+                .validate()
+                .and_then(|()| validate_template(model))
+                .and_then(|()| self.validate_draft(model))
+                .with_context(|| format!("[models.{name}]"))?;
         }
         for (name, seat) in &self.seats {
             seat.validate(name).with_context(|| format!("[seats.{name}]"))?;
@@ -209,6 +222,13 @@ impl File {
         }
         known("council", &self.default_council, &self.councils).context("default_council")?;
         known("cabinet", &self.default_cabinet, &self.cabinets).context("default_cabinet")
+    }
+
+    fn validate_draft(&self, model: &Model) -> Result<()> {
+        let Some(draft) = &model.draft else { return Ok(()) };
+        known("model", draft, &self.models)?;
+        ensure!(self.models[draft].draft.is_none(), "its draft, {draft}, may not have a `draft` itself");
+        Ok(())
     }
 
     fn validate_cabinet(&self, cabinet: &CabinetEntry) -> Result<()> {

@@ -68,6 +68,9 @@ pub struct Model {
     pub thinking_budget: Option<usize>,
     /// A smaller model with the same vocabulary, which guesses this one's next tokens.
     pub draft: Option<String>,
+    /// The entry that `draft` names.
+    #[serde(skip)]
+    pub draft_model: Option<Box<Model>>,
     pub licence: Option<String>,
     pub backbone_cutoff: Option<String>,
     pub fine_tune_date: Option<String>,

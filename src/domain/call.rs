@@ -90,6 +90,30 @@ pub struct Request {
     pub grammar: Option<String>,
     /// The call times out if it makes no progress for this long, however long it has run.
     pub stall_limit: Option<Duration>,
+    /// How many calls write this answer between them. Each gets that share of the model's thinking budget.
+    pub parts: usize,
+    /// The next round's prompts begin as this one does, so a back end may keep what it made of it.
+    pub continued: bool,
+}
+
+impl Request {
+    /// A greedy call with no grammar, whose key is its seat's name.
+    pub fn new(phase: Phase, seat: &str, model: &str, messages: Vec<Message>, max_tokens: usize) -> Self {
+        Self {
+            key: seat.into(),
+            phase,
+            seat: seat.into(),
+            model: model.into(),
+            messages,
+            sampling: Sampling::GREEDY,
+            seed: 0,
+            max_tokens,
+            grammar: None,
+            stall_limit: None,
+            parts: 1,
+            continued: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -168,6 +192,9 @@ pub struct Call {
     pub error: Option<String>,
     pub tokens: Tokens,
     pub seconds: Seconds,
+    /// When it began, in seconds from the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub work: Work,
     /// What a paid service charged, by its usage figures and the configured prices.
@@ -195,6 +222,7 @@ impl Call {
             error: None,
             tokens: Tokens::default(),
             seconds: Seconds::default(),
+            started: None,
             work: Work::default(),
             cost_usd: None,
         }

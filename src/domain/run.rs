@@ -74,6 +74,9 @@ pub struct Load {
     pub model: String,
     pub bytes: u64,
     pub seconds: f64,
+    /// When it began, in seconds from the start of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<f64>,
 }
 
 /// macOS's thermal pressure levels, coolest first.

@@ -7,11 +7,15 @@ use indexmap::IndexSet;
 use llama_cpp_2::token::LlamaToken;
 
 use super::{
+    context::common_length,
     reply::{HARMONY, Reasoning, THINK},
     template::Template,
     vocabulary::Vocabulary,
 };
-use crate::{domain::Message, regex};
+use crate::{
+    domain::{Message, Role},
+    regex,
+};
 
 /// Turn markers that some models read as ordinary characters, so that no choice of tokens can defuse them.
 const PLAIN_MARKERS: [&str; 4] = ["[INST]", "[/INST]", "<<SYS>>", "<</SYS>>"];
@@ -74,6 +78,13 @@ impl Chat {
             tokens.insert(0, bos);
         }
         Ok(Prompt { tokens, opens_reasoning: rendered.trim_end().ends_with(self.reasoning.open) })
+    }
+
+    /// How much of `prompt` the template and the system message make, whatever the user's text is.
+    pub fn fixed_length(&self, messages: &[Message], prompt: &[LlamaToken]) -> Result<usize> {
+        let system = messages.first().filter(|first| first.role == Role::System).map_or("", |first| &first.content);
+        let common = |user| anyhow::Ok(common_length(&self.prompt(&Message::pair(system, user))?.tokens, prompt));
+        Ok(common("a")?.min(common("1")?))
     }
 
     fn defuse(&self, content: &str, cut: char) -> String {

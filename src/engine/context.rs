@@ -9,85 +9,93 @@ use llama_cpp_2::{
     model::LlamaModel,
     token::LlamaToken,
 };
-use llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_AUTO;
+use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED};
+use serde::{Deserialize, Serialize};
 
-use super::native;
+use super::{costs::WIDEST, native};
 
-/// llama.cpp rounds each sequence's context up to a multiple of this.
+/// llama.cpp rounds a context up to a multiple of this.
 pub const PADDING: usize = 256;
 
-/// The most tokens in one pass. llama.cpp aborts on more.
+/// The most tokens in one pass.
 pub const BATCH_TOKENS: usize = 512;
 
 /// How much context a batch of calls gets.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extent {
     pub sequences: usize,
-    /// For each sequence.
+    /// For all of them together, with what they share counted once.
     pub tokens: usize,
 }
 
 impl Extent {
+    /// With room for guessed tokens.
     pub fn padded_tokens(self) -> usize {
-        self.tokens.next_multiple_of(PADDING)
+        (self.tokens + WIDEST).next_multiple_of(PADDING)
     }
+}
+
+/// The settings that change a model's speed and not its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub threads: usize,
+    /// Where the device has it.
+    pub flash_attention: bool,
+    /// The tokens of a prompt that one pass reads.
+    pub batch_tokens: usize,
 }
 
 pub struct Context<'a> {
     inner: LlamaContext<'a>,
     batch: LlamaBatch<'a>,
-    /// How many tokens each sequence holds.
-    lengths: Vec<usize>,
-    capacity: usize,
+    /// What each sequence holds, with what is queued for it.
+    held: Vec<Vec<LlamaToken>>,
     batch_tokens: usize,
-    /// False for a model with a running state in place of a cache.
-    pub can_rewind: bool,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(model: &'a LlamaModel, extent: Extent, threads: usize) -> Result<Self> {
-        let capacity = extent.padded_tokens();
+    pub fn new(model: &'a LlamaModel, extent: Extent, setup: Setup) -> Result<Self> {
+        let batch_tokens = setup.batch_tokens.clamp(2 * WIDEST, BATCH_TOKENS) as u32;
+        let flash = if setup.flash_attention { LLAMA_FLASH_ATTN_TYPE_AUTO } else { LLAMA_FLASH_ATTN_TYPE_DISABLED };
         let params = LlamaContextParams::default()
-            .with_n_ctx(NonZeroU32::new(u32::try_from(capacity * extent.sequences)?))
+            .with_n_ctx(NonZeroU32::new(u32::try_from(extent.padded_tokens())?))
             .with_n_seq_max(extent.sequences as u32)
-            // Each sequence has its own cache, so none pays for attention over the others.
-            .with_kv_unified(false)
-            .with_n_batch(BATCH_TOKENS as u32)
-            .with_n_ubatch(BATCH_TOKENS as u32)
-            .with_n_threads(threads as i32)
-            .with_n_threads_batch(threads as i32)
-            .with_flash_attention_policy(LLAMA_FLASH_ATTN_TYPE_AUTO)
+            // With one cache a shared start is stored once, and sequences with unequal steps still take one pass.
+            .with_kv_unified(true)
+            .with_n_batch(batch_tokens)
+            .with_n_ubatch(batch_tokens)
+            .with_n_threads(setup.threads as i32)
+            .with_n_threads_batch(setup.threads as i32)
+            .with_flash_attention_policy(flash)
             .with_no_perf(true);
         let inner = native::attempt("cannot make a context", || model.new_context(native::backend(), params))?;
         let batch_tokens = inner.n_batch() as usize;
         Ok(Self {
-            can_rewind: !model.is_recurrent() && !model.is_hybrid(),
             inner,
             batch: LlamaBatch::new(batch_tokens, 1),
-            lengths: vec![0; extent.sequences],
-            capacity,
+            held: vec![Vec::new(); extent.sequences],
             batch_tokens,
         })
     }
 
-    pub fn length(&self, sequence: usize) -> usize {
-        self.lengths[sequence]
+    pub fn tokens(&self, sequence: usize) -> &[LlamaToken] {
+        &self.held[sequence]
     }
 
-    /// How many more tokens the next pass can take.
+    /// How many more tokens the next pass can take. llama.cpp aborts on more.
     pub fn room(&self) -> usize {
         self.batch_tokens - self.batch.n_tokens() as usize
     }
 
-    /// Queues up to [`Self::room`] tokens for the next pass. If they `end` the input, returns the row of their logits.
-    pub fn queue(&mut self, sequence: usize, tokens: &[LlamaToken], end: bool) -> Result<Option<i32>> {
-        let start = self.lengths[sequence];
-        ensure!(start + tokens.len() <= self.capacity, "the context of {} tokens is full", self.capacity);
+    /// Queues up to [`Self::room`] tokens for the next pass, the last `outputs` of them for their logits.
+    /// Returns the first row of those.
+    pub fn queue(&mut self, sequence: usize, tokens: &[LlamaToken], outputs: usize) -> Result<i32> {
         for (offset, &token) in tokens.iter().enumerate() {
-            self.batch.add(token, (start + offset) as i32, &[sequence as i32], end && offset + 1 == tokens.len())?;
+            let position = self.held[sequence].len() as i32;
+            self.batch.add(token, position, &[sequence as i32], offset + outputs >= tokens.len())?;
+            self.held[sequence].push(token);
         }
-        self.lengths[sequence] += tokens.len();
-        Ok((end && !tokens.is_empty()).then(|| self.batch.n_tokens() - 1))
+        Ok(self.batch.n_tokens() - outputs as i32)
     }
 
     /// One pass over the weights. Returns when the device has finished, so it can be timed.
@@ -98,25 +106,57 @@ impl<'a> Context<'a> {
         result
     }
 
-    /// A row that [`Self::queue`] returned for the last pass.
+    /// Reads `tokens` alone, in as many passes as they need, and gives the logits after them.
+    /// `proceed` is asked before each pass.
+    pub fn read(&mut self, sequence: usize, tokens: &[LlamaToken], proceed: impl Fn() -> bool) -> Result<&[f32]> {
+        ensure!(!tokens.is_empty(), "there is nothing to read");
+        let (mut chunks, mut row) = (tokens.chunks(self.batch_tokens).peekable(), 0);
+        while let Some(chunk) = chunks.next() {
+            ensure!(proceed(), "cancelled");
+            row = self.queue(sequence, chunk, usize::from(chunks.peek().is_none()))?;
+            self.pass()?;
+        }
+        Ok(self.logits(row))
+    }
+
+    /// A row that was asked of the last pass.
     pub fn logits(&self, row: i32) -> &[f32] {
         self.inner.get_logits_ith(row)
     }
 
-    /// Replaces the sequence `to` with the first `length` tokens of `from`.
+    /// Gives the empty sequence `to` the first `length` tokens of `from`. Nothing is copied.
     pub fn share(&mut self, from: usize, to: usize, length: usize) -> Result<()> {
-        // Copying part of a sequence between caches aborts.
-        self.inner.copy_kv_cache_seq(from as i32, to as i32, None, None)?;
-        self.rewind(to, length)
+        self.inner.copy_kv_cache_seq(from as i32, to as i32, None, Some(length as u32))?;
+        self.held[to] = self.held[from][..length].into();
+        Ok(())
     }
 
     /// Forgets all but a sequence's first `length` tokens.
     pub fn rewind(&mut self, sequence: usize, length: usize) -> Result<()> {
-        ensure!(
-            self.inner.clear_kv_cache_seq(Some(sequence as u32), Some(length as u32), None)?,
-            "this model cannot rewind"
-        );
-        self.lengths[sequence] = length;
+        if length < self.held[sequence].len() {
+            let cleared = self.inner.clear_kv_cache_seq(Some(sequence as u32), Some(length as u32), None)?;
+            ensure!(cleared, "this model cannot rewind");
+            self.held[sequence].truncate(length);
+        }
         Ok(())
     }
+
+    /// A sequence's part of the cache. It does not say which weights or tokens made it.
+    pub fn state(&self, sequence: usize) -> Vec<u8> {
+        native::sequence_state(&self.inner, sequence)
+    }
+
+    /// Gives an empty sequence the `state` that these weights made of `tokens`. Says whether it took.
+    pub fn restore(&mut self, sequence: usize, tokens: &[LlamaToken], state: &[u8]) -> bool {
+        let restored = native::restore_sequence(&mut self.inner, sequence, state);
+        if restored {
+            self.held[sequence] = tokens.into();
+        }
+        restored
+    }
+}
+
+/// How many tokens two texts begin with alike.
+pub fn common_length(a: &[LlamaToken], b: &[LlamaToken]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -3,7 +3,9 @@
 use super::{
     Hardware,
     context::{BATCH_TOKENS, Extent},
+    costs::WIDEST,
     header::Shape,
+    snapshots,
 };
 
 const MB: u64 = 1_000_000;
@@ -23,11 +25,14 @@ const PER_CONTEXT: u64 = 24 * MB;
 pub struct Footprint {
     shape: Shape,
     on_gpu: bool,
+    pub draft: Option<Box<Footprint>>,
+    /// Flash attention is off for a call that runs alone.
+    pub keeps_scores: bool,
 }
 
 impl Footprint {
     pub fn new(shape: &Shape, hardware: &Hardware) -> Self {
-        Self { shape: shape.clone(), on_gpu: hardware.gpu.is_some() }
+        Self { shape: shape.clone(), on_gpu: hardware.gpu.is_some(), draft: None, keeps_scores: false }
     }
 
     /// What is in use with no weights loaded: the process, and each model's vocabulary.
@@ -37,24 +42,27 @@ impl Footprint {
     }
 
     fn vocabulary(&self) -> u64 {
-        self.shape.vocabulary * PER_VOCABULARY_TOKEN
+        self.shape.vocabulary * PER_VOCABULARY_TOKEN * (1 + u64::from(self.draft.is_some()))
     }
 
     /// What the model holds for as long as it is loaded.
     pub fn weights(&self) -> u64 {
-        self.shape.tensor_bytes + self.shape.tied_output_bytes + self.vocabulary()
+        let tensors = |model: &Self| model.shape.tensor_bytes + model.shape.tied_output_bytes;
+        tensors(self) + self.draft.as_deref().map_or(0, tensors) + self.vocabulary()
     }
 
     /// What it needs besides, at most, to be loaded and to run one batch.
     pub fn working(&self, extent: Extent) -> u64 {
         // A CPU reads each tensor into a buffer to repack it. That buffer is gone before a context is made.
         let loading = if self.on_gpu { 0 } else { self.shape.largest_tensor_bytes };
-        loading.max(self.kv_cache(extent) + self.compute(extent) + PER_CONTEXT)
+        let snapshot = self.kv_cache(extent.tokens.min(snapshots::LONGEST));
+        let draft = self.draft.as_ref().map_or(0, |draft| draft.working(Extent { sequences: 1, ..extent }));
+        loading.max(self.kv_cache(extent.padded_tokens()) + snapshot + self.compute(extent) + PER_CONTEXT) + draft
     }
 
-    pub fn kv_cache(&self, extent: Extent) -> u64 {
+    pub fn kv_cache(&self, tokens: usize) -> u64 {
         let Shape { layers, kv_heads, key_length, value_length, .. } = self.shape;
-        layers * kv_heads * (key_length + value_length) * F16 * (extent.padded_tokens() * extent.sequences) as u64
+        layers * kv_heads * (key_length + value_length) * F16 * tokens as u64
     }
 
     /// Buffers for one pass. Layers reuse them, so they hold one layer's activations.
@@ -62,11 +70,12 @@ impl Footprint {
         let Shape { hidden, feed_forward, heads, key_length, vocabulary, .. } = self.shape;
         let depth = extent.padded_tokens() as u64;
         // Flash attention keeps no scores, so depth costs only its mask.
-        let activations = 3 * feed_forward + 8 * hidden.max(heads * key_length) + 2 * depth;
+        let per_depth = if self.keeps_scores && extent.sequences == 1 { 2 + heads } else { 2 };
+        let activations = 3 * feed_forward + 8 * hidden.max(heads * key_length) + per_depth * depth;
         // llama.cpp reserves logits for a whole pass. On a CPU only the rows that are written become resident.
         let reserved_logits = if self.on_gpu { BATCH_TOKENS as u64 } else { 0 };
-        // Each sequence's row exists in the graph, the output buffer, the sampler and its candidates.
-        let logit_rows = reserved_logits + 6 * extent.sequences as u64;
+        // A sequence's or a guess's row exists in the graph and the output buffer, and a sequence's in its sampler.
+        let logit_rows = reserved_logits + (6 * extent.sequences + 2 * WIDEST) as u64;
         F32 * (BATCH_TOKENS as u64 * activations + logit_rows * vocabulary)
     }
 }

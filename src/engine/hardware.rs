@@ -7,7 +7,10 @@ use llama_cpp_2::{LlamaBackendDeviceType, list_llama_ggml_backend_devices};
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, System};
 
-use super::native;
+use super::{
+    context::{BATCH_TOKENS, Setup},
+    native,
+};
 use crate::{domain::text, refuse};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -49,9 +52,9 @@ impl Hardware {
         Ok(Self { cpu, threads: threads()?, gpu })
     }
 
-    /// The threads for each of several models that run at once.
-    pub fn threads_each(&self, models: usize) -> usize {
-        (self.threads / models.max(1)).max(1)
+    /// The settings for a model that has not been tuned.
+    pub fn usual_setup(&self) -> Setup {
+        Setup { threads: self.threads, flash_attention: true, batch_tokens: BATCH_TOKENS }
     }
 
     /// Metal computes straight from a mapped file. A CPU repacks the weights, and would hold both copies.

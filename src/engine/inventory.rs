@@ -1,8 +1,9 @@
 //! The models that an engine may use, found and checked without loading their weights.
 
 use std::{
+    os::unix::fs::MetadataExt,
     path::PathBuf,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -13,13 +14,16 @@ use super::{
     chat::Chat,
     grammar::Grammars,
     header::Header,
+    prefill::Start,
     sequence::{MARKER_TOKENS, Sequence},
     template::Template,
+    tuning::Tuning,
     vocabulary::Vocabulary,
 };
 use crate::{
     cabinet::{Home, Located, Model, digest},
     domain::{Call, Event, ModelId, Request, Sink, Warning, Weight, text},
+    refuse,
 };
 
 const DEFAULT_THINKING_BUDGET: usize = 1536;
@@ -36,7 +40,12 @@ pub struct ModelFile {
     pub header: Header,
     /// What to do if it proves corrupt.
     pub remedy: String,
-    vocabulary: Arc<Vocabulary>,
+    /// Changes with the weights, the build or the machine. It keys whatever is cached of this model.
+    pub identity: String,
+    tuning: Mutex<Tuning>,
+    /// Loaded and evicted with this one.
+    pub draft: Option<Box<ModelFile>>,
+    pub vocabulary: Arc<Vocabulary>,
     grammars: OnceLock<Result<Grammars, String>>,
 }
 
@@ -54,11 +63,12 @@ pub struct Entry {
 pub struct Inventory {
     pub files: Vec<ModelFile>,
     entries: IndexMap<String, Entry>,
-    home: Home,
+    pub home: Home,
 }
 
 impl Inventory {
-    pub fn open(models: &[&Model], home: &Home) -> Result<Self> {
+    /// `machine` is whatever about this one changes a model's numbers or speed.
+    pub fn open(models: &[&Model], home: &Home, machine: &str, drafts: bool) -> Result<Self> {
         let mut located = Vec::new();
         let mut paths = IndexSet::new();
         let mut firsts = Vec::new();
@@ -71,8 +81,10 @@ impl Inventory {
             located.push((model, found, file));
         }
         let files = std::thread::scope(|scope| {
-            let readers: Vec<_> =
-                firsts.iter().map(|(model, found)| scope.spawn(|| ModelFile::open(model, found))).collect();
+            let readers: Vec<_> = firsts
+                .iter()
+                .map(|(model, found)| scope.spawn(|| ModelFile::open(model, found, home, machine, drafts)))
+                .collect();
             readers
                 .into_iter()
                 .map(|reader| reader.join().expect("reading a header does not panic"))
@@ -126,30 +138,54 @@ impl Inventory {
             request.model
         );
         let matcher = request.grammar.as_ref().map(|grammar| self.files[entry.file].matcher(grammar)).transpose()?;
-        Ok(Sequence::new(
-            Call { max_tokens, ..self.call(request) },
-            &entry.chat,
-            prompt,
-            entry.thinking_budget,
-            matcher,
-        ))
+        let start = Start {
+            fixed: entry.chat.fixed_length(&request.messages, &prompt.tokens)?,
+            shared: 0,
+            continued: request.continued,
+        };
+        let (call, thinking) = (Call { max_tokens, ..self.call(request) }, entry.thinking_share(request));
+        let mut sequence = Sequence::new(call, &entry.chat, prompt, thinking, matcher);
+        sequence.start = start;
+        Ok(sequence)
     }
 }
 
 impl ModelFile {
-    fn open(model: &Model, located: &Located) -> Result<Self> {
+    fn open(model: &Model, located: &Located, home: &Home, machine: &str, drafts: bool) -> Result<Self> {
         let remedy = model.remedy();
         let path = located.files[0].clone();
         let read = || anyhow::Ok((Header::read(&located.files)?, Vocabulary::load(&path)?));
         let (header, vocabulary) = read().map_err(|cause| anyhow!("model {}: {cause:#}\n{remedy}", model.name))?;
+        let open_draft = |draft: &Model| {
+            let file = Self::open(draft, &draft.locate(home)?, home, machine, false)?;
+            if !file.vocabulary.matches(&vocabulary) || !file.vocabulary.can_rewind() {
+                refuse!("{} cannot be the `draft` of {}, since their vocabularies differ", draft.name, model.name);
+            }
+            anyhow::Ok(Box::new(file))
+        };
+        let draft = model.draft_model.as_deref().filter(|_| drafts).map(open_draft).transpose()?;
+        // A copy can keep a file's size and date, but not its change time.
+        let version = |file: &PathBuf| {
+            let metadata = file.metadata()?;
+            anyhow::Ok((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
+        };
+        let identity = digest::key(&(machine, located.files.iter().map(version).collect::<Result<Vec<_>>>()?));
+        let tuning = digest::key(&(&identity, draft.as_ref().map(|draft| &draft.identity)));
         Ok(Self {
             name: model.name.clone(),
             path,
             header,
             remedy,
+            identity,
+            tuning: Mutex::new(Tuning::open(home.cache().join("tuning").join(tuning))),
+            draft,
             vocabulary: Arc::new(vocabulary),
             grammars: OnceLock::new(),
         })
+    }
+
+    pub fn tuning(&self) -> MutexGuard<'_, Tuning> {
+        self.tuning.lock().expect("tuning does not panic")
     }
 
     fn matcher(&self, grammar: &str) -> Result<Matcher> {
@@ -181,6 +217,10 @@ impl Entry {
     /// The context that reasoning and its markers may take.
     pub fn reserve(&self) -> usize {
         self.thinking_budget + MARKER_TOKENS
+    }
+
+    pub fn thinking_share(&self, request: &Request) -> usize {
+        self.thinking_budget / request.parts.max(1)
     }
 
     pub fn room(&self) -> usize {

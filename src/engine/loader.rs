@@ -11,6 +11,7 @@ use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
 use super::{
     Hardware,
     budget::{Budget, Machine},
+    carried::Carried,
     claims::{Claim, Claims},
     heat,
     inventory::ModelFile,
@@ -27,8 +28,18 @@ pub struct Loader {
     pub hardware: Hardware,
     given_budget: Option<u64>,
     /// Declared before `claims`, so that the memory is freed before its claim is.
-    weights: BTreeMap<usize, LlamaModel>,
+    weights: BTreeMap<usize, Weights>,
+    pub carried: Carried,
+    /// Whether the budget of the last step has room for the carried prompts.
+    pub may_carry: bool,
+    /// What that step leaves of its budget.
+    pub spare_bytes: u64,
     claims: Claims,
+}
+
+pub struct Weights {
+    pub model: LlamaModel,
+    pub draft: Option<LlamaModel>,
 }
 
 /// Calls that cannot be made, by their index among those waiting.
@@ -39,7 +50,16 @@ pub struct Blocked {
 
 impl Loader {
     pub fn new(residency: Residency, hardware: Hardware, given_budget: Option<u64>, claims: Claims) -> Self {
-        Self { residency, hardware, given_budget, weights: BTreeMap::new(), claims }
+        Self {
+            residency,
+            hardware,
+            given_budget,
+            weights: BTreeMap::new(),
+            carried: Carried::default(),
+            may_carry: false,
+            spare_bytes: 0,
+            claims,
+        }
     }
 
     pub fn loaded(&self) -> BTreeSet<usize> {
@@ -47,12 +67,12 @@ impl Loader {
     }
 
     /// A file that the last step made resident.
-    pub fn model(&self, file: usize) -> &LlamaModel {
+    pub fn weights(&self, file: usize) -> &Weights {
         &self.weights[&file]
     }
 
     fn held(&self) -> u64 {
-        self.weights.keys().map(|&file| self.residency.files[file].weights()).sum()
+        self.carried.bytes() + self.weights.keys().map(|&file| self.residency.files[file].weights()).sum::<u64>()
     }
 
     /// What this process could have if no other council were running.
@@ -101,6 +121,7 @@ impl Loader {
             }
             // Holding nothing while waiting means that two councils can never wait for each other.
             evict(&mut self.weights, &BTreeSet::new(), files, sink);
+            self.carried.clear();
             self.claim(0).map_err(all)?;
             if !std::mem::replace(&mut announced, true) {
                 sink(Event::Noted(format!(
@@ -124,20 +145,31 @@ impl Loader {
         waiting: &[Need],
         sink: Sink<'_>,
     ) -> Result<Result<Step, Shortfall>> {
-        let (loaded, held) = (self.loaded(), self.held());
+        let (loaded, held, carried) = (self.loaded(), self.held(), self.carried.bytes());
         let turn = self.claims.turn()?;
         let others = turn.others()?;
         let available =
             Machine::read(&self.hardware)?.without(held + others.held).share(self.given_budget, others.reserved);
-        let step = match self.residency.next(&loaded, waiting, available) {
+        let mut step = match self.residency.next(&loaded, waiting, available) {
             Ok(step) => step,
             Err(short) => return Ok(Err(short)),
         };
+        // Carried prompts only save time, so they get what the step leaves.
+        let needs = step.groups.iter().flat_map(|group| &group.calls).map(|&call| waiting[call]);
+        let carrying = carried + needs.map(|need| self.residency.files[need.file].kv_cache(need.carried)).sum::<u64>();
+        self.may_carry = step.peak + carrying <= available;
+        if self.may_carry {
+            step.peak += carrying;
+        } else {
+            self.carried.clear();
+        }
+        self.spare_bytes = available - step.peak;
+
         // `sink` may block on a terminal, which must not hold up other processes' turns.
         let mut events = Vec::new();
+        let evicted: u64 = loaded.difference(&step.resident).map(|&file| self.residency.files[file].weights()).sum();
         evict(&mut self.weights, &step.resident, files, &mut |event| events.push(event));
-        let held = self.weights.keys().map(|&file| self.residency.files[file].weights()).sum();
-        turn.claim(Claim { reserved: step.peak, held })?;
+        turn.claim(Claim { reserved: step.peak, held: held - carried + self.carried.bytes() - evicted })?;
 
         if self.residency.lead.is_some_and(|lead| loaded.contains(&lead) && !step.resident.contains(&lead)) {
             let (seat, budget) = (&files[step.groups[0].file].name, text::size(available));
@@ -163,7 +195,14 @@ impl Loader {
         ensure!(!cancel.is_set(), "cancelled");
         let (model, bytes, started) = (file.name.clone(), file.header.file_bytes, Instant::now());
         sink(Event::Loading { model: model.clone(), bytes });
-        let cancel = cancel.clone();
+        let read = |file: &ModelFile| self.read(file, cancel.clone());
+        let weights = Weights { model: read(file)?, draft: file.draft.as_deref().map(read).transpose()? };
+        self.weights.insert(index, weights);
+        sink(Event::Loaded(Load { model, bytes, seconds: started.elapsed().as_secs_f64(), started: None }));
+        Ok(())
+    }
+
+    fn read(&self, file: &ModelFile, cancel: Cancel) -> Result<LlamaModel> {
         let params = LlamaModelParams::default()
             .with_n_gpu_layers(if self.hardware.gpu.is_some() { u32::MAX } else { 0 })
             .with_use_mmap(self.hardware.maps_weights())
@@ -171,13 +210,7 @@ impl Loader {
         let weights = native::attempt(&format!("cannot load {}", file.path.display()), || {
             LlamaModel::load_from_file(native::backend(), &file.path, &params)
         });
-        self.weights.insert(
-            index,
-            weights
-                .map_err(|cause| anyhow!("{cause:#}. Unless memory ran out, the file is at fault. {}", file.remedy))?,
-        );
-        sink(Event::Loaded(Load { model, bytes, seconds: started.elapsed().as_secs_f64() }));
-        Ok(())
+        weights.map_err(|cause| anyhow!("{cause:#}. Unless memory ran out, the file is at fault. {}", file.remedy))
     }
 
     /// The sum that does not fit, and a budget that would do.
@@ -206,7 +239,7 @@ impl Loader {
     }
 }
 
-fn evict(weights: &mut BTreeMap<usize, LlamaModel>, keep: &BTreeSet<usize>, files: &[ModelFile], sink: Sink<'_>) {
+fn evict(weights: &mut BTreeMap<usize, Weights>, keep: &BTreeSet<usize>, files: &[ModelFile], sink: Sink<'_>) {
     for (file, model) in weights.extract_if(.., |file, _| !keep.contains(file)) {
         drop(model);
         sink(Event::Evicted { model: files[file].name.clone() });

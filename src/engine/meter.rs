@@ -2,21 +2,26 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use llama_cpp_2::token::LlamaToken;
 
 use super::{
     Engine,
-    context::{Context, Extent},
-    inventory::Entry,
+    context::{Context, Extent, Setup},
+    costs::Costs,
+    inventory::{Entry, ModelFile},
     residency::Need,
     sampler::Sampler,
+    stage::Stage,
 };
 use crate::domain::{Cancel, Sink};
 
 /// One loaded model with a context of one sequence.
 pub struct Meter<'a> {
     context: Context<'a>,
+    draft: Option<Context<'a>>,
+    file: &'a ModelFile,
+    setup: Setup,
     sampler: Sampler,
     /// Ordinary prose, repeated as far as needed.
     prose: Vec<LlamaToken>,
@@ -36,19 +41,27 @@ impl Engine {
         sink: Sink<'_>,
     ) -> Result<Option<Vec<Meter<'_>>>> {
         let entries = models.iter().map(|model| self.inventory.entry(model)).collect::<Result<Vec<_>>>()?;
-        let needs: Vec<_> = entries.iter().map(|entry| Need { file: entry.file, tokens }).collect();
+        let needs: Vec<_> = entries.iter().map(|entry| Need::new(entry.file, tokens)).collect();
         let usual = std::mem::replace(&mut self.loader.residency.side_by_side, true);
         let step = self.loader.advance(&self.inventory.files, &needs, cancel, sink);
         self.loader.residency.side_by_side = usual;
         if step.map_err(|blocked| blocked.cause)?.groups.len() < needs.len() {
             return Ok(None);
         }
-        let hardware = &self.loader.hardware;
+        let stage = Stage {
+            inventory: &self.inventory,
+            loader: &self.loader,
+            levers: &self.options.levers,
+            models: models.len(),
+        };
         let meter = |entry: &Entry| {
-            let extent = Extent { sequences: 1, tokens };
+            let (context, draft, setup) = stage.contexts(entry.file, Extent { sequences: 1, tokens })?;
             let prose = entry.chat.vocabulary.encode_plain(prose);
             Ok(Meter {
-                context: Context::new(self.loader.model(entry.file), extent, hardware.threads_each(models.len()))?,
+                context,
+                draft,
+                file: &self.inventory.files[entry.file],
+                setup,
                 sampler: Sampler::new(entry.model.sampling, 0),
                 next: prose[0],
                 prose,
@@ -57,15 +70,27 @@ impl Engine {
         };
         entries.into_iter().map(meter).collect::<Result<_>>().map(Some)
     }
+
+    /// Runs a model with this setup from now on, and forgets the costs that were measured of it.
+    pub fn try_setup(&mut self, model: &str, setup: Setup) -> Result<()> {
+        let file = self.file_number(model)?;
+        self.inventory.files[file].tuning().start_afresh(setup);
+        self.loader.residency.files[file].keeps_scores = !setup.flash_attention;
+        Ok(())
+    }
+
+    /// Keeps a model's setup and costs for later engines on this machine.
+    pub fn save_tuning(&self, model: &str) -> Result<()> {
+        self.inventory.files[self.file_number(model)?].tuning().save()
+    }
 }
 
 impl Meter<'_> {
     /// Reads `count` more tokens and picks the next. Returns the seconds taken.
     pub fn prefill(&mut self, count: usize) -> Result<f64> {
-        let tokens: Vec<_> = self.prose.iter().copied().cycle().take(count).collect();
-        let (started, width) = (Instant::now(), self.context.room());
-        for (index, chunk) in tokens.chunks(width).enumerate() {
-            self.read(chunk, (index + 1) * width >= count)?;
+        let (tokens, started): (Vec<_>, _) = (self.prose.iter().copied().cycle().take(count).collect(), Instant::now());
+        if count > 0 {
+            self.read(&tokens)?;
         }
         Ok(started.elapsed().as_secs_f64())
     }
@@ -73,7 +98,7 @@ impl Meter<'_> {
     /// Writes `count` tokens, whether or not the model would stop. Returns the seconds taken.
     pub fn decode(&mut self, count: usize) -> Result<f64> {
         let started = Instant::now();
-        (0..count).try_for_each(|_| self.read(&[self.next], true))?;
+        (0..count).try_for_each(|_| self.read(&[self.next]))?;
         Ok(started.elapsed().as_secs_f64())
     }
 
@@ -82,14 +107,16 @@ impl Meter<'_> {
         self.context.rewind(0, length)
     }
 
-    fn read(&mut self, tokens: &[LlamaToken], then_pick: bool) -> Result<()> {
-        ensure!(!self.cancel.is_set(), "cancelled");
-        let row = self.context.queue(0, tokens, then_pick)?;
-        self.context.pass()?;
-        if let Some(row) = row {
-            self.next = self.sampler.pick(self.context.logits(row), None)?;
-            self.sampler.accept(self.next);
-        }
+    /// Measures what wider passes cost at the present depth, and has the engine guess ahead by that.
+    pub fn costs(&mut self, repeats: usize) -> Result<Costs> {
+        let costs = Costs::measure(&mut self.context, 0, self.draft.as_mut(), repeats)?;
+        self.file.tuning().learn(self.setup, self.context.tokens(0).len(), costs);
+        Ok(costs)
+    }
+
+    fn read(&mut self, tokens: &[LlamaToken]) -> Result<()> {
+        self.next = self.sampler.pick(self.context.read(0, tokens, || !self.cancel.is_set())?, None)?;
+        self.sampler.accept(self.next);
         Ok(())
     }
 }

@@ -2,9 +2,12 @@
 
 mod batch;
 mod budget;
+mod carried;
 mod chat;
 mod claims;
 mod context;
+mod costs;
+mod drafter;
 mod footprint;
 pub(crate) mod gguf;
 mod grammar;
@@ -12,18 +15,28 @@ mod hardware;
 mod header;
 mod heat;
 mod inventory;
+mod levers;
 mod loader;
+mod lookup;
 mod meter;
+#[cfg(narrow_kernel)]
+mod narrow;
 pub(crate) mod native;
+mod prefetch;
+mod prefill;
 mod repetition;
 mod reply;
 mod residency;
 mod round;
 mod sampler;
 mod sequence;
+mod snapshots;
+mod speculation;
+mod stage;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod vocabulary;
 mod watchdog;
 
@@ -31,9 +44,13 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::Result;
 pub use budget::{Budget, Machine, resident_bytes};
+pub use context::Setup;
+pub use costs::Costs;
 pub use hardware::{Gpu, Hardware};
 pub use header::Header;
 pub use heat::Heat;
+use indexmap::IndexSet;
+pub use levers::{Lever, Levers};
 pub use meter::Meter;
 use serde::Serialize;
 pub(crate) use vocabulary::Vocabulary;
@@ -41,9 +58,9 @@ pub(crate) use vocabulary::Vocabulary;
 use self::{
     claims::Claims,
     footprint::Footprint,
-    inventory::Inventory,
+    inventory::{Inventory, ModelFile},
     loader::Loader,
-    residency::{Need, Residency},
+    residency::{MAX_BATCH, Need, Residency},
 };
 use crate::{
     cabinet::{Home, Model, digest},
@@ -58,6 +75,7 @@ pub struct Options {
     pub lead: Option<String>,
     /// Set this to ask several questions: seats then stay loaded for as long as they fit.
     pub keep_warm: bool,
+    pub levers: Levers,
 }
 
 /// Runs models in this process, within a memory budget. Dropping it frees them all.
@@ -70,6 +88,8 @@ pub struct Engine {
     side_by_side_mark: PathBuf,
     /// A call has run since the last rest.
     has_run: bool,
+    /// The files that the admitted runs may still need, soonest first.
+    ahead: IndexSet<usize>,
 }
 
 /// What would be in memory at one step of a run.
@@ -86,20 +106,27 @@ impl Engine {
     /// Finds and checks the models' files, vocabularies and templates. Loads no weights.
     pub fn open(models: &[&Model], home: &Home, options: Options) -> Result<Self> {
         let (hardware, heat) = (Hardware::detect()?, Heat::from_env()?);
-        let inventory = Inventory::open(models, home)?;
-        let lead = options.lead.as_ref().map(|lead| inventory.entry(lead)).transpose()?.map(|entry| entry.file);
-        let paths: BTreeSet<_> =
-            inventory.files.iter().map(|file| (file.path.to_string_lossy(), file.header.file_bytes)).collect();
-        let side_by_side_mark = home.cache().join("side-by-side").join(digest::key(&(
-            hardware.to_string(),
-            Build::current().llama_cpp,
-            paths,
-        )));
-        let files = inventory.files.iter().map(|file| Footprint::new(&file.header.shape, &hardware)).collect();
-        let residency =
-            Residency { files, lead, keep_warm: options.keep_warm, side_by_side: side_by_side_mark.exists() };
+        let options = Options { levers: options.levers.with_env()?, ..options };
+        let (has, build) = (|lever| options.levers.has(lever), Build::current());
+        let machine = digest::key(&(hardware.to_string(), hardware.threads, build.llama_cpp, native::system_info()));
+        let inventory = Inventory::open(models, home, &machine, has(Lever::Speculation))?;
+        let identities: BTreeSet<_> = inventory.files.iter().map(|file| &file.identity).collect();
+        let side_by_side_mark = home.cache().join("side-by-side").join(digest::key(&identities));
+        let footprint = |file: &ModelFile| {
+            let mut footprint = Footprint::new(&file.header.shape, &hardware);
+            footprint.draft = file.draft.as_ref().map(|draft| Box::new(Footprint::new(&draft.header.shape, &hardware)));
+            footprint.keeps_scores = !setup(file, &hardware, &options.levers).flash_attention;
+            footprint
+        };
+        let residency = Residency {
+            files: inventory.files.iter().map(footprint).collect(),
+            lead: options.lead.as_ref().map(|lead| inventory.entry(lead)).transpose()?.map(|entry| entry.file),
+            keep_warm: options.keep_warm,
+            side_by_side: has(Lever::Batching) && side_by_side_mark.exists(),
+            widest: if has(Lever::Batching) { MAX_BATCH } else { 1 },
+        };
         let loader = Loader::new(residency, hardware, options.memory_budget, Claims::new(&Claims::usual_folder()));
-        Ok(Self { inventory, loader, heat, options, side_by_side_mark, has_run: false })
+        Ok(Self { inventory, loader, heat, options, side_by_side_mark, has_run: false, ahead: IndexSet::new() })
     }
 
     pub fn hardware(&self) -> &Hardware {
@@ -133,7 +160,7 @@ impl Engine {
     pub fn plan(&mut self, forecast: &[Vec<Demand>]) -> Result<Vec<PlannedStep>> {
         let need = |demand: &Demand| {
             let entry = self.inventory.entry(&demand.model)?;
-            Ok(Need { file: entry.file, tokens: (demand.tokens + entry.reserve()).min(entry.context) })
+            Ok(Need::new(entry.file, (demand.tokens + entry.reserve()).min(entry.context)))
         };
         let rounds = forecast.iter().map(|round| round.iter().map(need).collect()).collect::<Result<Vec<Vec<_>>>>()?;
         let (budget, files) = (self.loader.budget()?, &self.inventory.files);
@@ -161,6 +188,11 @@ impl Engine {
     }
 }
 
+/// How a model runs when it has the machine to itself.
+fn setup(file: &ModelFile, hardware: &Hardware, levers: &Levers) -> Setup {
+    file.tuning().setup.filter(|_| levers.has(Lever::Tuning)).unwrap_or_else(|| hardware.usual_setup())
+}
+
 impl Sizer for Engine {
     fn room(&self, model: &str) -> Result<usize> {
         Ok(self.inventory.entry(model)?.room())
@@ -182,6 +214,7 @@ impl Backend for Engine {
             )));
         }
         self.plan(forecast)?;
+        self.ahead = forecast.iter().flatten().map(|demand| self.file_number(&demand.model)).collect::<Result<_>>()?;
         self.inventory.identify(sink)
     }
 

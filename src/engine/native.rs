@@ -11,7 +11,10 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use llama_cpp_2::llama_backend::LlamaBackend;
+use llama_cpp_2::{
+    context::{LlamaContext, session::LlamaStateSeqFlags},
+    llama_backend::LlamaBackend,
+};
 use llama_cpp_sys_2 as sys;
 
 use crate::cabinet::Quantization;
@@ -95,6 +98,25 @@ unsafe extern "C" fn __wrap_posix_memalign(out: *mut *mut c_void, alignment: usi
         out.write(block);
     }
     0
+}
+
+/// One sequence's part of a context's cache. The safe wrapper hides these bytes, which we store.
+pub fn sequence_state(context: &LlamaContext<'_>, sequence: usize) -> Vec<u8> {
+    let (sequence, flags) = (sequence as i32, LlamaStateSeqFlags::empty());
+    // The slack spares a copy when a checksum is added.
+    let size = context.state_seq_get_size_ext(sequence, flags);
+    let mut state = Vec::with_capacity(size + 8);
+    state.resize(size, 0);
+    // SAFETY: the buffer has the size that llama.cpp just gave.
+    let written = unsafe { context.state_seq_get_data_ext(state.as_mut_ptr(), sequence, flags) };
+    state.truncate(written);
+    state
+}
+
+/// Says whether llama.cpp took `state`. If not, the sequence is empty.
+pub fn restore_sequence(context: &mut LlamaContext<'_>, sequence: usize, state: &[u8]) -> bool {
+    // SAFETY: llama.cpp reads within the slice, and checks each size in it against the context.
+    unsafe { context.state_seq_set_data_ext(state, sequence as i32, LlamaStateSeqFlags::empty()) }
 }
 
 /// The most memory that this process has had resident.

@@ -7,13 +7,23 @@ use indexmap::IndexSet;
 use super::{context::Extent, footprint::Footprint};
 
 /// The most calls that are decoded together.
-const MAX_BATCH: usize = 8;
+pub const MAX_BATCH: usize = 16;
 
 /// A call that is waiting. Files are numbered, so one that several seats use is loaded once.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Need {
     pub file: usize,
     pub tokens: usize,
+    /// How many of those it has in common with the last waiting call of the same file.
+    pub shared: usize,
+    /// How many it would like kept for the next round.
+    pub carried: usize,
+}
+
+impl Need {
+    pub fn new(file: usize, tokens: usize) -> Self {
+        Self { file, tokens, shared: 0, carried: 0 }
+    }
 }
 
 /// Calls that share a context.
@@ -48,6 +58,8 @@ pub struct Residency {
     pub keep_warm: bool,
     /// Different seats run at once when all of them fit.
     pub side_by_side: bool,
+    /// The most calls in a group.
+    pub widest: usize,
 }
 
 impl Residency {
@@ -59,8 +71,8 @@ impl Residency {
         let lead = self.lead.filter(|lead| loaded.contains(lead));
 
         let together = (self.side_by_side && files.len() > 1 && self.lead.is_none_or(|lead| !files.contains(&lead)))
-            .then(|| self.step(files.iter().map(|&file| group(waiting, file, MAX_BATCH)).collect(), lead));
-        let in_turn = |kept| (1..=MAX_BATCH).rev().map(move |most| (most, kept));
+            .then(|| self.step(files.iter().map(|&file| group(waiting, file, self.widest)).collect(), lead));
+        let in_turn = |kept| (1..=self.widest).rev().map(move |most| (most, kept));
         let in_turn = in_turn(lead)
             .chain(in_turn(None))
             .map(|(most, kept)| self.step(vec![group(waiting, files[0], most)], kept));
@@ -128,7 +140,8 @@ impl Residency {
 /// The first `most` waiting calls that use `file`.
 fn group(waiting: &[Need], file: usize, most: usize) -> Group {
     let calls: Vec<_> = (0..waiting.len()).filter(|&call| waiting[call].file == file).take(most).collect();
-    let tokens = calls.iter().map(|&call| waiting[call].tokens).max().unwrap_or(0);
+    let shared: usize = calls.iter().skip(1).map(|&call| waiting[call].shared).sum();
+    let tokens = calls.iter().map(|&call| waiting[call].tokens).sum::<usize>() - shared;
     Group { file, extent: Extent { sequences: calls.len(), tokens }, calls }
 }
 

@@ -17,6 +17,9 @@ const PENALTY_WINDOW: usize = 64;
 /// Leaving those out spares llama.cpp's samplers most of the vocabulary.
 const NEGLIGIBLE: f32 = 20.0;
 
+/// Logits are scanned this many at a time.
+const CHUNK: usize = 64;
+
 pub struct Sampler {
     settings: Sampling,
     chain: LlamaSampler,
@@ -60,13 +63,16 @@ impl Sampler {
             forbidden.for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
         }
 
-        let best = self.logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let best = largest(&self.logits);
         ensure!(
             best.is_finite(),
             "the model computed no usable numbers; its file may be corrupt, or the GPU out of memory"
         );
         let floor = best - NEGLIGIBLE * self.settings.temperature;
-        let likely = self.logits.iter().zip(0..).filter(|(logit, _)| **logit >= floor);
+        let chunks = self.logits.chunks(CHUNK).zip((0..).step_by(CHUNK));
+        // A count has no early exit, so it is vectorised.
+        let chunks = chunks.filter(|(chunk, _)| chunk.iter().filter(|logit| **logit >= floor).count() > 0);
+        let likely = chunks.flat_map(|(chunk, first)| chunk.iter().zip(first..)).filter(|(logit, _)| **logit >= floor);
         self.candidates.data.clear();
         self.candidates.data.extend(likely.map(|(logit, id)| LlamaTokenData::new(LlamaToken(id), *logit, 0.0)));
         (self.candidates.selected, self.candidates.sorted) = (None, false);
@@ -81,6 +87,16 @@ impl Sampler {
         }
         self.recent.push_back(token);
     }
+}
+
+/// Keeps a maximum for each lane, so that no comparison waits for the last. NaN is never the largest.
+fn largest(logits: &[f32]) -> f32 {
+    let larger = |a: f32, b: f32| if b > a { b } else { a };
+    let (chunks, rest) = logits.as_chunks::<CHUNK>();
+    let lanes = chunks
+        .iter()
+        .fold([f32::NEG_INFINITY; CHUNK], |lanes, chunk| std::array::from_fn(|lane| larger(lanes[lane], chunk[lane])));
+    lanes.iter().chain(rest).copied().fold(f32::NEG_INFINITY, larger)
 }
 
 #[cfg(test)]

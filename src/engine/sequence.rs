@@ -6,6 +6,7 @@ use llguidance::Matcher;
 
 use super::{
     chat::{Chat, Prompt},
+    prefill::Start,
     repetition::Repetition,
     reply::{Part, Reply},
     sampler::Sampler,
@@ -20,6 +21,7 @@ pub struct Sequence<'a> {
     pub call: Call,
     /// Tokens that the model has yet to read: the prompt, then each pick and whatever is forced after it.
     pub unread: Vec<LlamaToken>,
+    pub start: Start,
     chat: &'a Chat,
     sampler: Sampler,
     matcher: Option<Matcher>,
@@ -52,6 +54,7 @@ impl<'a> Sequence<'a> {
             sampler: Sampler::new(call.sampling, call.seed),
             call,
             unread: prompt.tokens,
+            start: Start::default(),
             chat,
             matcher,
             free_text_probe: chat.vocabulary.encode_plain("~").iter().map(|token| token.0 as u32).collect(),
@@ -69,6 +72,12 @@ impl<'a> Sequence<'a> {
 
     pub fn is_stopped(&self) -> bool {
         self.stopped
+    }
+
+    /// The context holds the next `count` tokens already, and `cached` of them cost this call nothing.
+    pub fn skip(&mut self, count: usize, cached: usize) {
+        self.unread.drain(..count);
+        self.call.tokens.cached = (self.call.tokens.cached + cached).min(self.call.tokens.prompt);
     }
 
     /// Takes the logits after the last unread token. Leaves more tokens unread, or stops.

@@ -46,19 +46,8 @@ impl Deliberation<'_> {
         max_tokens: usize,
     ) -> Request {
         let key = key(phase, seat);
-        let seed = self.seed(&key);
-        Request {
-            key,
-            phase,
-            seat: seat.into(),
-            model: speaker.model.clone(),
-            messages,
-            sampling: speaker.sampling,
-            seed,
-            max_tokens,
-            grammar: None,
-            stall_limit: None,
-        }
+        let request = Request::new(phase, seat, &speaker.model, messages, max_tokens);
+        Request { seed: self.seed(&key), key, sampling: speaker.sampling, ..request }
     }
 
     pub(super) fn demand(&self, request: &Request) -> Result<Demand> {

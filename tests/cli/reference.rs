@@ -2,7 +2,7 @@
 
 use council::{
     cabinet::{Config, Home, HubCache},
-    domain::{Backend, Cancel, Event, Message, Phase, Request, Sampling},
+    domain::{Backend, Cancel, Event, Message, Phase, Request},
     engine::{Engine, Options},
 };
 
@@ -10,7 +10,7 @@ use crate::support::{User, finish};
 
 /// Each question with its prompt's length and its greedy continuation, from transformers 5.17 in float32.
 /// At every step its best two logits are over 0.1 apart, so rounding cannot change the choice.
-/// The middle one is the shortest, so that the last moves into its place in the batch.
+/// The middle one is the shortest, so that the batch goes on without it.
 #[rustfmt::skip]
 const CONTINUATIONS: [(&str, usize, &[u32]); 3] = [
     ("What is photosynthesis?", 21, &[
@@ -50,17 +50,8 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
     user.configure(&format!("[models.smollm2-135m]\npath = '{}'", folder.display()));
     finish(user.command("fetch-models").spawn().unwrap()).expect(0, &["Importing the checkpoint"]);
 
-    let request = |(question, _, ids): &(&str, usize, &[u32])| Request {
-        key: (*question).into(),
-        phase: Phase::Direct,
-        seat: "lead".into(),
-        model: "smollm2-135m".into(),
-        messages: Message::pair("Be helpful.", question),
-        sampling: Sampling::GREEDY,
-        seed: 0,
-        max_tokens: ids.len(),
-        grammar: None,
-        stall_limit: None,
+    let request = |(question, _, ids): &(&str, usize, &[u32])| {
+        Request::new(Phase::Direct, question, "smollm2-135m", Message::pair("Be helpful.", question), ids.len())
     };
     let mut engine = Engine::open(&[&cabinet().models["smollm2-135m"]], &home, Options::default()).unwrap();
     let mut calls = Vec::new();

@@ -29,11 +29,17 @@ fn cabinet(finance_bytes: u64) -> Residency {
         (32, 4096, 14336, 8, 32_000, 4_370_000_000),
         (36, 4096, 12288, 8, 151_936, finance_bytes),
     ];
-    Residency { files: files.map(model).into(), lead: Some(0), keep_warm: false, side_by_side: false }
+    Residency {
+        files: files.map(model).into(),
+        lead: Some(0),
+        keep_warm: false,
+        side_by_side: false,
+        widest: MAX_BATCH,
+    }
 }
 
 fn question() -> Vec<Vec<Need>> {
-    let need = |file, tokens| Need { file, tokens };
+    let need = Need::new;
     vec![vec![need(0, 1700)], vec![need(1, 2000), need(2, 2000), need(3, 3600)], vec![need(0, 8500)]]
 }
 
@@ -79,8 +85,14 @@ fn seats_run_side_by_side_only_if_all_fit() {
 }
 
 #[test]
+fn a_shared_start_is_counted_once_in_a_group_and_in_full_at_its_head() {
+    let waiting = [Need { shared: 900, ..Need::new(0, 1000) }; 3];
+    assert_eq!([1, 3].map(|most| group(&waiting, 0, most).extent.tokens), [1000, 1200]);
+}
+
+#[test]
 fn the_kv_cache_matches_the_published_sizes() {
-    let per_token = |file: &Footprint| file.kv_cache(Extent { sequences: 1, tokens: 1024 }) / 1024;
+    let per_token = |file: &Footprint| file.kv_cache(1);
     assert_eq!(
         cabinet(0).files.iter().map(per_token).collect::<Vec<_>>(),
         [200 << 10, 128 << 10, 128 << 10, 144 << 10]
@@ -92,9 +104,8 @@ fn any_plan_runs_each_call_once_on_a_resident_model_within_the_budget() {
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..500 {
         let residency = Residency { keep_warm: random.bool(), side_by_side: random.bool(), ..cabinet(8_710_000_000) };
-        let round: Vec<_> = (0..random.usize(1..20))
-            .map(|_| Need { file: random.usize(0..4), tokens: random.usize(1..8000) })
-            .collect();
+        let round: Vec<_> =
+            (0..random.usize(1..20)).map(|_| Need::new(random.usize(0..4), random.usize(1..8000))).collect();
         let (loaded, budget) = ((0..4).filter(|_| random.bool()).collect(), random.u64(13 * GB..40 * GB));
         let mut made = Vec::new();
         for (_, step) in residency.plan(&loaded, std::slice::from_ref(&round), budget).unwrap() {
@@ -103,12 +114,8 @@ fn any_plan_runs_each_call_once_on_a_resident_model_within_the_budget() {
             assert!(step.peak <= budget);
             for group in step.groups {
                 assert!(step.resident.contains(&group.file));
-                assert!(
-                    group
-                        .calls
-                        .iter()
-                        .all(|&call| round[call].file == group.file && round[call].tokens <= group.extent.tokens)
-                );
+                assert!(group.calls.iter().all(|&call| round[call].file == group.file));
+                assert_eq!(group.calls.iter().map(|&call| round[call].tokens).sum::<usize>(), group.extent.tokens);
                 made.extend(group.calls);
             }
         }

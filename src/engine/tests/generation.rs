@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    domain::{Call, Event, Message, ModelId, Phase, Request, Sampling, Stop},
+    domain::{Call, Event, Message, ModelId, Phase, Request, Stop},
     engine::{grammar::Grammars, sequence::Sequence},
 };
 
@@ -26,19 +26,7 @@ struct Outcome {
 impl Script {
     /// Plays a model that wants to write `tokens`, one for each pass, and failing that a full stop or a quote.
     fn play_tokens(&self, chat: &Chat, tokens: Vec<LlamaToken>) -> Outcome {
-        let (messages, sampling, max_tokens) = (Message::pair("S", "U"), Sampling::GREEDY, self.max_tokens);
-        let request = Request {
-            key: "k".into(),
-            phase: Phase::Direct,
-            seat: "lead".into(),
-            model: "m".into(),
-            messages,
-            sampling,
-            seed: 0,
-            max_tokens,
-            grammar: None,
-            stall_limit: None,
-        };
+        let request = Request::new(Phase::Direct, "lead", "m", Message::pair("S", "U"), self.max_tokens);
         let matcher = self.grammar.map(|grammar| Grammars::new(&chat.vocabulary).unwrap().matcher(grammar).unwrap());
         let prompt = chat.prompt(&request.messages).unwrap();
         let prompt_tokens = prompt.tokens.len();
