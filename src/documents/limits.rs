@@ -1,0 +1,27 @@
+//! How large documents and passages may be.
+
+use anyhow::{Result, ensure};
+
+use crate::domain::text::size;
+
+pub const FILE_BYTES: u64 = 250_000_000;
+/// A PDF's streams once unpacked, pictures and attachments apart.
+pub const PDF_UNPACKED_BYTES: u64 = 500_000_000;
+/// A DOCX's XML once unpacked. It takes several times as much memory to parse.
+pub const DOCX_UNPACKED_BYTES: u64 = 100_000_000;
+pub const PAGES: usize = 5_000;
+/// Of all of a run's documents together, since its record holds them.
+pub const TEXT_BYTES: usize = 20_000_000;
+pub const PASSAGE_CHARS: usize = 1_000;
+pub const HEADING_CHARS: usize = 240;
+
+pub(super) fn check_text(bytes: usize) -> Result<()> {
+    let limit = TEXT_BYTES as u64;
+    ensure!(bytes <= TEXT_BYTES, "its text goes over the limit of {} for all documents together", size(limit));
+    Ok(())
+}
+
+pub(super) fn check_unpacked(bytes: u64, limit: u64) -> Result<()> {
+    ensure!(bytes <= limit, "it unpacks to over the limit of {}", size(limit));
+    Ok(())
+}
