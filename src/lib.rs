@@ -29,6 +29,8 @@ pub mod protocol;
 
 pub mod checks;
 
+pub mod documents;
+
 pub mod runs;
 
 pub mod models;

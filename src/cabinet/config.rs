@@ -161,6 +161,10 @@ impl Cabinet {
             council: self.council.clone(),
             stakes: None,
             redact: false,
+            fast: false,
+            documents: Vec::new(),
+            earlier: None,
+            corrections: IndexMap::new(),
         }
     }
 

@@ -11,8 +11,10 @@ use crate::domain::{Prompts, Seat, Settings, text};
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/prompts");
 
 /// Names that no seat may take, since a prompt or a call has them.
-pub(super) const RESERVED: [&str; 12] = [
+pub(super) const RESERVED: [&str; 14] = [
     "lead",
+    "read",
+    "reader",
     "chairman",
     "triage",
     "plan",
@@ -66,18 +68,20 @@ pub(super) fn for_lead(seats: &[Seat]) -> Prompts {
         synthesis: required("synthesis"),
         direct: required("direct"),
         single: required("single"),
+        read: required("read"),
     }
 }
 
 /// Every system prompt of a run with these settings, by name.
 pub fn named(settings: &Settings) -> IndexMap<&str, &String> {
-    let Prompts { triage, plan, synthesis, direct, single } = &settings.prompts;
+    let Prompts { triage, plan, synthesis, direct, single, read } = &settings.prompts;
     let mut all = IndexMap::from([
         ("triage", triage),
         ("plan", plan),
         ("synthesis", synthesis),
         ("direct", direct),
         ("single", single),
+        ("read", read),
     ]);
     all.extend(settings.seats.iter().map(|seat| (seat.name.as_str(), &seat.prompt)));
     if let Some(council) = &settings.council {

@@ -7,17 +7,28 @@ use anyhow::Result;
 
 use super::{Message, Phase, Request, Sink};
 
-/// Asks a run to stop. Clones share one flag, which any thread may set.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+/// Asks a run to stop. Clones share their state, which any thread may set.
+#[derive(Clone, Debug)]
+pub struct Cancel(Vec<Arc<AtomicBool>>);
+
+impl Default for Cancel {
+    fn default() -> Self {
+        Self(vec![Arc::default()])
+    }
+}
 
 impl Cancel {
+    /// One that is set when all of `parts` are, and that sets them all.
+    pub fn all<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0.iter().cloned()).collect())
+    }
+
     pub fn set(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.iter().for_each(|flag| flag.store(true, Ordering::Relaxed));
     }
 
     pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.0.iter().all(|flag| flag.load(Ordering::Relaxed))
     }
 }
 
@@ -46,6 +57,6 @@ pub trait Backend: Sizer {
     /// Makes a round of independent calls, in any order, and blocks until they are over.
     ///
     /// Each request gets one [`Event::Finished`](super::Event::Finished), failures included,
-    /// except those that had not begun when `cancel` was set. `sink` is called on this thread.
+    /// except those that had not begun when they were withdrawn or `cancel` was set. `sink` is called on this thread.
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>);
 }

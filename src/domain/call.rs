@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::is_default;
+use super::{Cancel, is_default};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +57,8 @@ pub enum Phase {
     Triage,
     Plan,
     Consult,
+    /// Notes on one part of documents that are too long to take at once.
+    Read,
     Synthesis,
     Direct,
     Single,
@@ -70,10 +72,20 @@ impl Phase {
     pub fn answers(self) -> bool {
         matches!(self, Self::Synthesis | Self::Direct | Self::Single | Self::Chair)
     }
+
+    /// Whether it answers the question or a part of it, which is what a user can have done again.
+    pub fn speaks(self) -> bool {
+        self.answers() || matches!(self, Self::Consult | Self::Answer)
+    }
+
+    /// Within one run, a phase builds only on those with lower numbers.
+    pub fn order(self) -> u8 {
+        self as u8
+    }
 }
 
 /// A call that a protocol wants made.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Request {
     /// Unique in its run, and the same in every run that makes this call.
     pub key: String,
@@ -94,6 +106,8 @@ pub struct Request {
     pub parts: usize,
     /// The next round's prompts begin as this one does, so a back end may keep what it made of it.
     pub continued: bool,
+    /// Set when this call is no longer wanted, though others in its round may be.
+    pub withdrawn: Cancel,
 }
 
 impl Request {
@@ -112,6 +126,7 @@ impl Request {
             stall_limit: None,
             parts: 1,
             continued: false,
+            withdrawn: Cancel::default(),
         }
     }
 }

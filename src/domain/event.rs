@@ -44,4 +44,17 @@ pub enum Event {
     Finished(Box<Call>),
     /// The back end has seen the cancellation, and may need a moment more to stop.
     Stopping,
+    /// The run is over and saved. Nothing follows.
+    Ended,
+}
+
+impl Event {
+    /// The key of the call that this is about.
+    pub fn key_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Started { key, .. } | Self::Prefilled { key, .. } | Self::Wrote { key, .. } => Some(key),
+            Self::Finished(call) => Some(&mut call.key),
+            _ => None,
+        }
+    }
 }

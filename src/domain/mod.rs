@@ -25,7 +25,7 @@ pub use plan::Plan;
 pub use refusal::Refusal;
 pub use review::{Council, Critique, Member, Problem, Response, Review, Severity, Stakes, Triage, Verdict};
 pub use run::{FORMAT, Load, Memory, Mode, Pause, Pressure, Run, Status, Warning, Weight};
-pub use settings::{Prompts, Seat, Settings, Speaker};
+pub use settings::{Earlier, Prompts, Seat, Settings, Speaker};
 
 /// Fields added since format 1 are left out when empty, so that an older record is written back as it was.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

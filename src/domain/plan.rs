@@ -2,7 +2,9 @@ use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::text;
+use super::{is_default, text};
+
+const MOST_POINTS: usize = 8;
 
 /// The Lead's step back from the question: who is asked what.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +20,9 @@ pub struct Plan {
     pub requires_recency_disclosure: bool,
     #[serde(default)]
     pub recency_notes: String,
+    /// By seat. Under `--fast` each is answered in a call of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub points: IndexMap<String, Vec<String>>,
 }
 
 impl Plan {
@@ -31,6 +36,11 @@ impl Plan {
         }
         for seat in self.sub_questions.keys() {
             ensure!(self.routes.contains(seat), "`{seat}` has a sub-question but is not in `routes`");
+        }
+        for (seat, points) in &self.points {
+            ensure!(self.routes.contains(seat), "`{seat}` has points but is not in `routes`");
+            ensure!(points.len() <= MOST_POINTS, "`{seat}` has over {MOST_POINTS} points");
+            ensure!(points.iter().all(|point| !point.trim().is_empty()), "`{seat}` has an empty point");
         }
         Ok(())
     }

@@ -1,8 +1,10 @@
+use std::{collections::BTreeMap, sync::{LazyLock, atomic::{AtomicU32, Ordering}}};
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Finding, Plan, Review, Settings, Stop, Triage};
+use super::{Build, Call, Finding, Phase, Plan, Review, Settings, Stop, Triage, is_default};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
@@ -111,6 +113,9 @@ pub struct Run {
     pub question: String,
     /// The built-in case that gave the question.
     pub case: Option<String>,
+    /// The run that this one redoes or follows up, and whose text it holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<String>,
     pub status: Status,
     /// Why a failed run failed.
     pub error: Option<String>,
@@ -120,6 +125,9 @@ pub struct Run {
     pub review: Option<Review>,
     pub answer: Option<String>,
     pub findings: Vec<Finding>,
+    /// What goes under the answer: the findings in short, and what nobody read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
     pub calls: Vec<Call>,
     /// Wall-clock time so far.
     pub seconds: f64,
@@ -136,16 +144,12 @@ impl Run {
         let created = Timestamp::now();
         Self {
             format: FORMAT,
-            id: format!(
-                "{}-{:03}{:03x}",
-                created.strftime("%Y%m%d-%H%M%S"),
-                created.subsec_millisecond(),
-                fastrand::u16(..0x1000)
-            ),
+            id: new_id(created),
             created,
             mode,
             question: question.trim().into(),
             case: None,
+            parent: None,
             status: Status::Running,
             error: None,
             warnings: Vec::new(),
@@ -154,6 +158,7 @@ impl Run {
             review: None,
             answer: None,
             findings: Vec::new(),
+            notes: Vec::new(),
             calls: Vec::new(),
             seconds: 0.0,
             memory: Memory::default(),
@@ -174,8 +179,23 @@ impl Run {
         self.triage.as_ref().map_or(self.mode, |triage| triage.mode)
     }
 
+    /// What a seat or a member answered, with its parts in order. None if it has given nothing to use.
+    pub fn contribution(&self, seat: &str) -> Option<String> {
+        let own = |call: &&Call| call.seat == seat && matches!(call.phase, Phase::Consult | Phase::Answer);
+        let parts: BTreeMap<_, _> =
+            self.calls.iter().filter(own).filter_map(|call| Some((&call.key, call.usable().ok()?))).collect();
+        (!parts.is_empty()).then(|| parts.into_values().collect::<Vec<_>>().join("\n\n"))
+    }
+
     /// The call with this key, if it ran to its own end, good or bad.
     pub fn finished(&self, key: &str) -> Option<&Call> {
         self.calls.iter().rfind(|call| call.key == key && call.stop != Stop::Cancelled)
     }
+}
+
+/// Ends in a count from a random start, so that runs made in one instant differ and keep their order.
+fn new_id(created: Timestamp) -> String {
+    static COUNT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..0x800).into());
+    let count = COUNT.fetch_add(1, Ordering::Relaxed) % 0x1000;
+    format!("{}-{:03}{count:03x}", created.strftime("%Y%m%d-%H%M%S"), created.subsec_millisecond())
 }

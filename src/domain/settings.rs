@@ -1,6 +1,7 @@
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Council, Plan, Sampling, Stakes};
+use super::{Council, Document, Plan, Sampling, Stakes, is_default};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,17 @@ pub struct Prompts {
     pub synthesis: String,
     pub direct: String,
     pub single: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read: String,
+}
+
+/// What came before a follow-up question.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Earlier {
+    /// Oldest first.
+    pub questions: Vec<String>,
+    /// To the last of them.
+    pub answer: String,
 }
 
 /// Everything besides the question that decides a run's calls, so that a record stands alone.
@@ -53,6 +65,16 @@ pub struct Settings {
     pub stakes: Option<Stakes>,
     /// Private details are masked in the record and the events. The models still see them.
     pub redact: bool,
+    /// Seats and the Lead write the parts of their answers at the same time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fast: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub documents: Vec<Document>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier: Option<Earlier>,
+    /// The user's notes to seats that were asked again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub corrections: IndexMap<String, String>,
 }
 
 impl Settings {

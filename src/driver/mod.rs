@@ -2,15 +2,16 @@
 
 mod outlet;
 mod recorder;
+mod sitting;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use self::recorder::Recorder;
+use self::sitting::Sitting;
 use crate::{
-    domain::{Backend, Cancel, Event, Run, Sink, Status},
-    protocol::{self, Next},
+    domain::{Backend, Cancel, Event, Run, Sink},
+    protocol,
     runs::Store,
 };
 
@@ -25,46 +26,31 @@ pub fn drive(
     cancel: &Cancel,
     sink: Sink<'_>,
 ) -> Result<Run> {
-    let forecast = protocol::forecast(&run, backend)?;
-    let mut recorder = Recorder::new(run, sink);
-    backend.admit(&forecast, &mut |event| recorder.take(event))?;
-    if let Some(store) = store {
-        recorder
-            .keep_in(store)
-            .context("cannot save the run; use --no-save, or set COUNCIL_HOME to a writable folder")?;
-    }
-    let (status, error) = match deliberate(&mut recorder, backend, cancel) {
-        Ok(status) => (status, None),
-        Err(error) => (Status::Failed, Some(format!("{error:#}"))),
-    };
-    Ok(recorder.close(status, error))
+    Ok(drive_all(vec![(run, cancel.clone())], backend, store, &mut |_, event| sink(event))?.remove(0))
 }
 
-fn deliberate(recorder: &mut Recorder<'_>, backend: &mut dyn Backend, cancel: &Cancel) -> Result<Status> {
-    loop {
-        let standing = protocol::standing(&recorder.run, backend)?;
-        if let Some(triage) = standing.triage.filter(|_| recorder.run.triage.is_none()) {
-            recorder.take(Event::Triaged(triage));
-        }
-        recorder.run.review = standing.review;
-        if let Some(plan) = standing.plan.filter(|_| recorder.run.plan.is_none()) {
-            recorder.take(Event::Planned(plan));
-        }
-        standing.warnings.into_iter().for_each(|warning| recorder.take(Event::Warned(warning)));
-        match standing.next {
-            Next::Done(answer) => {
-                recorder.run.answer = answer;
-                return Ok(Status::Complete);
-            }
-            Next::Failed(cause) => anyhow::bail!(cause),
-            Next::Round(_) if cancel.is_set() => return Ok(Status::Interrupted),
-            Next::Round(round) => {
-                backend.run(&round, cancel, &mut |event| recorder.take(event));
-                let unmade = round.iter().find(|request| recorder.run.finished(&request.key).is_none());
-                if let Some(request) = unmade.filter(|_| !cancel.is_set()) {
-                    anyhow::bail!("the back end did not make the {} call", request.key);
-                }
-            }
+/// [`drive`] for several runs at once. Each round holds the next calls of them all, so a model is loaded once for
+/// all of them. `sink` is told which run an event is for; one about the machine goes to every run.
+pub fn drive_all(
+    runs: Vec<(Run, Cancel)>,
+    backend: &mut dyn Backend,
+    store: Option<&Store>,
+    sink: &mut dyn FnMut(usize, Event),
+) -> Result<Vec<Run>> {
+    let mut forecast = Vec::<Vec<_>>::new();
+    for (run, _) in &runs {
+        for (number, round) in protocol::forecast(run, backend)?.into_iter().enumerate() {
+            forecast.resize(forecast.len().max(number + 1), Vec::new());
+            forecast[number].extend(round);
         }
     }
+    let mut sitting = Sitting::new(runs, sink);
+    backend.admit(&forecast, &mut |event| sitting.take(event))?;
+    if let Some(store) = store {
+        sitting.keep_in(store)?;
+    }
+    while let Some((round, cancel)) = sitting.next_round(backend) {
+        backend.run(&round, &cancel, &mut |event| sitting.take(event));
+    }
+    Ok(sitting.into_runs())
 }

@@ -1,48 +1,62 @@
 //! The way out for a run's events. It streams the answer, and under `--redact` lets nothing private past.
 
+use indexmap::IndexMap;
+
 use crate::{
     checks::redaction::{Redactor, settled},
-    domain::{Event, Phase, Sink, Warning},
-    protocol,
+    domain::{Event, Run, Settings, Sink, Stop, Warning},
+    protocol::answer::{self, Draft},
 };
 
-pub struct Outlet<'a> {
-    sink: Sink<'a>,
+pub struct Outlet {
     pub redactor: Option<Redactor>,
-    /// The phase and output so far of the call that writes the answer. It has a round to itself.
-    answering: Option<(Phase, String)>,
+    /// The calls that write the answer, by key.
+    drafts: IndexMap<String, Draft>,
     sent: String,
 }
 
-impl<'a> Outlet<'a> {
-    pub fn new(sink: Sink<'a>, redactor: Option<Redactor>) -> Self {
-        Self { sink, redactor, answering: None, sent: String::new() }
+impl Outlet {
+    /// The answer includes what `run` has written of it already.
+    pub fn new(run: &Run, redactor: Option<Redactor>) -> Self {
+        let written = run.calls.iter().filter(|call| call.phase.answers() && call.stop != Stop::Cancelled);
+        Self { redactor, drafts: written.map(|call| (call.key.clone(), call.into())).collect(), sent: String::new() }
     }
 
-    pub fn send(&mut self, event: Event) {
-        match (&event, &mut self.answering) {
-            (Event::Started { phase, .. }, _) if phase.answers() => self.answering = Some((*phase, String::new())),
-            (Event::Wrote { text, .. }, Some((phase, output))) if !text.is_empty() => {
-                output.push_str(text);
-                let answer = protocol::answer_in(*phase, output, false);
-                self.extend_answer(if self.redactor.is_some() { settled(&answer) } else { &answer });
-            }
-            (Event::Finished(call), _) if call.phase.answers() && call.usable().is_ok() => {
-                self.extend_answer(&protocol::answer_in(call.phase, &call.output, true));
-            }
-            _ => {}
+    pub fn send(&mut self, event: Event, settings: &Settings, sink: Sink<'_>) {
+        if self.note_draft(&event) {
+            let answer = answer::so_far(settings, &self.drafts);
+            self.extend_answer(if self.redactor.is_some() { settled(&answer) } else { &answer }, sink);
         }
-        (self.sink)(match &self.redactor {
+        sink(match &self.redactor {
             Some(redactor) => masked(event, redactor),
             None => event,
         });
     }
 
-    fn extend_answer(&mut self, answer: &str) {
+    /// Says whether the answer may have grown.
+    fn note_draft(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Started { key, phase, .. } if phase.answers() => {
+                self.drafts.insert(key.clone(), Draft { phase: *phase, output: String::new(), whole: false });
+                false
+            }
+            Event::Wrote { key, text, .. } if !text.is_empty() => {
+                self.drafts.get_mut(key).map(|draft| draft.output.push_str(text)).is_some()
+            }
+            Event::Finished(call) if call.phase.answers() => {
+                self.drafts.insert(call.key.clone(), call.as_ref().into());
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Sends whatever of `answer` has not gone out yet.
+    pub fn extend_answer(&mut self, answer: &str, sink: Sink<'_>) {
         let answer = self.redactor.as_ref().map_or_else(|| answer.into(), |redactor| redactor.mask(answer));
         if let Some(fresh) = answer.trim_end().strip_prefix(&self.sent).filter(|fresh| !fresh.is_empty()) {
             self.sent.push_str(fresh);
-            (self.sink)(Event::Answered(fresh.into()));
+            sink(Event::Answered(fresh.into()));
         }
     }
 }

@@ -1,41 +1,55 @@
 //! Folds a run's events into its record, saves it, and passes them on.
 
-use std::time::Instant;
+use std::{collections::HashMap, time::Instant};
 
 use anyhow::Result;
 
 use super::outlet::Outlet;
 use crate::{
     checks::redaction::Redactor,
-    domain::{Event, Run, Sink, Status, Warning, Weight},
-    runs::{Lease, Store},
+    domain::{Event, Load, Run, Sink, Status, Warning, Weight},
+    runs::Lease,
 };
 
-pub struct Recorder<'a> {
+pub struct Recorder {
     /// Never redacted, since the protocol reads it.
     pub run: Run,
-    outlet: Outlet<'a>,
+    outlet: Outlet,
     lease: Option<Lease>,
     started: Instant,
+    /// The time that the run had taken before it was resumed.
+    earlier_seconds: f64,
+    /// When each unfinished call began.
+    starts: HashMap<String, f64>,
     degraded: bool,
 }
 
-impl<'a> Recorder<'a> {
-    pub fn new(run: Run, sink: Sink<'a>) -> Self {
-        let sub_questions = run.settings.plan.iter().flat_map(|plan| plan.sub_questions.values());
-        let redactor =
-            run.settings.redact.then(|| Redactor::knowing(sub_questions.chain([&run.question]).map(String::as_str)));
-        Self { outlet: Outlet::new(sink, redactor), run, lease: None, started: Instant::now(), degraded: false }
+impl Recorder {
+    pub fn new(run: Run) -> Self {
+        let redactor = run.settings.redact.then(|| Redactor::knowing(inputs(&run)));
+        Self {
+            outlet: Outlet::new(&run, redactor),
+            earlier_seconds: run.seconds,
+            run,
+            lease: None,
+            started: Instant::now(),
+            starts: HashMap::new(),
+            degraded: false,
+        }
     }
 
-    pub fn keep_in(&mut self, store: &Store) -> Result<()> {
-        self.lease = Some(store.lease(&self.run.id)?);
+    pub fn keep_under(&mut self, lease: Lease) -> Result<()> {
+        self.lease = Some(lease);
         self.save()
     }
 
-    pub fn take(&mut self, event: Event) {
-        let run = &mut self.run;
-        match &event {
+    fn seconds(&self) -> f64 {
+        self.earlier_seconds + self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn take(&mut self, mut event: Event, sink: Sink<'_>) {
+        let (now, run) = (self.seconds(), &mut self.run);
+        match &mut event {
             Event::Warned(warning) => {
                 self.degraded |= warning.weight >= Weight::Degraded;
                 if run.warnings.contains(&warning.text) {
@@ -52,9 +66,13 @@ impl<'a> Recorder<'a> {
                 }
                 run.memory.measured_peak_bytes = measured_peak_bytes;
             }
-            Event::Loaded(load) => run.loads.push(load.clone()),
+            Event::Loaded(load) => run.loads.push(Load { started: Some(now - load.seconds), ..load.clone() }),
+            Event::Started { key, .. } => _ = self.starts.insert(key.clone(), now),
             Event::Paused(pause) => run.pauses.push(pause.clone()),
-            Event::Finished(call) => run.calls.push((**call).clone()),
+            Event::Finished(call) => {
+                call.started = self.starts.remove(&call.key);
+                run.calls.push((**call).clone());
+            }
             // Saved now, since a pass that takes too long to end is not waited for.
             Event::Stopping => run.status = Status::Interrupted,
             _ => {}
@@ -63,7 +81,7 @@ impl<'a> Recorder<'a> {
             // The next save holds everything that this one did, so only the last must succeed.
             let _ = self.save();
         }
-        self.outlet.send(event);
+        self.outlet.send(event, &self.run.settings, sink);
     }
 
     /// The run as anyone else may see it.
@@ -72,24 +90,36 @@ impl<'a> Recorder<'a> {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.run.seconds = self.started.elapsed().as_secs_f64();
+        self.run.seconds = self.seconds();
         self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()))
     }
 
-    pub fn close(mut self, status: Status, error: Option<String>) -> Run {
+    pub fn close(&mut self, status: Status, error: Option<String>, sink: Sink<'_>) -> Run {
+        self.run.answer.iter().for_each(|answer| self.outlet.extend_answer(answer, sink));
         self.run.error = error;
         self.settle(status);
         if let Err(cause) = self.save() {
             self.take(Event::Warned(Warning {
                 weight: Weight::Degraded,
                 text: format!("The record is incomplete: {cause:#}"),
-            }));
+            }), sink);
             self.settle(status);
         }
+        self.lease = None;
+        sink(Event::Ended);
         self.published()
     }
 
     fn settle(&mut self, status: Status) {
         self.run.status = if status == Status::Complete && self.degraded { Status::Degraded } else { status };
     }
+}
+
+/// All that the user wrote or gave.
+fn inputs(run: &Run) -> impl Iterator<Item = &str> {
+    let settings = &run.settings;
+    let sub_questions = settings.plan.iter().flat_map(|plan| plan.sub_questions.values());
+    let earlier = settings.earlier.iter().flat_map(|earlier| earlier.questions.iter().chain([&earlier.answer]));
+    let passages = settings.documents.iter().flat_map(|document| &document.passages).map(|passage| &passage.text);
+    [&run.question].into_iter().chain(sub_questions).chain(earlier).chain(passages).map(String::as_str)
 }

@@ -145,7 +145,7 @@ impl Inventory {
         };
         let (call, thinking) = (Call { max_tokens, ..self.call(request) }, entry.thinking_share(request));
         let mut sequence = Sequence::new(call, &entry.chat, prompt, thinking, matcher);
-        sequence.start = start;
+        (sequence.start, sequence.withdrawn) = (start, request.withdrawn.clone());
         Ok(sequence)
     }
 }

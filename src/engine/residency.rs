@@ -8,6 +8,8 @@ use super::{context::Extent, footprint::Footprint};
 
 /// The most calls that are decoded together.
 pub const MAX_BATCH: usize = 16;
+/// Nor does a batch grow past this much context, since attention has to step over the other calls' part of it.
+const MAX_BATCH_TOKENS: usize = 32768;
 
 /// A call that is waiting. Files are numbered, so one that several seats use is loaded once.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,9 +141,15 @@ impl Residency {
 
 /// The first `most` waiting calls that use `file`.
 fn group(waiting: &[Need], file: usize, most: usize) -> Group {
-    let calls: Vec<_> = (0..waiting.len()).filter(|&call| waiting[call].file == file).take(most).collect();
-    let shared: usize = calls.iter().skip(1).map(|&call| waiting[call].shared).sum();
-    let tokens = calls.iter().map(|&call| waiting[call].tokens).sum::<usize>() - shared;
+    let (mut calls, mut tokens) = (Vec::new(), 0);
+    for (call, need) in waiting.iter().enumerate().filter(|(_, need)| need.file == file).take(most) {
+        let grown = if calls.is_empty() { need.tokens } else { tokens + need.tokens - need.shared };
+        if grown > MAX_BATCH_TOKENS && !calls.is_empty() {
+            break;
+        }
+        tokens = grown;
+        calls.push(call);
+    }
     Group { file, extent: Extent { sequences: calls.len(), tokens }, calls }
 }
 

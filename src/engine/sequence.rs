@@ -11,7 +11,7 @@ use super::{
     reply::{Part, Reply},
     sampler::Sampler,
 };
-use crate::domain::{Call, Event, Stop};
+use crate::domain::{Call, Cancel, Event, Stop};
 
 /// Context kept for the markers around reasoning, which count against neither limit.
 pub const MARKER_TOKENS: usize = 48;
@@ -22,6 +22,7 @@ pub struct Sequence<'a> {
     /// Tokens that the model has yet to read: the prompt, then each pick and whatever is forced after it.
     pub unread: Vec<LlamaToken>,
     pub start: Start,
+    pub withdrawn: Cancel,
     chat: &'a Chat,
     sampler: Sampler,
     matcher: Option<Matcher>,
@@ -55,6 +56,7 @@ impl<'a> Sequence<'a> {
             call,
             unread: prompt.tokens,
             start: Start::default(),
+            withdrawn: Cancel::default(),
             chat,
             matcher,
             free_text_probe: chat.vocabulary.encode_plain("~").iter().map(|token| token.0 as u32).collect(),

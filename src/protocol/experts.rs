@@ -1,35 +1,35 @@
 //! The experts protocol: plan, consult each seat in isolation, synthesise.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::{
-    Deliberation, Next, limits,
-    planning::CAPS,
-    synthesis::Contribution,
-    writing::{LEAD, key},
+    Deliberation, Next,
+    consulting::Brief,
+    limits,
+    planning::{CAPS, Planning},
+    writing::LEAD,
 };
 use crate::{
-    domain::{Demand, Message, Phase, Plan, Request, Seat, Weight},
+    domain::{Demand, Phase, Plan, Seat, Weight},
     refuse,
 };
 
 impl<'a> Deliberation<'a> {
     pub(super) fn experts(&mut self) -> Result<Next> {
         let settings = &self.run.settings;
-        let plan = match (&settings.plan, self.run.finished(&key(Phase::Plan, LEAD))) {
-            (Some(given), _) => given.clone(),
-            (None, None) => return Ok(Next::Round(vec![self.plan_request()?])),
-            (None, Some(call)) => match self.read_plan(call) {
-                Ok(plan) => plan,
-                Err(cause) if settings.plan_only => return Ok(Next::Failed(format!("the plan failed: {cause:#}"))),
-                Err(cause) => {
-                    self.warn(
-                        Weight::Missing,
-                        format!("No seat was consulted, and the Lead answers alone. The plan failed: {cause:#}"),
-                    );
-                    return self.answer_alone(Phase::Direct);
-                }
-            },
+        let plan = match self.planning()? {
+            Planning::Made(plan) => plan,
+            Planning::Needs(request) => return Ok(Next::Round(vec![request])),
+            Planning::Failed(cause) if settings.plan_only => return Ok(Next::Failed(format!("the plan failed: {cause:#}"))),
+            Planning::Failed(cause) => {
+                self.warn(
+                    Weight::Missing,
+                    format!("No seat was consulted, and the Lead answers alone. The plan failed: {cause:#}"),
+                );
+                return self.answer_alone(Phase::Direct);
+            }
         };
         self.plan = Some(plan.clone());
         match plan.routes.is_empty() {
@@ -40,68 +40,62 @@ impl<'a> Deliberation<'a> {
     }
 
     fn consult(&mut self, plan: &Plan) -> Result<Next> {
-        let run = self.run;
-        let seats: Vec<_> = run.settings.seats.iter().filter(|seat| plan.routes.contains(&seat.name)).collect();
-        let call_of = |seat: &Seat| run.finished(&key(Phase::Consult, &seat.name));
-        if seats.iter().any(|seat| call_of(seat).is_none()) {
-            let limit = self.shares(&seats, Some(plan))?.seat;
-            let request = |seat| {
-                self.consult_request(seat, &plan.sub_questions[&seat.name], plan.requires_recency_disclosure, limit)
-            };
-            return Ok(Next::Round(seats.into_iter().filter(|seat| call_of(seat).is_none()).map(request).collect()));
-        }
-
-        let mut contributions = Vec::new();
-        for (seat, call) in seats.iter().filter_map(|seat| Some((seat.name.as_str(), call_of(seat)?))) {
-            match call.usable() {
-                Ok(_) => self.note_cuts(&format!("The {seat} seat's"), call),
-                Err(cause) => {
-                    self.warn(Weight::Missing, format!("The {seat} seat is missing from this answer: {cause}"))
-                }
-            }
-            contributions.push(Contribution { seat, text: call.usable().ok() });
-        }
+        let seats: Vec<_> = self.run.settings.seats.iter().filter(|seat| plan.routes.contains(&seat.name)).collect();
+        let (briefs, limit) = (self.briefs(&seats, plan)?, self.shares(&seats, Some(plan))?.seat);
+        let calls = match self.calls(briefs.iter().flat_map(|brief| self.consult_requests(brief, limit))) {
+            Ok(calls) => calls,
+            Err(round) => return Ok(round),
+        };
+        let by_seat = briefs.into_iter().zip(calls.chunk_by(|a, b| a.seat == b.seat));
+        let contributions = by_seat.map(|(brief, calls)| self.contribution(brief, calls)).collect::<Result<Vec<_>>>()?;
         if contributions.iter().all(|contribution| contribution.text.is_none()) {
             self.warn(Weight::Missing, "No seat answered, so the Lead answers alone.".into());
             return self.answer_alone(Phase::Direct);
         }
+        self.material = self.seen.iter().map(|&id| self.quoted_passage(id)).collect();
         self.synthesise(plan, contributions)
     }
 
-    /// A seat sees its own prompt and its sub-question, and nothing that the user or another model wrote.
-    /// The recency note is ours, since the Lead's would bring the other fields with it.
-    fn consult_request(&self, seat: &Seat, sub_question: &str, recency: bool, max_tokens: usize) -> Request {
-        let mut user = sub_question.trim().to_owned();
-        if recency {
-            user += "\n\nThis question depends on facts that change.";
-            if let Some(cutoff) = &seat.speaker.cutoff {
-                user += &format!(" Your training data ends at {cutoff}.");
-            }
-            user += " Say which of your statements may be out of date and should be checked against a current source.";
-        }
-        self.request(Phase::Consult, &seat.name, &seat.speaker, Message::pair(&seat.prompt, &user), max_tokens)
+    fn briefs<'p>(&self, seats: &[&'p Seat], plan: &'p Plan) -> Result<Vec<Brief<'p>>> {
+        let brief = |(seat, passages): (&&'p Seat, _)| Brief {
+            seat,
+            sub_question: &plan.sub_questions[&seat.name],
+            points: plan.points.get(&seat.name).filter(|_| self.run.settings.fast).map_or(&[], Vec::as_slice),
+            facts: Vec::new(),
+            passages,
+            recency: plan.requires_recency_disclosure,
+        };
+        Ok(seats.iter().zip(self.choose_passages(seats, plan)?).map(brief).collect())
     }
 
     /// Until there is a plan, assumes that every seat is routed and asked at the greatest length.
-    pub(super) fn forecast_experts(&self) -> Result<Vec<Vec<Demand>>> {
+    pub(super) fn forecast_experts(&mut self) -> Result<Vec<Vec<Demand>>> {
         let settings = &self.run.settings;
         let (given, seats) = (settings.plan.as_ref(), settings.eligible_seats());
         let mut rounds = Vec::new();
         if given.is_none() {
-            rounds.push(vec![self.demand(&self.plan_request()?)?]);
+            rounds.push(vec![self.demand(&self.plan_request(None)?)?]);
         }
         if settings.plan_only {
             return Ok(rounds);
         }
         if seats.is_empty() {
-            rounds.push(vec![self.demand(&self.lone_request(Phase::Direct)?)?]);
+            rounds.extend(self.forecast_alone(Phase::Direct)?);
             return Ok(rounds);
         }
-        let shares = self.shares(&seats, given)?;
+        let (shares, passages) = (self.shares(&seats, given)?, self.passage_budget(&seats)?);
         let consult = |seat: &&Seat| {
             let asked = given.map(|plan| plan.sub_questions[&seat.name].as_str());
-            let unknown = if asked.is_some() { 0 } else { CAPS.sub_question };
-            let request = self.consult_request(seat, asked.unwrap_or_default(), true, shares.seat + unknown);
+            let unknown = passages + if asked.is_some() { 0 } else { CAPS.sub_question };
+            let brief = Brief {
+                seat,
+                sub_question: asked.unwrap_or_default(),
+                points: &[],
+                facts: Vec::new(),
+                passages: BTreeSet::new(),
+                recency: true,
+            };
+            let request = self.consult_requests(&brief, shares.seat + unknown).remove(0);
             let (prompt, room) =
                 (self.sizer.count(&request.model, &request.messages)?, self.sizer.room(&request.model)?);
             if prompt + shares.seat.min(limits::SHORTEST) > room {

@@ -118,7 +118,15 @@ impl Form {
 /// dash, so a model's own text cannot pose as a field.
 pub fn after<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
     let starts = [0].into_iter().chain(reply.match_indices('\n').map(|(at, _)| at + 1));
-    starts.into_iter().find_map(|start| reply[start..].strip_prefix(label)?.strip_prefix(':'))
+    starts.into_iter().find_map(|start| labelled(&reply[start..], label))
+}
+
+/// What follows this label at the start of `text`. A model with no grammar may put the label in bold.
+pub fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    match text.strip_prefix("**") {
+        Some(bold) => [":**", "**:"].iter().find_map(|end| bold.strip_prefix(label)?.strip_prefix(end)),
+        None => text.strip_prefix(label)?.strip_prefix(':'),
+    }
 }
 
 /// The rest of that line.
@@ -127,8 +135,10 @@ pub fn value<'a>(reply: &'a str, label: &str) -> Result<&'a str> {
     Ok(rest.split('\n').next().unwrap_or_default().trim())
 }
 
+/// The first word of that line, in any case.
 pub fn parsed<T: std::str::FromStr>(reply: &str, label: &str) -> Result<T> {
-    value(reply, label)?.parse().ok().with_context(|| format!("its `{label}` cannot be read"))
+    let word = value(reply, label)?.split_whitespace().next().unwrap_or_default();
+    word.trim_start_matches('*').trim_end_matches(['*', '.', ',', ';']).to_lowercase().parse().ok().with_context(|| format!("its `{label}` cannot be read"))
 }
 
 impl Deliberation<'_> {

@@ -1,6 +1,12 @@
 //! Decides a run's next calls from its record so far, and does nothing else.
 
+pub mod answer;
+mod consulting;
 mod experts;
+mod passages;
+mod reading;
+mod sections;
+pub mod sequel;
 mod form;
 mod limits;
 mod lone;
@@ -10,12 +16,15 @@ mod synthesis;
 mod triage;
 mod writing;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 
 use self::review::Panel;
 use crate::{
-    domain::{Demand, Mode, Phase, Plan, Refusal, Request, Review, Run, Sizer, Triage, Warning, Weight, text},
+    documents,
+    domain::{Demand, Mode, PassageId, Phase, Plan, Refusal, Request, Review, Run, Sizer, Triage, Warning, Weight, text},
     refuse,
 };
 
@@ -27,6 +36,8 @@ pub struct Standing {
     pub review: Option<Review>,
     /// Every warning so far, not only the new ones.
     pub warnings: Vec<Warning>,
+    /// What a reader of the answer must know of how the documents were read.
+    pub notes: Vec<String>,
     pub next: Next,
 }
 
@@ -46,11 +57,16 @@ struct Deliberation<'a> {
     plan: Option<Plan>,
     review: Option<Review>,
     warnings: Vec<Warning>,
+    /// The passages or notes that the next calls quote.
+    material: Vec<String>,
+    /// The passages that some model has been given.
+    seen: BTreeSet<PassageId>,
+    notes: Vec<String>,
 }
 
 impl<'a> Deliberation<'a> {
     fn new(run: &'a Run, sizer: &'a dyn Sizer) -> Self {
-        Self { run, sizer, triage: None, plan: None, review: None, warnings: Vec::new() }
+        Self { run, sizer, triage: None, plan: None, review: None, warnings: Vec::new(), material: Vec::new(), seen: BTreeSet::new(), notes: Vec::new() }
     }
 
     fn warn(&mut self, weight: Weight, text: String) {
@@ -79,11 +95,11 @@ impl<'a> Deliberation<'a> {
         }
     }
 
-    fn forecast(&self, mode: Mode) -> Result<Vec<Vec<Demand>>> {
+    fn forecast(&mut self, mode: Mode) -> Result<Vec<Vec<Demand>>> {
         match mode {
             Mode::Experts => self.forecast_experts(),
             Mode::Review | Mode::Light => self.forecast_review(self.panel(mode)?),
-            Mode::Single => Ok(vec![vec![self.demand(&self.lone_request(Phase::Single)?)?]]),
+            Mode::Single => self.forecast_alone(Phase::Single),
             Mode::Auto => Ok(vec![vec![self.demand(&self.triage_request()?)?]]),
         }
     }
@@ -106,6 +122,9 @@ pub fn validate(run: &Run) -> Result<()> {
     }
     if run.mode != Mode::Experts && (settings.routes.is_some() || settings.plan.is_some() || settings.plan_only) {
         refuse!("--seats, --plan and --plan-only go with --mode experts, not {}", run.mode);
+    }
+    if settings.fast && !matches!(run.mode, Mode::Experts | Mode::Auto) {
+        refuse!("--fast goes with --mode experts or auto, not {}", run.mode);
     }
     if run.mode != Mode::Auto && settings.stakes.is_some() {
         refuse!("--stakes goes with --mode auto, not {}", run.mode);
@@ -148,19 +167,16 @@ pub fn models(run: &Run) -> Vec<&str> {
 /// The most that each round of the run may need. Refuses a question that a context cannot hold.
 pub fn forecast(run: &Run, sizer: &dyn Sizer) -> Result<Vec<Vec<Demand>>> {
     validate(run)?;
-    let deliberation = Deliberation::new(run, sizer);
-    Ok(possible_modes(run).into_iter().map(|mode| deliberation.forecast(mode)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(possible_modes(run).into_iter().map(|mode| Deliberation::new(run, sizer).forecast(mode)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn standing(run: &Run, sizer: &dyn Sizer) -> Result<Standing> {
     let mut deliberation = Deliberation::new(run, sizer);
     let next = deliberation.next(run.mode)?;
-    let Deliberation { triage, plan, review, warnings, .. } = deliberation;
-    Ok(Standing { triage, plan, review, warnings, next })
-}
-
-/// The user's answer within the `output` of a call that [answers](Phase::answers).
-/// As the output grows, so does this, and only at its end.
-pub fn answer_in(phase: Phase, output: &str, whole: bool) -> String {
-    if phase == Phase::Chair { review::shown(output, whole) } else { output.into() }
+    let Deliberation { triage, plan, review, warnings, seen, mut notes, .. } = deliberation;
+    let documents = &run.settings.documents;
+    let unseen = documents::describe(documents, PassageId::all(documents).filter(|id| !seen.contains(id)));
+    notes.extend((!unseen.is_empty()).then(|| format!("No model saw {unseen}.")));
+    notes.extend(documents::omissions(documents));
+    Ok(Standing { triage, plan, review, warnings, notes, next })
 }

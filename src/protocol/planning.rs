@@ -1,14 +1,14 @@
 //! The Lead's step-back plan: its request, its grammar, and reading the reply.
 
-use anyhow::{Context, Result};
-use indexmap::IndexMap;
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::{
     Deliberation, limits,
-    writing::{LEAD, literal, quoted},
+    writing::{LEAD, key, literal, part_key, quoted},
 };
-use crate::domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text};
+use crate::{documents, domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text}};
 
 /// The most tokens in each field. With the fixed text they fit the plan's limit, so a plan always closes.
 #[derive(Clone, Copy)]
@@ -17,13 +17,24 @@ pub struct Caps {
     rationale: usize,
     pub recency_notes: usize,
     pub sub_question: usize,
+    /// 0 unless the plan has points.
+    point: usize,
 }
 
-pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: 192 };
+pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: 192, point: 0 };
+const POINT_TOKENS: usize = 32;
+const MOST_POINTS: usize = 4;
+const LONGEST_OUTLINE: usize = 3000;
+
+pub enum Planning {
+    Made(Plan),
+    Needs(Request),
+    Failed(anyhow::Error),
+}
 
 impl Caps {
     fn total(self, seats: usize) -> usize {
-        self.core_question + self.rationale + self.recency_notes + seats * self.sub_question
+        self.core_question + self.rationale + self.recency_notes + seats * (self.sub_question + MOST_POINTS * self.point)
     }
 
     fn within(self, room: usize, seats: usize) -> Self {
@@ -33,6 +44,7 @@ impl Caps {
             rationale: scale(self.rationale),
             recency_notes: scale(self.recency_notes),
             sub_question: scale(self.sub_question),
+            point: scale(self.point),
         }
     }
 }
@@ -47,38 +59,85 @@ struct Written {
     #[serde(default)]
     recency_notes: String,
     sub_questions: IndexMap<String, String>,
+    #[serde(default)]
+    points: IndexMap<String, IndexSet<String>>,
 }
 
 impl Deliberation<'_> {
-    pub(super) fn plan_request(&self) -> Result<Request> {
-        let settings = &self.run.settings;
-        let mut user = quoted("question", "", &self.run.question);
-        let chosen: Vec<_> = settings.eligible_seats().iter().map(|seat| seat.name.as_str()).collect();
-        if settings.routes.is_some() {
-            user += &format!("\n\nThe user has fixed the routes: {}.", text::list(&chosen));
+    /// No grammar binds a model on a server, so its plan gets one more try.
+    pub(super) fn planning(&mut self) -> Result<Planning> {
+        if let Some(given) = &self.run.settings.plan {
+            return Ok(Planning::Made(given.clone()));
         }
-        let messages = Message::pair(&settings.prompts.plan, &user);
+        let first = key(Phase::Plan, LEAD);
+        let Some(call) = self.run.finished(&first) else { return Ok(Planning::Needs(self.plan_request(None)?)) };
+        let plan = match (self.read_plan(call), self.run.finished(&part_key(&first, 2))) {
+            (Err(_), Some(retry)) => self.read_plan(retry),
+            (Err(fault), None) if call.model.endpoint.is_some() && call.usable().is_ok() => {
+                return Ok(Planning::Needs(self.keyed(part_key(&first, 2), self.plan_request(Some(&fault))?)));
+            }
+            (plan, _) => plan,
+        };
+        Ok(plan.map_or_else(Planning::Failed, Planning::Made))
+    }
 
-        let seats = settings.seat_names();
+    fn plan_messages(&self, fault: Option<&anyhow::Error>) -> Result<Vec<Message>> {
+        let (settings, mut parts) = (&self.run.settings, Vec::new());
+        if !settings.documents.is_empty() {
+            let most = LONGEST_OUTLINE.min(self.sizer.room(&settings.lead.model)? / 3);
+            parts.push(quoted("documents", &[], &documents::outline(&settings.documents, most)));
+            parts.push(
+                "That is an outline of the user's documents. Each specialist will be given the passages that match \
+                 their sub-question, so use the words that those passages would hold."
+                    .into(),
+            );
+        }
+        parts.extend(self.asked());
+        parts.extend(settings.routes.as_ref().map(|routes| format!("The user has fixed the routes: {}.", text::list(routes))));
+        if settings.fast {
+            parts.push(
+                "End the plan with \"points\": for each routed specialist, a list of two to four separate points that \
+                 the answer must cover, in a few words each."
+                    .into(),
+            );
+        }
+        parts.extend(fault.map(|fault| format!("Reply with the JSON object alone. Your last reply was no use: {fault:#}")));
+        Ok(Message::pair(&settings.prompts.plan, &parts.join("\n\n")))
+    }
+
+    /// `fault` is what was wrong with the last try.
+    pub(super) fn plan_request(&self, fault: Option<&anyhow::Error>) -> Result<Request> {
+        let (settings, messages) = (&self.run.settings, self.plan_messages(fault)?);
+        let (seats, chosen): (_, Vec<_>) =
+            (settings.seat_names(), settings.eligible_seats().iter().map(|seat| seat.name.as_str()).collect());
+        let usual = Caps { point: if settings.fast { POINT_TOKENS } else { 0 }, ..CAPS };
         // A token is at least a byte, so this bounds the keys and punctuation.
-        let fixed_text = 120 + seats.iter().map(|seat| 2 * seat.len() + 14).sum::<usize>();
-        let room = self.room_after(&settings.lead.model, &messages, fixed_text + CAPS.total(chosen.len()) / 4)?;
-        let max_tokens = limits::PLAN.max(fixed_text + CAPS.total(chosen.len())).min(room);
-        let caps = CAPS.within(max_tokens - fixed_text, chosen.len());
+        let per_seat = |seat: &&str| 2 * seat.len() + 14 + if settings.fast { seat.len() + 28 } else { 0 };
+        let fixed_text = 120 + seats.iter().map(per_seat).sum::<usize>();
+        let room = self.room_after(&settings.lead.model, &messages, fixed_text + usual.total(chosen.len()) / 4)?;
+        let max_tokens = limits::PLAN.max(fixed_text + usual.total(chosen.len())).min(room);
+        let caps = usual.within(max_tokens - fixed_text, chosen.len());
         let grammar = grammar(&seats, settings.routes.is_some().then_some(&chosen), caps);
         let request = self.request(Phase::Plan, LEAD, &settings.lead, messages, max_tokens);
         Ok(Request { sampling: Sampling::GREEDY, grammar: Some(grammar), ..request })
     }
 
     /// The error says why the Lead's plan is no use.
-    pub(super) fn read_plan(&mut self, call: &Call) -> Result<Plan> {
-        let plan = parse(call)?;
-        plan.validate(&self.run.settings.seat_names())?;
-        // A field holds no quote, so a cut one follows the last key before the cut.
-        for field in call.cut_lines().filter_map(|line| line.rsplit('"').nth(2)) {
-            match plan.sub_questions.contains_key(field) {
-                true => self.warn(Weight::Degraded, format!("The {field} sub-question was cut at its cap.")),
-                false => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
+    fn read_plan(&mut self, call: &Call) -> Result<Plan> {
+        let (plan, settings) = (parse(call)?, &self.run.settings);
+        plan.validate(&settings.seat_names())?;
+        if let Some(fixed) = &settings.routes {
+            let same = plan.routes.iter().collect::<IndexSet<_>>() == fixed.iter().collect::<IndexSet<_>>();
+            ensure!(same, "its routes are not the ones that the user fixed");
+        }
+        for line in call.cut_lines() {
+            // A field holds no quote, so a cut one follows the last key before the cut.
+            match line.rsplit('"').nth(2).unwrap_or_default() {
+                _ if line.contains(r#""points": {"#) => self.warn(Weight::Marked, "A point was cut at its cap.".into()),
+                seat if plan.sub_questions.contains_key(seat) => {
+                    self.warn(Weight::Degraded, format!("The {seat} sub-question was cut at its cap."));
+                }
+                field => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
             }
         }
         Ok(plan)
@@ -86,8 +145,10 @@ impl Deliberation<'_> {
 }
 
 fn parse(call: &Call) -> Result<Plan> {
+    // A model with no grammar may put words or a code fence around it.
     let output = call.usable()?;
-    let written: Written = serde_json::from_str(output).context("it is not a whole plan")?;
+    let from_brace = &output[output.find('{').unwrap_or(0)..];
+    let written = Written::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")?;
     Ok(Plan {
         core_question: written.core_question,
         rationale: written.rationale,
@@ -95,6 +156,7 @@ fn parse(call: &Call) -> Result<Plan> {
         sub_questions: written.sub_questions,
         requires_recency_disclosure: written.requires_recency_disclosure,
         recency_notes: written.recency_notes,
+        points: written.points.into_iter().map(|(seat, points)| (seat, points.into_iter().collect())).collect(),
     })
 }
 
@@ -108,16 +170,23 @@ fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
         fixed.map_or_else(|| (0..1 << seats.len()).map(subset).collect(), |routes| vec![routes.clone()]);
     let branch = |routed: &Vec<&str>| {
         let votes = text::list(seats.iter().map(|seat| format!("\"{seat}\": {}", routed.contains(seat))));
-        let asks: Vec<_> =
-            routed.iter().map(|seat| format!(r#"{} sub_question "\"""#, literal(&format!("\"{seat}\": \"")))).collect();
-        format!(r#"{} recency ", \"sub_questions\": {{" {}"#, literal(&format!("{{{votes}}}")), asks.join(r#" ", " "#))
+        let by_seat = |key: &str, rule: &str| {
+            let members: Vec<_> = routed.iter().map(|seat| format!("{} {rule}", literal(&format!("\"{seat}\": ")))).collect();
+            format!(r#"", \"{key}\": {{" {} "}}""#, members.join(r#" ", " "#))
+        };
+        let points = if caps.point > 0 { by_seat("points", "points") } else { String::new() };
+        format!("{} recency {} {points}", literal(&format!("{{{votes}}}")), by_seat("sub_questions", "asked"))
     };
     let branches = subsets.iter().map(branch).collect::<Vec<_>>().join("\n    | ");
-    let Caps { core_question, rationale, recency_notes, sub_question } = caps;
+    let Caps { core_question, rationale, recency_notes, sub_question, point } = caps;
+    let (point, more_points) = (point.max(1), MOST_POINTS - 1);
     format!(
-        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": \"" rationale "\", \"routes\": " routed "}}}}"
+        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": \"" rationale "\", \"routes\": " routed "}}"
 routed: {branches}
 recency: ", \"requires_recency_disclosure\": " ("false" | "true, \"recency_notes\": \"" recency_notes "\"")
+asked: "\"" sub_question "\""
+points: "[\"" point ("\", \"" point){{1,{more_points}}} "\"]"
+point[max_tokens={point}]: TEXT
 core_question[max_tokens={core_question}]: TEXT
 rationale[max_tokens={rationale}]: TEXT
 recency_notes[max_tokens={recency_notes}]: TEXT

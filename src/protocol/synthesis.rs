@@ -6,14 +6,19 @@ use super::{
     Deliberation, Next,
     limits::{self, RETOKENISED},
     planning::CAPS,
-    writing::{LEAD, key, quoted},
+    writing::{LEAD, quoted},
 };
-use crate::domain::{Message, Phase, Plan, Request, Seat, Weight};
+use crate::domain::{Message, Phase, Plan, Request, Seat, Stop, Weight};
+
+/// What the calls of `--fast` add to the prompt of a synthesis, besides the text that they write.
+const SECTION_INSTRUCTIONS: usize = 128;
 
 pub struct Contribution<'a> {
     pub seat: &'a str,
     /// None for a seat that failed.
-    pub text: Option<&'a str>,
+    pub text: Option<String>,
+    /// What the checks found wrong in it.
+    pub corrections: Vec<String>,
 }
 
 /// Limits under which the contributions and the synthesis fit the Lead's context together.
@@ -25,30 +30,40 @@ pub struct Shares {
 
 impl Deliberation<'_> {
     pub(super) fn shares(&self, seats: &[&Seat], plan: Option<&Plan>) -> Result<Shares> {
-        let blanks: Vec<_> = seats.iter().map(|seat| Contribution { seat: &seat.name, text: Some("") }).collect();
+        let blanks: Vec<_> = seats.iter().map(|seat| Contribution { seat: &seat.name, text: Some(String::new()), corrections: Vec::new() }).collect();
         let messages = self.synthesis_messages(plan, &blanks);
         let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
+        let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
+        let unknown = unknown_note + instructions + seats.len() * self.passage_budget(seats)?;
         let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
 
         let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
         let least = needed(seat.min(limits::SHORTEST), answer.min(limits::SHORTEST));
-        let room = self.room_after(&self.run.settings.lead.model, &messages, unknown_note + least)? - unknown_note;
+        let room = self.room_after(&self.run.settings.lead.model, &messages, unknown + least)? - unknown;
         let used = room.min(needed(seat, answer));
         let prompt = self.sizer.count(&self.run.settings.lead.model, &messages)?;
-        Ok(Shares { seat: seat * used / needed(seat, answer), total: prompt + unknown_note + used })
+        Ok(Shares { seat: seat * used / needed(seat, answer), total: prompt + unknown + used })
     }
 
     pub(super) fn synthesise(&mut self, plan: &Plan, mut contributions: Vec<Contribution<'_>>) -> Result<Next> {
         let (lead, wanted) = (&self.run.settings.lead, self.wanted(limits::ANSWER));
-        self.shorten_to_fit(plan, &mut contributions, wanted.min(limits::SHORTEST))?;
+        let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
+        self.shorten_to_fit(plan, &mut contributions, wanted.min(limits::SHORTEST) + instructions)?;
         let messages = self.synthesis_messages(Some(plan), &contributions);
-        let max_tokens = wanted.min(self.room_after(&lead.model, &messages, 1)?);
-        let tensions =
-            Tensions::new(contributions.iter().filter(|contribution| contribution.text.is_some()).count(), max_tokens);
-        let Some(call) = self.run.finished(&key(Phase::Synthesis, LEAD)) else {
-            let request = self.request(Phase::Synthesis, LEAD, lead, messages, max_tokens);
-            return Ok(Next::Round(vec![Request { grammar: Some(tensions.grammar()), ..request }]));
+        let max_tokens = wanted.min(self.room_after(&lead.model, &messages, instructions + 1)? - instructions);
+        let request = self.request(Phase::Synthesis, LEAD, lead, messages, max_tokens);
+        let present = contributions.iter().filter(|contribution| contribution.text.is_some()).count();
+        if self.run.settings.fast {
+            return self.synthesise_in_sections(&request, present);
+        }
+        let tensions = Tensions::new(present, max_tokens, 60);
+        let call = match self.calls([Request { grammar: Some(tensions.grammar(r"/[^\x00-\x20](?s:.*)/")), ..request }]) {
+            Ok(calls) => calls[0],
+            Err(round) => return Ok(round),
         };
+        if call.stop == Stop::End && !["Tensions", "Synthesis"].iter().all(|heading| call.output.contains(heading)) {
+            self.warn(Weight::Marked, "The Lead did not keep its tensions and its synthesis apart.".into());
+        }
         if !call.cuts.is_empty() {
             self.warn(
                 self.weight_of_cut(call),
@@ -65,12 +80,12 @@ impl Deliberation<'_> {
         while self.sizer.count(model, &self.synthesis_messages(Some(plan), contributions))? + answer
             > self.sizer.room(model)?
         {
-            let longest = contributions.iter_mut().max_by_key(|contribution| contribution.text.map(str::len));
-            let Some(Contribution { seat, text: Some(text) }) = longest.filter(|longest| longest.text != Some(""))
+            let longest = contributions.iter_mut().max_by_key(|contribution| contribution.text.as_ref().map(String::len));
+            let Some(Contribution { seat, text: Some(text), .. }) = longest.filter(|longest| longest.text.as_deref() != Some(""))
             else {
                 break;
             };
-            *text = &text[..text.floor_char_boundary(text.len() * 3 / 4)];
+            text.truncate(text.floor_char_boundary(text.len() * 3 / 4));
             self.warn(
                 Weight::Degraded,
                 format!(
@@ -82,45 +97,50 @@ impl Deliberation<'_> {
     }
 
     fn synthesis_messages(&self, plan: Option<&Plan>, contributions: &[Contribution<'_>]) -> Vec<Message> {
-        let mut parts = vec![quoted("question", "", &self.run.question)];
-        for Contribution { seat, text } in contributions {
+        let mut parts = self.matter();
+        for Contribution { seat, text, corrections } in contributions {
             parts.push(match text {
-                Some(text) => quoted("contribution", &format!("from=\"{seat}\""), text),
+                Some(text) => quoted("contribution", &[("from", seat)], text),
                 None => format!("The {seat} specialist is missing."),
             });
+            if !corrections.is_empty() {
+                parts.push(format!("A calculator found these errors in the {seat} contribution. Use the corrected figures."));
+                parts.push(quoted("corrections", &[], &corrections.join("\n")));
+            }
         }
         if let Some(plan) = plan.filter(|plan| plan.requires_recency_disclosure) {
             parts.push("The answer depends on facts that may be newer than the specialists' training.".into());
-            parts.push(quoted("may-have-changed", "", &plan.recency_notes));
+            parts.push(quoted("may-have-changed", &[], &plan.recency_notes));
         }
         Message::pair(&self.run.settings.prompts.synthesis, &parts.join("\n\n"))
     }
 }
 
-/// How many tensions there are, and the tokens in each. They take about half the limit at most.
-struct Tensions {
+/// How many tensions there are, and the tokens in each.
+pub struct Tensions {
     least: usize,
     most: usize,
     cap: usize,
 }
 
 impl Tensions {
-    fn new(contributions: usize, max_tokens: usize) -> Self {
+    /// They take `percent` of the limit at most.
+    pub fn new(contributions: usize, max_tokens: usize, percent: usize) -> Self {
         let most = if max_tokens >= 1024 { 5 } else { 3 };
         Self {
             least: if contributions > 1 { 3 } else { 1 },
             most,
-            cap: (max_tokens.saturating_sub(32) * 6 / 10 / most).max(1),
+            cap: (max_tokens.saturating_sub(32) * percent / 100 / most).max(1),
         }
     }
 
-    fn grammar(&self) -> String {
+    /// `synthesis` is a Lark expression, with any rules of its own on later lines.
+    pub fn grammar(&self, synthesis: &str) -> String {
         let Self { least, most, cap } = self;
         format!(
-            r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" BODY
+            r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" {synthesis}
 tension: "- " line /\n\n?/
 line[max_tokens={cap}]: /[^\x00-\x20#][^\n]*/
-BODY: /[^\x00-\x20](?s:.*)/
 "###
         )
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     Deliberation, form,
-    writing::{LEAD, key, quoted},
+    writing::{LEAD, key},
 };
 use crate::domain::{Call, Message, Mode, Phase, Request, Sampling, Stakes, Triage, Weight};
 
@@ -24,7 +24,7 @@ pub fn by_stakes(stakes: Stakes) -> Mode {
 impl Deliberation<'_> {
     pub(super) fn triage_request(&self) -> Result<Request> {
         let settings = &self.run.settings;
-        let messages = Message::pair(&settings.prompts.triage, &quoted("question", "", &self.run.question));
+        let messages = Message::pair(&settings.prompts.triage, &self.asked().join("\n\n"));
         self.room_after(&settings.lead.model, &messages, MAX_TOKENS)?;
         let request = self.request(Phase::Triage, LEAD, &settings.lead, messages, MAX_TOKENS);
         Ok(Request { sampling: Sampling::GREEDY, grammar: Some(GRAMMAR.into()), ..request })
@@ -47,7 +47,7 @@ impl Deliberation<'_> {
 
 fn read(call: &Call) -> Result<Triage> {
     let reply = call.usable()?;
-    let (mode, reason) = match form::value(reply, "Kind")? {
+    let (mode, reason) = match form::parsed::<String>(reply, "Kind")?.as_str() {
         "fact" => (Mode::Single, "it asks for a simple fact".into()),
         "creative" => (Mode::Single, "it is a creative request".into()),
         "subjective" => (Mode::Single, "it is a matter of opinion".into()),

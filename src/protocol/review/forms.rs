@@ -51,7 +51,7 @@ pub fn critique() -> Form {
 pub fn read_critique(critic: &str, text: String) -> Result<Critique> {
     Ok(Critique {
         critic: critic.into(),
-        agrees: form::value(&text, AGREE)? == "yes",
+        agrees: form::parsed::<String>(&text, AGREE)? == "yes",
         severity: form::parsed(&text, "Severity")?,
         text,
     })
@@ -85,7 +85,8 @@ remark[max_tokens=160]: {LINE}"#
 /// A verdict with no confidence yet.
 pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
     let line = |label| form::value(reply, label).map(String::from);
-    let named = form::value(reply, AGREEMENT)?;
+    let votes = regex!(r"\b([A-Z])\W+(?i:yes)\b").captures_iter(form::value(reply, AGREEMENT)?);
+    let agreeing: Vec<_> = votes.filter_map(|vote| vote[1].chars().next()).collect();
     Ok(Verdict {
         consensus: line("Consensus")?,
         conflicts: line("Conflicts")?,
@@ -94,7 +95,7 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
         agrees_with: responses
             .iter()
             .map(|response| response.letter)
-            .filter(|letter| named.contains(&format!("{letter}: yes")))
+            .filter(|letter| agreeing.contains(letter))
             .collect(),
         confidence: 0.0,
         findings: problems(reply),
@@ -103,7 +104,7 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
 
 /// The text that follows the agreement, if it begins with this label.
 fn ending<'a>(reply: &'a str, label: &str) -> Option<&'a str> {
-    form::after(reply, AGREEMENT)?.split_once('\n')?.1.trim_start().strip_prefix(label)?.strip_prefix(':')
+    form::labelled(form::after(reply, AGREEMENT)?.split_once('\n')?.1.trim_start(), label)
 }
 
 /// Each once, worst first. Sorting here spares the chairman from having to think of them in order.

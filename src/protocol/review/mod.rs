@@ -10,7 +10,7 @@ pub use forms::shown;
 
 use self::{blinding::Blindfold, requests::Limits};
 use super::{Deliberation, Next};
-use crate::domain::{Call, Council, Member, Request, Response, Review, Verdict, Weight};
+use crate::domain::{Call, Council, Member, Response, Review, Verdict, Weight};
 
 pub const CHAIRMAN: &str = "chairman";
 
@@ -24,6 +24,9 @@ pub struct Panel<'a> {
 
 impl<'a> Deliberation<'a> {
     pub(super) fn review(&mut self, panel: Panel<'a>) -> Result<Next> {
+        if let Some(next) = self.read_documents(self.review_reading(panel)?)? {
+            return Ok(next);
+        }
         let (council, limits) = (panel.council, self.review_limits(panel)?);
         let blindfold = Blindfold::new(council, &self.run.question);
 
@@ -52,17 +55,6 @@ impl<'a> Deliberation<'a> {
             Ok(calls) => self.decide(council, calls[0], responses),
             Err(round) => round,
         })
-    }
-
-    /// The call for each request, or else the round of those that are still to be made.
-    fn calls(&self, requests: impl IntoIterator<Item = Request>) -> Result<Vec<&'a Call>, Next> {
-        let (made, unmade): (Vec<_>, Vec<_>) =
-            requests.into_iter().partition(|request| self.run.finished(&request.key).is_some());
-        if unmade.is_empty() {
-            Ok(made.iter().filter_map(|request| self.run.finished(&request.key)).collect())
-        } else {
-            Err(Next::Round(unmade))
-        }
     }
 
     /// The members that answered, with their responses, lettered in an order that only the seed decides.

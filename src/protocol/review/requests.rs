@@ -10,6 +10,7 @@ use crate::{
     protocol::{
         Deliberation,
         limits::{self, RETOKENISED},
+        reading::Reading,
         writing::quoted,
     },
 };
@@ -97,12 +98,12 @@ impl<'a> Deliberation<'a> {
     fn review_messages(&self, prompt: &str, rest: impl IntoIterator<Item = String>) -> Vec<Message> {
         Message::pair(
             prompt,
-            &[quoted("question", "", &self.run.question)].into_iter().chain(rest).collect::<Vec<_>>().join("\n\n"),
+            &self.matter().into_iter().chain(rest).collect::<Vec<_>>().join("\n\n"),
         )
     }
 
-    /// The wanted limits, lowered together until every call fits its model.
-    pub(super) fn review_limits(&self, panel: Panel<'a>) -> Result<Limits> {
+    /// The least and the wanted limits.
+    fn limit_range(&self, panel: Panel<'a>) -> (Limits, Limits) {
         let chair = forms::chair(panel.council, panel.council.members.len()).least_tokens();
         let floor =
             Limits { answer: forms::answer().least_tokens(), critique: forms::critique().least_tokens(), chair };
@@ -114,7 +115,23 @@ impl<'a> Deliberation<'a> {
         let wanted = floor.towards(wanted, 1000);
         // Below an eighth of the way a reply is too clipped to be worth reading, so the question is refused instead.
         let least = floor.towards(wanted, if self.run.settings.max_tokens.is_some() { 0 } else { 125 });
-        let mut thousandths = 1000;
+        (least, wanted)
+    }
+
+    /// Everybody reads the same text of the documents. It may take most of what the tightest call can spare.
+    pub(super) fn review_reading(&self, panel: Panel<'a>) -> Result<Reading<'a>> {
+        let ((least, wanted), mut budget) = (self.limit_range(panel), usize::MAX);
+        for reader in Self::readers(panel).iter().flatten() {
+            let room = self.room_after(reader.model, &self.review_messages(reader.prompt, []), reader.load(least))?;
+            let spare = room.saturating_sub(reader.load(wanted)).max((room - reader.load(least)) * 2 / 3);
+            budget = budget.min((spare as f64 / RETOKENISED) as usize);
+        }
+        Ok(Reading { reader: &panel.council.chairman, budget })
+    }
+
+    /// The wanted limits, lowered together until every call fits its model.
+    pub(super) fn review_limits(&self, panel: Panel<'a>) -> Result<Limits> {
+        let ((least, wanted), mut thousandths) = (self.limit_range(panel), 1000);
         for reader in Self::readers(panel).iter().flatten() {
             let room = self.room_after(reader.model, &self.review_messages(reader.prompt, []), reader.load(least))?;
             while reader.load(least.towards(wanted, thousandths)) > room {
@@ -124,14 +141,16 @@ impl<'a> Deliberation<'a> {
         Ok(least.towards(wanted, thousandths))
     }
 
-    pub(in crate::protocol) fn forecast_review(&self, panel: Panel<'a>) -> Result<Vec<Vec<Demand>>> {
+    pub(in crate::protocol) fn forecast_review(&mut self, panel: Panel<'a>) -> Result<Vec<Vec<Demand>>> {
+        let reading = self.forecast_reading(self.review_reading(panel)?)?;
         let limits = self.review_limits(panel)?;
         let demand = |reader: &Reader<'_>| {
             let tokens =
                 self.sizer.count(reader.model, &self.review_messages(reader.prompt, []))? + reader.load(limits);
             Ok(Demand { phase: reader.phase, seat: reader.seat.into(), model: reader.model.into(), tokens })
         };
-        Self::readers(panel).iter().map(|round| round.iter().map(demand).collect()).collect()
+        let rounds = Self::readers(panel).into_iter().map(|round| round.iter().map(demand).collect());
+        reading.into_iter().map(Ok).chain(rounds).collect()
     }
 
     pub(super) fn answer_request(&self, panel: Panel<'_>, member: &Member, limits: Limits) -> Request {
@@ -154,26 +173,22 @@ impl<'a> Deliberation<'a> {
         response: &Response,
         limits: Limits,
     ) -> Request {
-        let messages = self.review_messages(&panel.council.critique_prompt, [quoted("response", "", &response.text)]);
+        let messages = self.review_messages(&panel.council.critique_prompt, [quoted("response", &[], &response.text)]);
         let request = self.request(Phase::Critique, &critic.name, &critic.speaker, messages, limits.critique);
         let key = format!("{}:{}", request.key, response.member);
         let stall_limit = Some(Duration::from_secs_f64(panel.council.stall_seconds));
-        forms::critique().bind(Request { seed: self.seed(&key), key, stall_limit, ..request })
+        forms::critique().bind(Request { stall_limit, ..self.keyed(key, request) })
     }
 
     pub(super) fn chair_request(&self, panel: Panel<'_>, responses: &[Response], limits: Limits) -> Request {
         let mut parts = Vec::new();
         for response in responses {
-            let (label, flag) =
-                (format!("Response {}", response.letter), if response.acceptable { "" } else { " unacceptable" });
-            let score = if panel.critiques { format!(" score=\"{}\"{flag}", response.score) } else { String::new() };
-            parts.push(quoted("response", &format!("label=\"{label}\"{score}"), &response.text));
-            parts.extend(
-                response
-                    .critiques
-                    .iter()
-                    .map(|critique| quoted("critique", &format!("of=\"{label}\""), &critique.text)),
-            );
+            let (label, score) = (format!("Response {}", response.letter), response.score.to_string());
+            let mut attributes = vec![("label", label.as_str())];
+            attributes.extend(panel.critiques.then_some(("score", score.as_str())));
+            attributes.extend((panel.critiques && !response.acceptable).then_some(("rated", "unacceptable")));
+            parts.push(quoted("response", &attributes, &response.text));
+            parts.extend(response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)));
         }
         let council = panel.council;
         let request = self.request(

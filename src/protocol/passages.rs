@@ -1,0 +1,77 @@
+//! Chooses the passages of the user's documents that each seat is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::{Deliberation, limits, writing::quoted};
+use crate::{
+    documents::Index,
+    domain::{Message, PassageId, Plan, Seat},
+};
+
+/// About seven passages. The Lead reads every seat's, so each costs time twice.
+const MOST_TOKENS: usize = 1500;
+/// A sub-question can miss the word that finds the clause, so the user's question counts too, at this weight.
+const QUESTION_WEIGHT: f32 = 0.5;
+/// The most that a passage's tags and label take.
+const WRAPPER: usize = 64;
+
+impl Deliberation<'_> {
+    pub(super) fn quoted_passage(&self, id: PassageId) -> String {
+        let documents = &self.run.settings.documents;
+        let (passage, label) = (id.of(documents), id.label(documents));
+        let under = Some(("under", passage.heading.as_str())).filter(|(_, heading)| !heading.is_empty());
+        quoted("passage", &[("from", label.as_str())].into_iter().chain(under).collect::<Vec<_>>(), passage.text.trim_end())
+    }
+
+    /// The tokens of passages that each of `seats` may get. They leave most of each context to the answers.
+    pub(super) fn passage_budget(&self, seats: &[&Seat]) -> Result<usize> {
+        let (settings, documents) = (&self.run.settings, &self.run.settings.documents);
+        let free = |model: &str, prompt: &str, user: &str| {
+            let used = self.sizer.count(model, &Message::pair(prompt, user))?;
+            anyhow::Ok(self.sizer.room(model)?.saturating_sub(used + 2 * limits::SHORTEST))
+        };
+        // No token is shorter than a byte.
+        let all = PassageId::all(documents).map(|id| id.of(documents));
+        let mut budget = MOST_TOKENS.min(all.map(|passage| passage.text.len() + passage.heading.len() + WRAPPER).sum());
+        let lead = free(&settings.lead.model, &settings.prompts.synthesis, &self.asked().join("\n\n"))?;
+        for seat in seats {
+            budget = budget.min(lead / 3 / seats.len()).min(free(&seat.speaker.model, &seat.prompt, "")? / 2);
+        }
+        Ok(budget)
+    }
+
+    /// For each of `seats`, the best matches that fit its budget, in reading order.
+    pub(super) fn choose_passages(&self, seats: &[&Seat], plan: &Plan) -> Result<Vec<BTreeSet<PassageId>>> {
+        let (settings, documents) = (&self.run.settings, &self.run.settings.documents);
+        if documents.is_empty() {
+            return Ok(vec![BTreeSet::new(); seats.len()]);
+        }
+        let (index, budget) = (Index::new(documents), self.passage_budget(seats)?);
+        let choose = |seat: &&Seat| {
+            let asked = [&plan.sub_questions[&seat.name]].into_iter().chain(settings.corrections.get(&seat.name));
+            let asked: Vec<_> = asked.chain(plan.points.get(&seat.name).into_iter().flatten()).cloned().collect();
+            // Passages that match nothing come last, so that a short document is given whole.
+            let mut scores: BTreeMap<_, _> = PassageId::all(documents).map(|id| (id, 0.0)).collect();
+            for (query, weight) in [(&asked.join("\n"), 1.0), (&self.run.question, QUESTION_WEIGHT)] {
+                let hits = index.rank(query);
+                hits.iter().for_each(|hit| *scores.entry(hit.id).or_default() += weight * hit.score / hits[0].score);
+            }
+            let mut ranked: Vec<_> = scores.into_iter().collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+            let (mut chosen, mut spent) = (BTreeSet::new(), 0);
+            for (id, _) in ranked {
+                let text = self.quoted_passage(id);
+                spent += self.tokens(&seat.speaker.model, &text)?.max(self.tokens(&settings.lead.model, &text)?);
+                if spent > budget {
+                    break;
+                }
+                chosen.insert(id);
+            }
+            Ok(chosen)
+        };
+        seats.iter().map(choose).collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! The synthesis under `--fast`: one call writes the tensions, the conclusion and some headings, and then each
+//! heading's section is written at the same time.
+
+use anyhow::Result;
+
+use super::{
+    Deliberation, Next,
+    answer::{self, Draft},
+    form::LINE,
+    synthesis::Tensions,
+    writing::{numbered, part_key, quoted},
+};
+use crate::{
+    domain::{Call, Message, Request, Stop, Weight},
+    regex,
+};
+
+const SECTIONS: &str = "Sections:";
+const MOST_SECTIONS: usize = 4;
+const HEADING_TOKENS: usize = 24;
+
+/// The text of an outline that the user sees, and its headings. Until it is `whole`, a last line that may yet
+/// become the label of the headings is held back.
+pub fn read_outline(output: &str, whole: bool) -> (&str, Vec<&str>) {
+    let Some(label) = regex!(r"(?m)^Sections:[ \t]*$").find(output) else {
+        let last = output.rsplit('\n').next().filter(|last| !whole && SECTIONS.starts_with(last)).unwrap_or_default();
+        return (output[..output.len() - last.len()].trim_end(), Vec::new());
+    };
+    let lines = output[label.end()..].lines().map(|line| line.trim_matches([' ', '-', '*', '#', ':']));
+    let headings: indexmap::IndexSet<_> = lines.filter(|heading| !heading.is_empty()).collect();
+    (output[..label.start()].trim_end(), headings.into_iter().collect())
+}
+
+impl Deliberation<'_> {
+    /// `whole` is the request that would write the synthesis in one call.
+    pub(super) fn synthesise_in_sections(&mut self, whole: &Request, contributions: usize) -> Result<Next> {
+        let outline = match self.calls([outline_request(whole, contributions)]) {
+            Ok(calls) => calls[0],
+            Err(round) => return Ok(round),
+        };
+        let (shown, headings) = read_outline(&outline.output, true);
+        if outline.usable().is_err() || headings.is_empty() {
+            if outline.stop == Stop::End {
+                self.warn(Weight::Degraded, "The Lead named no sections, so the synthesis may be only a conclusion.".into());
+            }
+            return Ok(match self.conclude(outline) {
+                Next::Done(_) => Next::Done(Some(shown.into())),
+                failed => failed,
+            });
+        }
+        self.note_cuts("The Lead's", outline);
+        if !outline.cuts.is_empty() {
+            self.warn(self.weight_of_cut(outline), "A tension, the conclusion or a heading was cut at its cap.".into());
+        }
+        let sections = match self.calls(self.section_requests(whole, outline)?) {
+            Ok(calls) => calls,
+            Err(round) => return Ok(round),
+        };
+        for (heading, call) in headings.iter().zip(&sections) {
+            match call.usable() {
+                Ok(_) => self.note_cuts("The Lead's", call),
+                Err(cause) => self.warn(Weight::Missing, format!("The section \"{heading}\" is not whole: {cause}")),
+            }
+        }
+        let drafts = [outline].into_iter().chain(sections).map(|call| (call.key.clone(), Draft::from(call)));
+        Ok(Next::Done(Some(answer::so_far(&self.run.settings, &drafts.collect()))))
+    }
+
+    /// They begin as the outline's prompt does, and differ only at their ends.
+    fn section_requests(&self, whole: &Request, outline: &Call) -> Result<Vec<Request>> {
+        let (shown, headings) = read_outline(&outline.output, true);
+        let (parts, written) = (headings.len(), outline.tokens.completion - outline.tokens.reasoning);
+        let share = (whole.max_tokens.saturating_sub(written) / parts).max(1);
+        let request = |(heading, number): (&&str, usize)| {
+            let messages = extended(
+                whole,
+                &format!(
+                    "{}\n\nThe synthesis goes on in these sections, which are being written apart:\n{}\n\nRepeat \
+                     nothing above and write no heading. Deal with the tensions that bear on it, and write the text \
+                     of section {number} alone: {heading}",
+                    quoted("answer-so-far", &[], shown),
+                    numbered(&headings)
+                ),
+            );
+            let max_tokens = share.min(self.sizer.room(&whole.model)?.saturating_sub(self.sizer.count(&whole.model, &messages)?));
+            let grammar = Some(r"start: /[^\x00-\x20#](?s:.*)/".into());
+            Ok(self.keyed(part_key(&whole.key, number), Request { messages, max_tokens, grammar, parts, ..whole.clone() }))
+        };
+        headings.iter().zip(1..).map(request).collect()
+    }
+}
+
+/// Takes up to about 60% of the limit.
+fn outline_request(whole: &Request, contributions: usize) -> Request {
+    let messages = extended(
+        whole,
+        &format!(
+            "Write the tensions. Under \"## Synthesis\" write only your conclusion, in one paragraph. Then write the \
+             line \"{SECTIONS}\" and list two to four short headings, under which the rest will be written."
+        ),
+    );
+    let limit = whole.max_tokens;
+    let (conclusion, heading) = ((limit / 8).max(1), (limit / 32).clamp(1, HEADING_TOKENS));
+    let rest = format!(
+        r#"conclusion "\n\n{SECTIONS}\n" heading{{1,{}}} "- " title /\n/?
+heading: "- " title "\n"
+conclusion[max_tokens={conclusion}]: {LINE}
+title[max_tokens={heading}]: {LINE}"#,
+        MOST_SECTIONS - 1
+    );
+    let grammar = Tensions::new(contributions, limit, 45).grammar(&rest);
+    Request { messages, grammar: Some(grammar), continued: true, ..whole.clone() }
+}
+
+fn extended(request: &Request, text: &str) -> Vec<Message> {
+    Message::pair(&request.messages[0].content, &format!("{}\n\n{text}", request.messages[1].content))
+}

@@ -1,0 +1,84 @@
+//! Makes a run to drive out of one that is over: the same run resumed, a seat done again, or a further question.
+
+use anyhow::Result;
+
+use super::{review::CHAIRMAN, writing::LEAD};
+use crate::{
+    domain::{Call, Earlier, Mode, Phase, Run, Settings, Status, Stop, text},
+    refuse,
+};
+
+/// It must fit beside a prompt that was sized without it.
+const LONGEST_NOTE: usize = 2000;
+
+/// The run, with every call open again that failed and that nothing was built on.
+pub fn resume(run: Run) -> Result<Run> {
+    if matches!(run.status, Status::Complete | Status::Degraded) {
+        refuse!("run {} is finished; `council runs redo` does a part of it again", run.id);
+    }
+    ensure_readable(&run)?;
+    // A reply can be whole and still be what failed the run.
+    let last = if run.settings.plan_only { Phase::Plan } else { Phase::Chair };
+    let is_sound = |call: &Call| call.usable().is_ok() && !(run.status == Status::Failed && call.phase == last);
+    let reached = run.calls.iter().filter(|call| is_sound(call)).map(|call| call.phase.order()).max();
+    let reopen = |call: &Call| match is_sound(call) || Some(call.phase.order()) < reached {
+        true => call.clone(),
+        false => Call { stop: Stop::Cancelled, ..call.clone() },
+    };
+    let calls = run.calls.iter().map(reopen).collect();
+    let Run { id, created, case, parent, seconds, memory, loads, pauses, .. } = run;
+    let fresh = Run::new(run.mode, &run.question, run.settings);
+    Ok(Run { id, created, case, parent, calls, seconds, memory, loads, pauses, ..fresh })
+}
+
+/// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
+/// answer or the chairman. It has a new seed, or the seat would only repeat itself.
+pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> {
+    ensure_readable(&run)?;
+    let speaks = |call: &&Call| call.phase.speaks();
+    let seats: indexmap::IndexSet<_> = run.calls.iter().filter(speaks).map(|call| call.seat.as_str()).collect();
+    if seats.is_empty() {
+        refuse!("nobody has answered in run {} yet; try `council runs resume`", run.id);
+    } else if !seats.contains(seat) {
+        refuse!("`{seat}` did not answer in run {}; choose from {}", run.id, text::list(seats));
+    }
+    let depends = |call: &Call| {
+        let critiqued = call.phase == Phase::Critique && call.key.rsplit(':').next() == Some(seat);
+        (call.phase.speaks() && [seat, LEAD, CHAIRMAN].contains(&call.seat.as_str())) || critiqued
+    };
+    let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));
+    let calls = kept.map(|call| Call { started: None, ..call.clone() }).collect();
+
+    let mut settings = Settings { seed, ..run.settings };
+    if let Some(note) = note.map(str::trim).filter(|note| !note.is_empty()) {
+        let notes = settings.corrections.entry(seat.into()).or_default();
+        *notes = format!("{notes}\n{note}").trim_start().into();
+        if notes.chars().count() > LONGEST_NOTE {
+            refuse!("the notes for one seat may hold {LONGEST_NOTE} characters in all");
+        }
+    }
+    Ok(Run { case: run.case, parent: Some(run.id), calls, ..Run::new(run.mode, &run.question, settings) })
+}
+
+/// A new run that knows the questions so far, the last answer, and their documents as well as its own.
+pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Settings) -> Result<Run> {
+    let Some(answer) = earlier.answer else { refuse!("run {} has no answer to follow up", earlier.id) };
+    let mut questions = earlier.settings.earlier.map(|before| before.questions).unwrap_or_default();
+    questions.push(earlier.question);
+    settings.earlier = Some(Earlier { questions, answer });
+    settings.redact |= earlier.settings.redact;
+    // A file that is given again takes the place of its older text.
+    let mut documents = earlier.settings.documents;
+    documents.retain(|old| settings.documents.iter().all(|new| new.name != old.name));
+    settings.documents.splice(..0, documents);
+    Ok(Run { parent: Some(earlier.id), ..Run::new(mode, question, settings) })
+}
+
+fn ensure_readable(run: &Run) -> Result<()> {
+    if run.status == Status::Running {
+        refuse!("run {} is still running", run.id);
+    } else if run.settings.redact {
+        refuse!("run {} is redacted, so its record lacks what the models were told", run.id);
+    }
+    Ok(())
+}
