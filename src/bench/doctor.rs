@@ -1,18 +1,19 @@
 //! A self-test of the build, the machine and each model of a cabinet.
 
-use anyhow::{Context, Result, anyhow, bail};
+mod probe;
+
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use crate::{
-    cabinet::{Cabinet, Home, Model},
-    domain::{Backend, Build, Cancel, Demand, Event, Message, Mode, Phase, Request, Run, Sampling, Stop, text},
-    engine::{Engine, Hardware, Heat, Machine, Options, native},
+    cabinet::{Address, Cabinet, Home, Model},
+    domain::{Build, Cancel, Mode, Run, text},
+    driver::Fleet,
+    engine::{Hardware, Heat, Machine, Options, native},
     models::{self, Progress},
     protocol,
+    remote::Reach,
 };
-
-const PROBE_WORD: &str = "Marigold";
-const PROBE_TOKENS: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +37,8 @@ pub struct Doctor<'a> {
     pub cabinet: &'a Cabinet,
     pub home: &'a Home,
     pub memory_budget: Option<u64>,
+    /// A server out of reach is not probed.
+    pub reach: Reach,
     pub cancel: &'a Cancel,
 }
 
@@ -66,18 +69,26 @@ impl Doctor<'_> {
         report(heat(Heat::from_env()?));
         report(check("cabinet", Health::Ok, text::list([&self.cabinet.name].into_iter().chain(&self.cabinet.note))));
 
-        let mut sound = Vec::new();
+        let (mut sound, mut plannable) = (Vec::new(), true);
         for model in self.cabinet.models.values().take_while(|_| !self.cancel.is_set()) {
-            let file = outcome(&format!("{} file", model.name), self.integrity(model, progress));
-            sound.extend((file.health == Health::Ok).then_some(model));
-            report(file);
+            let found = match model.address()? {
+                Some(address) => self.server(model, &address),
+                None => outcome(&format!("{} file", model.name), self.integrity(model, progress)),
+            };
+            sound.extend((found.health == Health::Ok).then_some(model));
+            plannable &= found.health != Health::Failed;
+            report(found);
         }
-        if sound.len() == self.cabinet.models.len() {
-            report(outcome("memory plan", self.memory_plan(&sound)));
+        if plannable && !self.cancel.is_set() {
+            report(outcome("memory plan", self.memory_plan()));
         }
         for model in sound {
             progress.begin(&format!("Probing {}", model.name), None);
-            let probe = self.probe(model);
+            let probe = self.open(&[model], self.reach).and_then(|mut fleet| {
+                probe::run(model, &mut fleet, self.cancel, &mut |warning| {
+                    report(check(&format!("{} server", model.name), Health::Warning, warning));
+                })
+            });
             if self.cancel.is_set() {
                 break;
             }
@@ -114,70 +125,31 @@ impl Doctor<'_> {
         })
     }
 
-    fn open(&self, models: &[&Model]) -> Result<Engine> {
-        Engine::open(
-            models,
-            self.home,
-            Options { memory_budget: self.memory_budget, lead: Some(models[0].name.clone()), keep_warm: false },
-        )
-    }
-
-    fn memory_plan(&self, models: &[&Model]) -> Result<String> {
-        let mut engine = self.open(models)?;
-        let steps = engine.plan(&protocol::forecast(&Run::sample(Mode::Experts, self.cabinet.settings()), &engine)?)?;
-        let peak = text::size(steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0));
-        let lead_stays = steps.iter().all(|step| step.loaded.contains(&self.cabinet.lead));
-        Ok(format!(
-            "a question peaks at {peak} at most, and the Lead {}",
-            if lead_stays { "stays loaded" } else { "is swapped" }
-        ))
-    }
-
-    /// Asks for a word that only the system prompt holds.
-    fn probe(&self, model: &Model) -> Result<String> {
-        let request = Request {
-            key: "probe".into(),
-            phase: Phase::Direct,
-            seat: "probe".into(),
-            model: model.name.clone(),
-            messages: Message::pair(
-                &format!("The project is called {PROBE_WORD}. Reply in one short sentence."),
-                "What is the project called?",
-            ),
-            sampling: Sampling::GREEDY,
-            seed: 1,
-            max_tokens: PROBE_TOKENS,
-            grammar: None,
-            stall_limit: None,
-        };
-        let mut engine = self.open(&[model])?;
-        let (mut call, mut warnings) = (None, Vec::new());
-        let mut listen = |event| match event {
-            Event::Finished(finished) => call = Some(finished),
-            Event::Warned(warning) => warnings.push(warning.text),
-            _ => {}
-        };
-        let demand = Demand {
-            phase: request.phase,
-            seat: request.seat.clone(),
-            model: request.model.clone(),
-            tokens: 2 * PROBE_TOKENS,
-        };
-        engine.admit(&[vec![demand]], &mut listen)?;
-        engine.run(&[request], self.cancel, &mut listen);
-
-        let call = call.context("it was cancelled")?;
-        let reply = call.usable()?;
-        let start = &reply[..reply.floor_char_boundary(120)];
-        let fix = format!("Set `template` under [models.{}] to the format that the model was trained on.", model.name);
-        if let Some(warning) = warnings.first() {
-            bail!("{warning}");
-        } else if call.stop != Stop::End {
-            bail!("it did not stop within {PROBE_TOKENS} tokens, and began {start:?}\n{fix}");
-        } else if !format!("{} {reply}", call.reasoning).to_lowercase().contains(&PROBE_WORD.to_lowercase()) {
-            bail!("it did not repeat a word from its system prompt, and said {start:?}\n{fix}");
+    fn server(&self, model: &Model, address: &Address) -> Check {
+        let subject = format!("{} server", model.name);
+        if self.reach.includes(address) {
+            return check(&subject, Health::Ok, address);
         }
-        Ok(format!("the system prompt arrived, and it stopped after {} tokens", call.tokens.completion))
+        check(&subject, Health::Warning, format!("{address} is off this machine\nTo probe it, pass --allow-remote."))
+    }
+
+    fn open(&self, models: &[&Model], reach: Reach) -> Result<Fleet> {
+        let lead = Some(models[0].name.clone());
+        Fleet::open(models, self.home, Options { memory_budget: self.memory_budget, lead, ..Options::default() }, reach)
+    }
+
+    fn memory_plan(&self) -> Result<String> {
+        let mut fleet = self.open(&self.cabinet.models.values().collect::<Vec<_>>(), Reach::Nowhere)?;
+        let forecast = fleet.local(&protocol::forecast(&Run::sample(Mode::Experts, self.cabinet.settings()), &fleet)?);
+        let Some(engine) = fleet.engine() else { return Ok("no model is loaded in this process".into()) };
+        let steps = engine.plan(&forecast)?;
+        let peak = text::size(steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0));
+        let lead = match steps.iter().all(|step| step.loaded.contains(&self.cabinet.lead)) {
+            _ if self.cabinet.models[&self.cabinet.lead].endpoint.is_some() => "is on a server",
+            true => "stays loaded",
+            false => "is swapped",
+        };
+        Ok(format!("a question peaks at {peak} at most, and the Lead {lead}"))
     }
 }
 

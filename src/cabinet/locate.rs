@@ -50,6 +50,7 @@ impl Model {
             Source::Local(path) if !(self.is_prepared() && path.exists()) => {
                 cause.context(format!("model {}", self.name))
             }
+            Source::Endpoint => cause.context(format!("model {}", self.name)),
             _ => anyhow::anyhow!("model {} is not ready: {cause:#}\nRun: {}", self.name, self.fetch_command),
         })
     }
@@ -86,6 +87,7 @@ impl Model {
                 }
                 files.into_iter().map(|file| (file, None)).unzip()
             }
+            Source::Endpoint => bail!("it runs on a server, and has no file here"),
         };
         Ok(Located { files, digests, pinned: self.sha256.as_ref().map(|pinned| pinned.to_lowercase()) })
     }
@@ -99,6 +101,7 @@ impl Model {
     pub fn prepared_path(&self, home: &Home) -> Result<PathBuf> {
         let (label, stamps) = match self.source() {
             Source::Hub { repo, .. } => (Path::new(repo).file_name(), Vec::new()),
+            Source::Endpoint => (None, Vec::new()),
             Source::Local(path) => {
                 let files = self.locate_source(home)?.files;
                 (path.file_stem(), files.iter().map(|file| digest::stamp(file)).collect::<Result<_>>()?)

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use strum::{Display, EnumString, VariantNames};
 
-use super::digest;
+use super::{Address, digest};
 use crate::{
     domain::{Sampling, Speaker},
     regex,
@@ -36,6 +36,19 @@ pub enum TemplateName {
     Harmony,
 }
 
+/// The kinds of OpenAI-compatible server, which differ in the settings that they take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Server {
+    /// Is sent only what every server takes.
+    #[default]
+    Generic,
+    OpenAi,
+    #[serde(rename = "llama.cpp")]
+    LlamaCpp,
+    Vllm,
+}
+
 /// Where a model's weights come from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Source<'a> {
@@ -43,6 +56,8 @@ pub enum Source<'a> {
     Hub { repo: &'a str, revision: &'a str, file: Option<&'a str> },
     /// A GGUF file, or the folder of a safetensors checkpoint.
     Local(&'a std::path::Path),
+    /// They stay on a server, at [`Model::address`].
+    Endpoint,
 }
 
 /// One `[models.NAME]` entry. docs/configuration.md describes the keys.
@@ -58,6 +73,19 @@ pub struct Model {
     pub revision: Option<String>,
     pub file: Option<String>,
     pub path: Option<PathBuf>,
+    /// May hold credentials, so show [`Self::shown_endpoint`].
+    pub endpoint: Option<String>,
+    /// The server's name for it.
+    #[serde(rename = "name")]
+    pub served_name: Option<String>,
+    pub server: Option<Server>,
+    /// The environment variable that holds the server's key.
+    pub api_key_env: Option<String>,
+    /// Known only to be refused, since the error for an unknown key would quote its line.
+    #[serde(alias = "key", alias = "token")]
+    pub api_key: Option<IgnoredAny>,
+    pub concurrency: Option<usize>,
+    pub stall_seconds: Option<f64>,
     pub sha256: Option<String>,
     pub quantize: Option<Quantization>,
     /// A [`TemplateName`] or a path.
@@ -74,12 +102,13 @@ pub struct Model {
 }
 
 /// Less than this holds no system prompt with an answer.
-const MIN_CONTEXT: usize = 256;
+pub const MIN_CONTEXT: usize = 256;
 
 impl Model {
     pub fn source(&self) -> Source<'_> {
         match &self.path {
             Some(path) => Source::Local(path),
+            None if self.endpoint.is_some() => Source::Endpoint,
             None => Source::Hub {
                 repo: self.repo.as_deref().unwrap_or_default(),
                 revision: self.revision.as_deref().unwrap_or("main"),
@@ -88,11 +117,27 @@ impl Model {
         }
     }
 
+    /// Its server's address, if it has one. Anthropic's is an error.
+    pub fn address(&self) -> Result<Option<Address>> {
+        let address = self.endpoint.as_deref().map(Address::parse).transpose().context("`endpoint`")?;
+        ensure!(
+            !address.as_ref().is_some_and(Address::is_anthropic),
+            "`endpoint` points at Anthropic, which only `council bench compare` may reach, under its spending cap"
+        );
+        Ok(address)
+    }
+
+    /// Its server's address, without credentials.
+    pub fn shown_endpoint(&self) -> Option<String> {
+        Some(self.address().ok()??.to_string())
+    }
+
     /// Whether the source is a safetensors checkpoint, which must be imported.
     pub fn is_checkpoint(&self) -> bool {
         match self.source() {
             Source::Hub { file, .. } => file.is_none(),
             Source::Local(path) => path.is_dir(),
+            Source::Endpoint => false,
         }
     }
 
@@ -114,21 +159,23 @@ impl Model {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        match (&self.repo, &self.path) {
-            (None, None) | (Some(_), Some(_)) => bail!("give either `repo` or `path`"),
-            (Some(repo), None) => {
+        match (&self.repo, &self.path, &self.endpoint) {
+            (Some(repo), None, None) => {
                 ensure!(
                     regex!(r"^[\w-][\w.-]*/[\w-][\w.-]*$").is_match(repo),
                     "`repo` must be OWNER/NAME, not `{repo}`"
                 );
             }
-            (None, Some(_)) => {
+            (None, Some(_), None) => {
                 ensure!(
                     self.file.is_none() && self.revision.is_none(),
                     "`file` and `revision` go with `repo`, not `path`"
                 );
             }
+            (None, None, Some(_)) => {}
+            _ => bail!("give one of `repo`, `path` and `endpoint`"),
         }
+        self.validate_endpoint()?;
         if let Some(revision) = &self.revision {
             let plain = regex!(r"^\w[\w./-]*$").is_match(revision) && !revision.contains("..");
             ensure!(plain, "`revision` must be a branch, tag or commit, not `{revision}`");
@@ -143,6 +190,46 @@ impl Model {
         ensure!(self.context.is_none_or(|tokens| tokens >= MIN_CONTEXT), "`context` must be at least {MIN_CONTEXT}");
         validate_sampling(self.sampling)
     }
+
+    /// No error quotes a value, which may be a key put in the wrong place.
+    fn validate_endpoint(&self) -> Result<()> {
+        ensure!(
+            self.api_key.is_none() && self.api_key_env.iter().all(|name| regex!("^[A-Z_][A-Z0-9_]*$").is_match(name)),
+            "put the key in an environment variable, and that variable's name, in capitals, in `api_key_env`"
+        );
+        let given = |keys: &[(&'static str, bool)]| keys.iter().find(|(_, given)| *given).map(|(key, _)| *key);
+        let Some(address) = self.address()? else {
+            let stray = given(&[
+                ("name", self.served_name.is_some()),
+                ("server", self.server.is_some()),
+                ("api_key_env", self.api_key_env.is_some()),
+                ("concurrency", self.concurrency.is_some()),
+                ("stall_seconds", self.stall_seconds.is_some()),
+            ]);
+            return stray.map_or(Ok(()), |key| bail!("`{key}` goes with `endpoint`"));
+        };
+        if let Some(key) = given(&[
+            ("file", self.file.is_some()),
+            ("revision", self.revision.is_some()),
+            ("sha256", self.sha256.is_some()),
+            ("quantize", self.quantize.is_some()),
+            ("template", self.template.is_some()),
+            ("draft", self.draft.is_some()),
+        ]) {
+            bail!("`{key}` does not go with `endpoint`: the server decides it");
+        }
+        ensure!(
+            !(address.has_login() && self.api_key_env.is_some()),
+            "give `api_key_env` or a user and password in `endpoint`, not both"
+        );
+        ensure!(self.concurrency != Some(0), "`concurrency` must be at least 1");
+        self.stall_seconds.map_or(Ok(()), validate_stall)
+    }
+}
+
+pub(super) fn validate_stall(seconds: f64) -> Result<()> {
+    ensure!(seconds > 0.0 && seconds <= 86_400.0, "`stall_seconds` must be above 0 and at most a day");
+    Ok(())
 }
 
 pub(super) fn validate_sampling(Sampling { temperature, top_p, repeat_penalty, .. }: Sampling) -> Result<()> {

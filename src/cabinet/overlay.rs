@@ -9,8 +9,10 @@ use toml::{Table, Value};
 
 use super::{TemplateName, prompts};
 
-/// These describe one particular file, so a new `repo` or `path` inherits none of them.
+/// These describe one particular file, so a new `repo`, `path` or `endpoint` inherits none of them.
 const SOURCE_KEYS: [&str; 6] = ["repo", "revision", "file", "path", "sha256", "quantize"];
+/// A server has its own.
+const ENGINE_KEYS: [&str; 2] = ["template", "draft"];
 
 /// Tables merge key by key, and other values replace. Paths in `user` count from `folder`.
 pub fn overlay(built_in: &mut Table, mut user: Table, folder: &Path) {
@@ -20,8 +22,9 @@ pub fn overlay(built_in: &mut Table, mut user: Table, folder: &Path) {
 
 fn merge(base: &mut Table, over: Table) {
     let moved = |key| over.get(key).is_some_and(|source| source.is_str() && base.get(key) != Some(source));
-    if moved("repo") || moved("path") {
-        base.retain(|key, _| !SOURCE_KEYS.contains(&key));
+    let served = moved("endpoint");
+    if served || moved("repo") || moved("path") {
+        base.retain(|key, _| !(SOURCE_KEYS.contains(&key) || served && ENGINE_KEYS.contains(&key)));
     }
     for (key, value) in over {
         match (base.get_mut(&key), value) {

@@ -10,10 +10,11 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         cabinet: &cabinet,
         home: &invocation.home,
         memory_budget: invocation.common.memory_budget,
+        reach: invocation.reach(),
         cancel: &cancel,
     };
     let width =
-        cabinet.models.keys().map(|name| name.chars().count() + " probe".len()).fold("CPU features".len(), usize::max);
+        cabinet.models.keys().map(|name| name.chars().count() + " server".len()).fold("CPU features".len(), usize::max);
     let (bars, mut checks, mut printed) = (Bars::default(), Vec::new(), Ok(()));
     doctor.examine(&mut bars.clone(), &mut |check| {
         bars.clear();

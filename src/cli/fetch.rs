@@ -45,7 +45,11 @@ impl Fetch {
                 &json!({ "cabinet": cabinet.name, "dry_run": self.dry_run, "models": jobs, "errors": failures }),
             )?;
         } else if failures.is_empty() && !self.dry_run {
-            output::line(format!("The cabinet {} is ready. Answering needs no network.", cabinet.name))?;
+            let network = match jobs.iter().any(|job| job.served) {
+                true => "No server was contacted; `council doctor` tests them.",
+                false => "Answering needs no network.",
+            };
+            output::line(format!("The cabinet {} is ready. {network}", cabinet.name))?;
         }
         Ok(if failures.is_empty() { Exit::Complete } else { Exit::Failed })
     }
@@ -62,7 +66,7 @@ fn print_jobs(jobs: &[Job]) -> Result<()> {
         [
             job.model.clone(),
             job.source.clone(),
-            text::size(job.bytes),
+            if job.served { "-".into() } else { text::size(job.bytes) },
             licence,
             if work.is_empty() { "nothing".into() } else { work },
         ]

@@ -10,6 +10,7 @@ use crate::{
     domain::{Demand, Mode, Phase, Run, text},
     engine::{Budget, Header},
     protocol,
+    remote::Reach,
 };
 
 #[derive(Serialize)]
@@ -17,6 +18,7 @@ struct Row<'a> {
     seat: &'a str,
     model: &'a str,
     path: Option<PathBuf>,
+    endpoint: Option<String>,
     bytes: Option<u64>,
     quantization: Option<String>,
     licence: Option<&'a str>,
@@ -50,10 +52,11 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         members.chain([("chairman", &council.chairman)]).map(|(name, speaker)| (name, &cabinet.models[&speaker.model]))
     });
     let rows: Vec<_> = cabinet.roles().chain(members).map(|(seat, model)| row(invocation, seat, model)).collect();
-    let plan = rows.iter().all(|row| row.path.is_some()).then(|| load_plan(invocation, &cabinet));
+    let present = rows.iter().all(|row| row.path.is_some() || row.endpoint.is_some());
+    let plan = present.then(|| load_plan(invocation, &cabinet));
     let cabinets: Vec<_> = config.cabinet_names().collect();
     if invocation.common.json {
-        let plan = plan.as_ref().and_then(|plan| plan.as_ref().ok());
+        let plan = plan.as_ref().and_then(|plan| plan.as_ref().ok()?.as_ref());
         output::json(&json!({
             "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": rows, "plan": plan,
             "cabinets": cabinets, "councils": config.councils().collect::<indexmap::IndexMap<_, _>>(),
@@ -61,8 +64,10 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     } else {
         output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
         print_models(&rows)?;
+        print_endpoints(&cabinet)?;
         match &plan {
-            Some(Ok(plan)) => print_plan(plan)?,
+            Some(Ok(Some(plan))) => print_plan(plan)?,
+            Some(Ok(None)) => output::line("\nNo model is loaded in this process.")?,
             Some(Err(_)) => {}
             None => print_problems(&rows)?,
         }
@@ -80,19 +85,22 @@ fn row<'a>(invocation: &Invocation, seat: &'a str, model: &'a Model) -> Row<'a> 
         seat,
         model: &model.name,
         path: located.ok().map(|located| located.files[0].clone()),
+        endpoint: model.shown_endpoint(),
         bytes: header.as_ref().ok().map(|header| header.file_bytes),
         quantization: header.as_ref().ok().map(|header| header.quantization.clone()),
         licence: model.licence.as_deref(),
         backbone_cutoff: model.backbone_cutoff.as_deref(),
         fine_tune_date: model.fine_tune_date.as_deref(),
-        problem: header.err(),
+        problem: header.err().filter(|_| model.endpoint.is_none()),
     }
 }
 
-fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<LoadPlan> {
+/// None if every model is on a server.
+fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<Option<LoadPlan>> {
     let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
-    let mut engine = invocation.engine_for(cabinet, &run)?;
-    let forecast = protocol::forecast(&run, &engine)?;
+    let mut fleet = invocation.fleet_within(Reach::Nowhere, cabinet, &run)?;
+    let forecast = fleet.local(&protocol::forecast(&run, &fleet)?);
+    let Some(engine) = fleet.engine() else { return Ok(None) };
     let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())
         .map(|step| {
             let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
@@ -105,7 +113,8 @@ fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<LoadPlan> {
         })
         .collect();
     let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
-    Ok(LoadPlan { budget: engine.budget()?, steps, predicted_peak_bytes, all_loaded_bytes: engine.all_loaded_bytes() })
+    let all_loaded_bytes = engine.all_loaded_bytes();
+    Ok(Some(LoadPlan { budget: engine.budget()?, steps, predicted_peak_bytes, all_loaded_bytes }))
 }
 
 fn print_models(rows: &[Row<'_>]) -> Result<()> {
@@ -126,6 +135,17 @@ fn print_models(rows: &[Row<'_>]) -> Result<()> {
         ["Seat", "Model", "Size", "Quantisation", "Licence", "Backbone cutoff", "Fine-tuned"],
         rows.iter().map(cells),
     )
+}
+
+fn print_endpoints(cabinet: &Cabinet) -> Result<()> {
+    let mut lines = String::new();
+    for model in cabinet.models.values() {
+        if let Some(address) = model.address()? {
+            let place = if address.is_loopback() { "on this machine" } else { "which needs --allow-remote" };
+            lines += &format!("\n{} runs at {address}, {place}.", model.name);
+        }
+    }
+    if lines.is_empty() { Ok(()) } else { output::line(lines) }
 }
 
 /// Each line once, so that the command which fetches them all is given once, last.

@@ -4,21 +4,23 @@ use std::{
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{
     Progress,
-    hub::{Denied, Hub, Listing, RemoteFile},
+    hub::{Hub, Listing, RemoteFile},
     integrity::checksum,
     lock,
 };
-use crate::cabinet::{Home, HubCache};
+use crate::{
+    cabinet::{Home, HubCache},
+    remote::http::{Backoff, Failure},
+};
 
 /// Attempts in a row that get no further than an earlier one. They outlast a gap of three minutes.
-const ATTEMPTS: u32 = 12;
+const ATTEMPTS: u32 = 13;
 
 /// The hub's own client uses this name too, so either can finish what the other began.
 fn partial(blob: &Path) -> PathBuf {
@@ -90,18 +92,20 @@ fn complete(
     progress: &mut dyn Progress,
 ) -> Result<()> {
     let mut output = File::options().create(true).append(true).open(partial)?;
-    let (mut furthest, mut failures) = (length(partial), 0);
+    let (mut furthest, mut backoff) = (length(partial), Backoff::new(ATTEMPTS));
     while length(partial) < file.bytes {
         progress.begin(&format!("Downloading {}", file.name), Some(file.bytes));
         let Err(error) = append(hub, listing, file, &mut output, progress) else { break };
-        failures = if length(partial) > furthest { 0 } else { failures + 1 };
-        furthest = furthest.max(length(partial));
-        if error.is::<Denied>() || error.is::<std::io::Error>() {
-            return Err(error);
+        if length(partial) > furthest {
+            furthest = length(partial);
+            backoff.reset();
         }
-        ensure!(failures < ATTEMPTS, "{error:#}. Run the command again to resume");
-        progress.note(&format!("{}: {}; resuming", file.name, error.root_cause()));
-        std::thread::sleep(Duration::from_millis(250 << failures.min(7)));
+        let Some(failure) = error.downcast_ref::<Failure>().filter(|failure| failure.is_transient()) else {
+            return Err(error);
+        };
+        let wait = backoff.after(failure).map_err(|reason| anyhow!("{reason}. Run the command again to resume"))?;
+        progress.note(&format!("{}: {failure}; resuming in {:.1} s", file.name, wait.as_secs_f64()));
+        std::thread::sleep(wait);
     }
     Ok(output.sync_all()?)
 }
@@ -123,7 +127,7 @@ fn append(
         done += chunk.as_ref().len() as u64;
         progress.reach(done);
     }
-    ensure!(done >= file.bytes, "the connection ended early");
+    ensure!(done >= file.bytes, Failure::broken("the connection ended early"));
     Ok(())
 }
 

@@ -6,17 +6,22 @@
 
 use std::{env, fs, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use hf_hub::{HFClient, HFError, repository::RepoTreeEntry};
 use indexmap::IndexMap;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header, redirect::Policy};
 use tokio::runtime::Runtime;
 
-use crate::cabinet::{HubCache, digest, folder_from_env, select_files};
+use crate::{
+    cabinet::{HubCache, digest, folder_from_env, select_files},
+    remote::http::{self, Backoff, Failure},
+};
 
 /// A connection that is silent for this long counts as dropped.
 const STALL: Duration = Duration::from_secs(60);
+/// For each request that lists files.
+const ATTEMPTS: u32 = 3;
 
 /// The files of one model at one commit.
 #[derive(Debug)]
@@ -53,19 +58,10 @@ pub struct Body<'a> {
     runtime: &'a Runtime,
 }
 
-/// An answer that trying again will not change.
-#[derive(Debug)]
-pub struct Denied(String);
-
 impl Hub {
     pub fn connect() -> Result<Self> {
         ensure!(!is_offline(), "it must be downloaded, and HF_HUB_OFFLINE is set");
-        let client = || {
-            Client::builder()
-                .user_agent(concat!("council/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(STALL)
-                .read_timeout(STALL)
-        };
+        let client = || http::client().read_timeout(STALL);
         let same_host = Policy::custom(|attempt| match attempt.previous() {
             previous if previous.len() < 10 && previous[0].origin() == attempt.url().origin() => attempt.follow(),
             _ => attempt.stop(),
@@ -74,13 +70,13 @@ impl Hub {
         Ok(Self {
             api: HFClient::builder()
                 .client(http.clone())
-                .retry_max_attempts(3)
+                .retry_max_attempts(ATTEMPTS as usize)
                 .build()
                 .context("HF_ENDPOINT is not usable")?,
             http,
             hub_only: client().redirect(same_host).build()?,
             token: token(),
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+            runtime: http::runtime()?,
         })
     }
 
@@ -126,7 +122,13 @@ impl Hub {
     }
 
     fn sha256(&self, listing: &Listing, name: &str) -> Result<String> {
-        let response = self.send(listing, self.request(&self.hub_only, Method::HEAD, listing, name)?)?;
+        let mut backoff = Backoff::new(ATTEMPTS);
+        let response = loop {
+            match self.send(listing, self.request(&self.hub_only, Method::HEAD, listing, name)?) {
+                Err(failure) if failure.is_transient() => std::thread::sleep(backoff.after(&failure)?),
+                response => break response?,
+            }
+        };
         let etag = ["x-linked-etag", "etag"].into_iter().find_map(|name| response.headers().get(name)?.to_str().ok());
         Ok(etag.unwrap_or_default().trim_start_matches("W/").trim_matches('"').into())
     }
@@ -150,20 +152,14 @@ impl Hub {
         Ok(self.token.iter().fold(request, RequestBuilder::bearer_auth))
     }
 
-    fn send(&self, listing: &Listing, request: RequestBuilder) -> Result<reqwest::Response> {
-        // A redirect's address carries a signature, which has no place in an error message.
-        let response = self.runtime.block_on(async { request.send().await }).map_err(reqwest::Error::without_url)?;
-        match response.status() {
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(Denied(self.gated(&listing.repo, status)).into())
-            }
-            status @ (StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => {
-                bail!("the hub answered {status}")
-            }
-            status if status.is_server_error() => bail!("the hub answered {status}"),
-            status if status.is_client_error() => Err(Denied(format!("the hub answered {status}")).into()),
-            _ => Ok(response),
-        }
+    fn send(&self, listing: &Listing, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
+        let response = self.runtime.block_on(async { request.send().await })?;
+        let text = match response.status() {
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => self.gated(&listing.repo, status),
+            status if status.is_client_error() || status.is_server_error() => format!("the hub answered {status}"),
+            _ => return Ok(response),
+        };
+        Err(Failure::status(response.status(), response.headers(), text))
     }
 
     fn gated(&self, repo: &str, status: StatusCode) -> String {
@@ -196,7 +192,7 @@ impl Hub {
 
 impl Body<'_> {
     pub fn next(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>> {
-        Ok(self.runtime.block_on(self.response.chunk()).map_err(reqwest::Error::without_url)?)
+        Ok(self.runtime.block_on(self.response.chunk()).map_err(Failure::from)?)
     }
 }
 
@@ -212,11 +208,3 @@ fn token() -> Option<String> {
     let token = set("HF_TOKEN").or_else(saved).filter(|_| set("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_none())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
-
-impl std::fmt::Display for Denied {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Denied {}

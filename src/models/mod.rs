@@ -39,6 +39,8 @@ pub struct Job {
     pub download_bytes: u64,
     /// Whether it must be imported or quantised here.
     pub prepare: bool,
+    /// It runs on a server, so there is nothing to do.
+    pub served: bool,
     #[serde(skip)]
     entry: Model,
     #[serde(skip)]
@@ -72,6 +74,7 @@ impl<'a> Fetcher<'a> {
         let source = match model.source() {
             Source::Hub { repo, .. } => repo.into(),
             Source::Local(path) => path.display().to_string(),
+            Source::Endpoint => model.shown_endpoint().unwrap_or_default(),
         };
         let mut job = Job {
             model: model.name.clone(),
@@ -80,9 +83,13 @@ impl<'a> Fetcher<'a> {
             bytes: 0,
             download_bytes: 0,
             prepare: false,
+            served: model.endpoint.is_some(),
             entry: model.clone(),
             listing: None,
         };
+        if job.served {
+            return Ok(job);
+        }
         let mut sound = |located: Result<Located>, is_gguf| {
             located.and_then(|located| {
                 verify(&located, is_gguf, progress).inspect_err(|fault| progress.note(&format!("{fault:#}")))
@@ -127,7 +134,10 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Does a job. Safe beside another process that is doing the same one.
-    pub fn fetch(&mut self, job: &Job, progress: &mut dyn Progress) -> Result<Located> {
+    pub fn fetch(&mut self, job: &Job, progress: &mut dyn Progress) -> Result<()> {
+        if job.served {
+            return Ok(());
+        }
         let (home, model) = (self.home, &job.entry);
         let mut work = || {
             if let Some(listing) = &job.listing {
@@ -144,9 +154,7 @@ impl<'a> Fetcher<'a> {
             if job.prepare {
                 prepare::prepare(model, home, progress)?;
             }
-            let located = model.locate(home)?;
-            Header::read(&located.files)?;
-            anyhow::Ok(located)
+            Header::read(&model.locate(home)?.files).map(drop)
         };
         work().with_context(|| format!("model {}", model.name))
     }

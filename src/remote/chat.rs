@@ -1,0 +1,170 @@
+//! OpenAI's chat completions: the request, and reading its stream.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::StreamExt;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Exchange, Served, estimate, http::Failure};
+use crate::{
+    cabinet::{MIN_CONTEXT, Server},
+    domain::{Call, Message, Sampling, Stop, Tokens},
+    regex,
+};
+
+const LOWER_CONTEXT: &str = "Give the server a longer context, or lower the model's `context` to match it";
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    messages: &'a [Message],
+    stream: bool,
+    stream_options: Value,
+    seed: u32,
+    temperature: f32,
+    top_p: f32,
+    #[serde(flatten)]
+    particular: Particular,
+}
+
+/// The settings that servers name differently. Those that are off are sent too, since a server's default is not off.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Particular {
+    Generic { max_tokens: usize },
+    OpenAi { max_completion_tokens: usize },
+    LlamaCpp { max_tokens: usize, top_k: u32, min_p: f32, repeat_penalty: f32 },
+    Vllm { max_tokens: usize, top_k: i64, min_p: f32, repetition_penalty: f32 },
+}
+
+/// The part of `sampling` that this kind of server can be asked for.
+pub fn supported(server: Server, sampling: Sampling) -> Sampling {
+    match server {
+        Server::LlamaCpp | Server::Vllm => sampling,
+        Server::Generic | Server::OpenAi => Sampling { top_k: 0, repeat_penalty: 1.0, ..sampling },
+    }
+}
+
+fn body<'a>(model: &'a Served, call: &'a Call) -> Body<'a> {
+    let Sampling { temperature, top_k, top_p, repeat_penalty } = call.sampling;
+    let max_tokens = call.max_tokens + model.thinking_budget;
+    let particular = match model.server {
+        Server::Generic => Particular::Generic { max_tokens },
+        Server::OpenAi => Particular::OpenAi { max_completion_tokens: max_tokens },
+        Server::LlamaCpp => Particular::LlamaCpp { max_tokens, top_k, min_p: 0.0, repeat_penalty },
+        Server::Vllm => {
+            let top_k = if top_k == 0 { -1 } else { top_k.into() };
+            Particular::Vllm { max_tokens, top_k, min_p: 0.0, repetition_penalty: repeat_penalty }
+        }
+    };
+    Body {
+        model: &model.name,
+        messages: &call.messages,
+        stream: true,
+        stream_options: serde_json::json!({ "include_usage": true }),
+        seed: call.seed,
+        temperature,
+        top_p,
+        particular,
+    }
+}
+
+/// What a stream has said besides its text.
+#[derive(Default)]
+struct Ending {
+    stop: Option<Stop>,
+    declined: bool,
+    truncated: bool,
+    usage: Option<Tokens>,
+}
+
+pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Stop> {
+    let ending = exchange.persist(async |exchange| attempt(model, exchange).await).await.map_err(advise)?;
+    let call = &mut exchange.call;
+    ensure!(!ending.truncated, "it ran out of context and dropped part of the text. {LOWER_CONTEXT}");
+    if let Some(usage) = ending.usage {
+        call.tokens = usage;
+        // Some servers cut a prompt to their context, and only the count shows it.
+        let cut = (MIN_CONTEXT..estimate::at_least(&call.messages)).contains(&usage.prompt);
+        ensure!(!cut, "it read only {} tokens, so it dropped part of the prompt. {LOWER_CONTEXT}", usage.prompt);
+        if ending.stop == Some(Stop::Length) && usage.completion > 0 {
+            call.max_tokens = call.max_tokens.min(usage.completion);
+        }
+    }
+    if ending.declined { Ok(Stop::Refusal) } else { ending.stop.context("it gave no reason for stopping") }
+}
+
+async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> {
+    let (link, call) = (exchange.link, exchange.call.clone());
+    let (body, mut ending) = (body(model, &call), Ending::default());
+    let mut events = link.stream("chat/completions", &body).await?;
+    while let Some(event) = events.next().await {
+        let data = match event {
+            Ok(data) if data.trim() == "[DONE]" => break,
+            Ok(data) if data.trim().is_empty() => continue,
+            Ok(data) => data,
+            // Only the usage figures were still to come.
+            Err(_) if ending.stop.is_some() => break,
+            Err(error) => return Err(error),
+        };
+        let chunk: Value = serde_json::from_str(&data)
+            .map_err(|_| anyhow!("it sent an event that is not JSON: {}", link.quote(&data)))?;
+        if !chunk["error"].is_null() || chunk["object"] == "error" {
+            let text = format!("it reported an error: {}", link.quote(&data));
+            let is_final = matches!(chunk["error"]["code"].as_u64(), Some(400..=407));
+            return Err(if is_final { anyhow!(text) } else { Failure::broken(text).into() });
+        }
+        let delta = |name: &str| chunk["choices"][0]["delta"][name].as_str().filter(|text| !text.is_empty());
+        // The server's limit covers the reasoning too, so the answer's own is kept here.
+        if model.thinking_budget > 0 && delta("content").is_some() && exchange.transcript.has_answered(call.max_tokens)
+        {
+            return Ok(Ending { stop: Some(Stop::Length), usage: None, ..ending });
+        }
+        let reasoning = delta("reasoning_content").or(delta("reasoning"));
+        exchange.hear(reasoning.unwrap_or_default(), delta("content").or(delta("refusal")).unwrap_or_default());
+        ending.declined |= delta("refusal").is_some();
+        ending.note(&chunk)?;
+    }
+    ensure!(ending.stop.is_some(), Failure::broken("its reply ended before it was finished"));
+    Ok(ending)
+}
+
+impl Ending {
+    fn note(&mut self, chunk: &Value) -> Result<()> {
+        self.truncated |= chunk["truncated"] == true || chunk["__verbose"]["truncated"] == true;
+        let count = |place| chunk.pointer(place)?.as_u64().and_then(|count| u32::try_from(count).ok());
+        if let Some(prompt) = count("/usage/prompt_tokens") {
+            let cached = count("/usage/prompt_tokens_details/cached_tokens").or(count("/timings/cache_n"));
+            self.usage = Some(Tokens {
+                prompt: prompt as usize,
+                cached: cached.unwrap_or(0).min(prompt) as usize,
+                completion: count("/usage/completion_tokens").unwrap_or(0) as usize,
+                reasoning: count("/usage/completion_tokens_details/reasoning_tokens").unwrap_or(0) as usize,
+                ..Tokens::default()
+            });
+        }
+        self.stop = match chunk["choices"][0]["finish_reason"].as_str() {
+            None | Some("") => self.stop,
+            Some("stop" | "eos" | "eos_token" | "stop_sequence") => Some(Stop::End),
+            Some("length" | "model_length") => Some(Stop::Length),
+            Some("content_filter") => Some(Stop::Refusal),
+            Some(other) => bail!("it stopped without finishing, and gave the reason `{other}`"),
+        };
+        Ok(())
+    }
+}
+
+/// Adds the fix for a complaint that has a usual one.
+fn advise(error: anyhow::Error) -> anyhow::Error {
+    let text = format!("{error:#}");
+    let advice = if regex!(r"(?i)context.(length|size|window)|too (long|many tokens)").is_match(&text) {
+        LOWER_CONTEXT
+    } else if regex!("^it answered 40[13]").is_match(&text) {
+        "Check the key in the variable that the model's `api_key_env` names"
+    } else if text.starts_with("it answered 404") {
+        "Check the model's `name`, and its `endpoint`, which usually ends in /v1"
+    } else {
+        return error;
+    };
+    anyhow!("{}. {advice}", text.trim_end_matches('.'))
+}

@@ -1,0 +1,208 @@
+//! Makes a round's calls to servers, whatever API they speak: at once, with retries, until a stall or a cancellation.
+
+use std::{
+    cell::RefCell,
+    fmt,
+    pin::pin,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use futures_util::{
+    StreamExt,
+    future::{self, Either},
+    stream,
+};
+use indexmap::IndexMap;
+use tokio::time::sleep;
+
+use super::{
+    estimate,
+    http::{self, Backoff, Failure},
+    link::Link,
+    transcript::Transcript,
+};
+use crate::{
+    domain::{Call, Cancel, Event, Seconds, Sink, Stop},
+    engine::Watchdog,
+};
+
+/// A call that has not begun, and where it goes.
+pub struct Errand<'a> {
+    pub call: Call,
+    pub link: &'a Link,
+    pub stall_limit: Option<Duration>,
+    /// Whether the model is expected to reason.
+    pub reasons: bool,
+}
+
+/// A call in flight.
+pub struct Exchange<'a> {
+    /// Its token counts are estimates, unless the server's are put in their place.
+    pub call: Call,
+    pub link: &'a Link,
+    pub transcript: Transcript<'a>,
+    pub send: &'a dyn Fn(Event),
+    cancel: &'a Cancel,
+    watchdog: Rc<RefCell<Watchdog>>,
+    /// When the latest attempt began, and when its first text came.
+    began: Instant,
+    first_text: Option<Instant>,
+}
+
+/// Why a call was abandoned.
+#[derive(Debug)]
+enum Halt {
+    Cancelled,
+    Stalled(Duration),
+}
+
+/// Blocks until `make` has made each call, as [`Backend::run`](crate::domain::Backend::run) does.
+pub fn run(
+    errands: Vec<Errand<'_>>,
+    cancel: &Cancel,
+    sink: Sink<'_>,
+    make: impl AsyncFn(&mut Exchange<'_>) -> Result<Stop>,
+) {
+    let runtime = match http::runtime() {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            let error = anyhow!(error).context("cannot use the network");
+            return errands.into_iter().for_each(|errand| sink(Event::Finished(Box::new(errand.call.failed(&error)))));
+        }
+    };
+    let sink = RefCell::new(sink);
+    let send = |event| sink.borrow_mut()(event);
+    let call = async |errand| {
+        if !cancel.is_set() {
+            let mut exchange = Exchange::begin(errand, cancel, &send);
+            let outcome = make(&mut exchange).await;
+            exchange.finish(outcome);
+        }
+    };
+    let mut queues = IndexMap::<_, Vec<_>>::new();
+    errands.into_iter().for_each(|errand| queues.entry(errand.link.address.to_string()).or_default().push(errand));
+    runtime.block_on(future::join_all(queues.into_values().map(|queue| {
+        let concurrency = queue.iter().map(|errand| errand.link.limits.concurrency).min();
+        stream::iter(queue).for_each_concurrent(concurrency, &call)
+    })));
+    // A name that is still being looked up is not waited for.
+    runtime.shutdown_background();
+}
+
+impl<'a> Exchange<'a> {
+    fn begin(errand: Errand<'a>, cancel: &'a Cancel, send: &'a dyn Fn(Event)) -> Self {
+        let Errand { mut call, link, stall_limit, reasons } = errand;
+        call.tokens.prompt = estimate::at_most(&call.messages);
+        let (key, model) = (call.key.clone(), call.model.name.clone());
+        send(Event::Started { key, phase: call.phase, model, prompt_tokens: call.tokens.prompt });
+        let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(link.limits.stall)))));
+        let transcript = Transcript::new(&link.secrets, reasons);
+        Self { call, link, transcript, send, cancel, watchdog, began: Instant::now(), first_text: None }
+    }
+
+    /// Repeats `attempt` after each transient [`Failure`], until it has streamed any text.
+    /// On a stall or a cancellation it is dropped wherever it has got to.
+    pub async fn persist<T>(&mut self, attempt: impl AsyncFn(&mut Self) -> Result<T>) -> Result<T> {
+        let (mut backoff, cancel) = (Backoff::new(self.link.limits.attempts), self.cancel);
+        loop {
+            let watchdog = self.watchdog.clone();
+            self.began = Instant::now();
+            let error = match watched(attempt(self), cancel, &watchdog).await? {
+                Ok(outcome) => return Ok(outcome),
+                Err(error) => error,
+            };
+            let transient = error.downcast_ref::<Failure>().filter(|failure| failure.is_transient());
+            let Some(failure) = transient.filter(|_| self.first_text.is_none()) else { return Err(error) };
+            let wait = backoff.after(failure)?;
+            (self.send)(Event::Noted(format!("{}; trying again in {:.1} s", self.blame(&error), wait.as_secs_f64())));
+            watched(sleep(wait), cancel, &RefCell::new(Watchdog::new(None))).await?;
+        }
+    }
+
+    /// Takes the next piece of reasoning, and of the reply proper. Only text counts as progress.
+    pub fn hear(&mut self, reasoning: &str, reply: &str) {
+        if reasoning.is_empty() && reply.is_empty() {
+            return;
+        }
+        self.watchdog.borrow_mut().heard();
+        self.first_text.get_or_insert_with(Instant::now);
+        if !reasoning.is_empty() {
+            self.transcript.reason(reasoning);
+        }
+        let fresh = if reply.is_empty() { None } else { self.transcript.write(reply) };
+        self.wrote(fresh);
+    }
+
+    fn wrote(&self, fresh: Option<String>) {
+        let (key, tokens, reasoning) = (self.call.key.clone(), self.transcript.pieces, fresh.is_none());
+        (self.send)(Event::Wrote { key, text: fresh.unwrap_or_default(), tokens, reasoning });
+    }
+
+    fn blame(&self, error: &anyhow::Error) -> String {
+        format!("{}: {}", self.link.address, self.link.secrets.mask_error(&format!("{error:#}")))
+    }
+
+    fn finish(mut self, outcome: Result<Stop>) {
+        let rest = self.transcript.close();
+        if !rest.is_empty() {
+            self.wrote(Some(rest));
+        }
+        let (output, reasoning) = (self.transcript.answer().to_owned(), self.transcript.reasoning());
+        let (stop, error) = match outcome {
+            Ok(Stop::Refusal) => (Stop::Refusal, Some(anyhow!("it declined to answer"))),
+            Ok(Stop::Length) if output.is_empty() && !reasoning.is_empty() => {
+                (Stop::Error, Some(anyhow!("it spent every token on reasoning; raise the model's `thinking_budget`")))
+            }
+            Ok(stop) => (stop, None),
+            Err(error) => match error.downcast_ref() {
+                Some(Halt::Cancelled) => (Stop::Cancelled, None),
+                Some(Halt::Stalled(_)) => (Stop::Timeout, Some(error)),
+                None => (Stop::Error, Some(error)),
+            },
+        };
+        let error = error.map(|error| self.blame(&error));
+        let first_text = self.first_text.unwrap_or_else(Instant::now);
+        let decode = self.first_text.map_or(0.0, |first| first.elapsed().as_secs_f64());
+        let seconds = Seconds { load: 0.0, prefill: (first_text - self.began).as_secs_f64(), decode };
+        let mut call = Call { output, reasoning, stop, error, seconds, ..self.call };
+        if call.tokens.completion == 0 {
+            call.tokens.completion = self.transcript.pieces;
+        }
+        if call.tokens.reasoning == 0 {
+            call.tokens.reasoning = self.transcript.reasoning_pieces.min(call.tokens.completion);
+        }
+        (self.send)(Event::Finished(Box::new(call)));
+    }
+}
+
+/// Does `work`, unless the run is cancelled or `watchdog` hears nothing for too long.
+async fn watched<T>(work: impl Future<Output = T>, cancel: &Cancel, watchdog: &RefCell<Watchdog>) -> Result<T, Halt> {
+    watchdog.borrow_mut().heard();
+    let watch = async {
+        while !cancel.is_set() {
+            let tick = watchdog.borrow().tick();
+            sleep(tick).await;
+            if let Some(limit) = watchdog.borrow_mut().waited() {
+                return Halt::Stalled(limit);
+            }
+        }
+        Halt::Cancelled
+    };
+    match future::select(pin!(watch), pin!(work)).await {
+        Either::Left((halt, _)) => Err(halt),
+        Either::Right((outcome, _)) => Ok(outcome),
+    }
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cancelled => f.write_str("it was cancelled"),
+            Self::Stalled(limit) => write!(f, "it made no progress for {} s", limit.as_secs_f64()),
+        }
+    }
+}
+
+impl std::error::Error for Halt {}

@@ -1,0 +1,215 @@
+//! The back end for models on OpenAI-compatible servers, and the HTTP plumbing that other clients share.
+
+mod chat;
+pub(crate) mod estimate;
+pub(crate) mod exchange;
+pub(crate) mod http;
+mod link;
+mod secrets;
+mod transcript;
+
+use std::{env, time::Duration};
+
+use anyhow::{Context, Result};
+use indexmap::{IndexMap, IndexSet};
+
+pub(crate) use self::{
+    exchange::{Errand, Exchange},
+    link::{Limits, Link},
+};
+use crate::{
+    cabinet::{Address, Model, Server},
+    domain::{
+        Backend, Call, Cancel, Demand, Event, Message, ModelId, Refusal, Request, Sampling, Sink, Sizer, Warning,
+        Weight, text,
+    },
+    refuse,
+};
+
+const DEFAULT_CONTEXT: usize = 8192;
+const DEFAULT_CONCURRENCY: usize = 4;
+const DEFAULT_STALL_SECONDS: f64 = 300.0;
+const ATTEMPTS: u32 = 5;
+
+/// Where text may be sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// For planning: sizes are known, no key is needed, and every call fails.
+    Nowhere,
+    ThisMachine,
+    /// The user has passed `--allow-remote`.
+    Anywhere,
+}
+
+impl Reach {
+    pub fn includes(self, address: &Address) -> bool {
+        self == Self::Anywhere || self == Self::ThisMachine && address.is_loopback()
+    }
+}
+
+/// Runs the models that have an `endpoint`. It connects, and starts an async runtime, only during a round.
+pub struct Remote {
+    models: IndexMap<String, Served>,
+}
+
+struct Served {
+    /// The server's name for it.
+    name: String,
+    address: Address,
+    server: Server,
+    sampling: Sampling,
+    context: usize,
+    thinking_budget: usize,
+    /// Absent under [`Reach::Nowhere`].
+    link: Option<Link>,
+}
+
+impl Remote {
+    /// Takes those of `models` that have an endpoint. Refuses one that is out of reach, or whose key is not set.
+    pub fn open(models: &[&Model], reach: Reach) -> Result<Self> {
+        let mut served = IndexMap::new();
+        for model in models {
+            let Some(address) = model.address().map_err(Refusal::of)? else { continue };
+            let sharing = models.iter().filter(|other| other.shown_endpoint() == model.shown_endpoint());
+            let limits = Limits {
+                concurrency: sharing.filter_map(|other| other.concurrency).min().unwrap_or(DEFAULT_CONCURRENCY),
+                attempts: ATTEMPTS,
+                stall: Duration::try_from_secs_f64(model.stall_seconds.unwrap_or(DEFAULT_STALL_SECONDS))?,
+            };
+            let context = model.context.unwrap_or(DEFAULT_CONTEXT);
+            let entry = Served {
+                name: model.served_name.clone().unwrap_or_else(|| model.name.clone()),
+                link: (reach != Reach::Nowhere).then(|| link(model, &address, reach, limits)).transpose()?,
+                address,
+                server: model.server.unwrap_or_default(),
+                sampling: model.sampling,
+                context,
+                thinking_budget: model.thinking_budget.unwrap_or(0).min(context / 2),
+            };
+            served.insert(model.name.clone(), entry);
+        }
+        Ok(Self { models: served })
+    }
+
+    pub fn serves(&self, model: &str) -> bool {
+        self.models.contains_key(model)
+    }
+
+    /// Each server once, without credentials.
+    pub fn endpoints(&self) -> IndexSet<String> {
+        self.models.values().map(|model| model.address.to_string()).collect()
+    }
+
+    fn served(&self, model: &str) -> Result<&Served> {
+        self.models.get(model).with_context(|| format!("model {model} was not opened"))
+    }
+
+    fn errand(&self, request: &Request) -> Result<Errand<'_>> {
+        let model = self.served(&request.model)?;
+        let id =
+            ModelId { name: request.model.clone(), endpoint: Some(model.address.to_string()), ..ModelId::default() };
+        Ok(Errand {
+            call: Call { sampling: chat::supported(model.server, request.sampling), ..Call::begin(request, id) },
+            link: model.link.as_ref().context("it was opened only for planning")?,
+            stall_limit: request.stall_limit,
+            reasons: model.thinking_budget > 0,
+        })
+    }
+}
+
+fn link(model: &Model, address: &Address, reach: Reach, limits: Limits) -> Result<Link> {
+    let name = &model.name;
+    if !reach.includes(address) {
+        refuse!("model {name} runs at {address}, which is off this machine. To send text there, pass --allow-remote");
+    }
+    let key = match &model.api_key_env {
+        None => None,
+        Some(variable) => match env::var(variable).unwrap_or_default().trim() {
+            "" => refuse!("model {name} takes its key from {variable}, which is not set"),
+            key => Some(key.to_owned()),
+        },
+    };
+    let bearer = key.as_ref().map(|key| format!("Bearer {key}"));
+    let header = bearer.as_deref().map(|bearer| ("authorization", bearer));
+    Link::new(address.clone(), header.as_slice(), key.as_deref(), limits)
+        .with_context(|| format!("model {name}"))
+        .map_err(Refusal::of)
+}
+
+impl Served {
+    /// Says which of its sampling settings its server is not asked for.
+    fn unsent(&self, name: &str) -> Option<Event> {
+        let sent = chat::supported(self.server, self.sampling);
+        let top_k = (sent.top_k != self.sampling.top_k).then_some("top_k");
+        let penalty = (sent.repeat_penalty != self.sampling.repeat_penalty).then_some("repeat_penalty");
+        let text = format!(
+            "{name} runs without these settings, which OpenAI's API lacks: {}. If its server is llama.cpp or vllm, \
+             set `server` to that.",
+            text::list(top_k.into_iter().chain(penalty))
+        );
+        (sent != self.sampling).then_some(Event::Warned(Warning { weight: Weight::Marked, text }))
+    }
+}
+
+impl Sizer for Remote {
+    fn room(&self, model: &str) -> Result<usize> {
+        self.served(model).map(|model| model.context - model.thinking_budget)
+    }
+
+    fn count(&self, _: &str, messages: &[Message]) -> Result<usize> {
+        Ok(estimate::at_most(messages))
+    }
+}
+
+impl Backend for Remote {
+    fn admit(&mut self, _: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
+        for (name, model) in &self.models {
+            model.link.iter().filter_map(|link| link.notice(name)).chain(model.unsent(name)).for_each(&mut *sink);
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
+        let mut errands = Vec::new();
+        for request in round {
+            match self.errand(request) {
+                Ok(errand) => errands.push(errand),
+                Err(error) => {
+                    let id = ModelId { name: request.model.clone(), ..ModelId::default() };
+                    sink(Event::Finished(Box::new(Call::begin(request, id).failed(&error))));
+                }
+            }
+        }
+        exchange::run(errands, cancel, sink, async |exchange| {
+            chat::complete(self.served(&exchange.call.model.name)?, exchange).await
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Opening connects to nothing, so these addresses are only ever judged.
+    fn open(endpoint: &str, reach: Reach) -> Result<Remote> {
+        Remote::open(&[&Model { name: "big".into(), endpoint: Some(endpoint.into()), ..Model::default() }], reach)
+    }
+
+    #[test]
+    fn a_server_off_this_machine_needs_consent_and_is_named_when_a_run_begins() {
+        let refusal = open("http://gpu.example/v1", Reach::ThisMachine).err().unwrap();
+        assert!(refusal.is::<Refusal>() && refusal.to_string().contains("--allow-remote"));
+        let mut events = Vec::new();
+        let mut remote = open("http://gpu.example/v1", Reach::Anywhere).unwrap();
+        remote.admit(&[], &mut |event| events.push(event)).unwrap();
+        assert!(matches!(&events[..], [Event::Warned(warning)] if warning.text.ends_with("http://gpu.example/v1")));
+    }
+
+    #[test]
+    fn anthropic_is_refused_whatever_the_consent() {
+        for reach in [Reach::Nowhere, Reach::ThisMachine, Reach::Anywhere] {
+            let refusal = open("https://api.anthropic.com/v1", reach).err().unwrap();
+            assert!(refusal.is::<Refusal>() && refusal.to_string().contains("bench compare"));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Turns the pieces that a server streams into reasoning and an answer, with no credential in either.
+
+use super::secrets::Secrets;
+use crate::engine::{Part, Reply, THINK};
+
+pub struct Transcript<'a> {
+    secrets: &'a Secrets,
+    reply: Reply,
+    /// Reasoning that the server itself kept apart.
+    reasoning: String,
+    /// Text not yet given to `reply`.
+    pending: String,
+    /// A server's template may have opened the reasoning in the prompt, so that only its close will tell.
+    may_be_reasoning: bool,
+    /// Pieces so far, and those of them that were reasoning. A piece is a token or more.
+    pub pieces: usize,
+    pub reasoning_pieces: usize,
+}
+
+impl<'a> Transcript<'a> {
+    /// `reasons` says that the model is expected to.
+    pub fn new(secrets: &'a Secrets, reasons: bool) -> Self {
+        Self {
+            secrets,
+            reply: Reply::new(&THINK, Part::Opening),
+            reasoning: String::new(),
+            pending: String::new(),
+            may_be_reasoning: reasons,
+            pieces: 0,
+            reasoning_pieces: 0,
+        }
+    }
+
+    pub fn reason(&mut self, piece: &str) {
+        self.reasoning.push_str(piece);
+        self.may_be_reasoning = false;
+        self.pieces += 1;
+        self.reasoning_pieces += 1;
+    }
+
+    /// Gives the answer's new text, or nothing while the model reasons.
+    pub fn write(&mut self, piece: &str) -> Option<String> {
+        self.pending.push_str(piece);
+        self.pieces += 1;
+        if self.may_be_reasoning && !self.pending.trim_start().starts_with(THINK.open) {
+            self.pending.contains(THINK.close).then(|| self.pending.insert_str(0, THINK.open))?;
+        }
+        let was_reasoning = std::mem::take(&mut self.may_be_reasoning) || self.reply.part() == Part::Reasoning;
+        self.reply.push(self.secrets.take_settled(&mut self.pending).as_bytes(), true);
+        if was_reasoning || self.reply.part() == Part::Reasoning {
+            self.reasoning_pieces = self.pieces;
+        }
+        (self.reply.part() != Part::Reasoning).then(|| self.reply.take_text())
+    }
+
+    /// Whether the answer is known to have begun, and has at least this many tokens.
+    pub fn has_answered(&self, tokens: usize) -> bool {
+        self.reply.part() == Part::Answer && self.pieces - self.reasoning_pieces >= tokens
+    }
+
+    /// Gives the last of the answer, so that the pieces add up to it.
+    pub fn close(&mut self) -> String {
+        let rest = self.secrets.take_settled(&mut self.pending) + &Secrets::take_rest(&mut self.pending);
+        self.reply.push(rest.as_bytes(), true);
+        if self.reply.part() == Part::Opening {
+            self.reply.begin_answer();
+        }
+        self.reply.take_text()
+    }
+
+    pub fn answer(&self) -> &str {
+        self.reply.answer()
+    }
+
+    pub fn reasoning(&self) -> String {
+        self.secrets.mask(format!("{}\n{}", self.reasoning, self.reply.reasoning()).trim())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_split_streams_the_answer_and_nothing_else() {
+        let secrets = Secrets::new(&"http://localhost".parse().unwrap(), ["key-0123456789".into()]);
+        let mut random = fastrand::Rng::with_seed(5);
+        for (reasons, written, reasoning, answer) in [
+            (false, " <think>key-0123456789?</think>\n5 € key-0123456789 k\n", "[secret]?", "5 € [secret] k"),
+            (true, "<think>Hm.</think> Yes. ", "Hm.", "Yes."),
+            (true, "Opened in the prompt.\n</think>\n\nYes.", "Opened in the prompt.", "Yes."),
+            (true, "No need to think.", "", "No need to think."),
+            (false, "Close it with </think>.", "", "Close it with </think>."),
+            (false, "<think>Never closed", "Never closed", ""),
+            (false, "<", "", "<"),
+        ] {
+            for _ in 0..100 {
+                let (mut transcript, mut streamed) = (Transcript::new(&secrets, reasons), String::new());
+                for piece in written.split_inclusive(|_| random.u8(..4) == 0) {
+                    streamed.extend(transcript.write(piece));
+                }
+                streamed += &transcript.close();
+                assert_eq!((&*transcript.reasoning(), transcript.answer(), &*streamed), (reasoning, answer, answer));
+            }
+        }
+    }
+}
