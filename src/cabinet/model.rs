@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use super::{Address, digest};
@@ -81,9 +81,6 @@ pub struct Model {
     pub server: Option<Server>,
     /// The environment variable that holds the server's key.
     pub api_key_env: Option<String>,
-    /// Known only to be refused, since the error for an unknown key would quote its line.
-    #[serde(alias = "key", alias = "token")]
-    pub api_key: Option<IgnoredAny>,
     pub concurrency: Option<usize>,
     pub stall_seconds: Option<f64>,
     pub sha256: Option<String>,
@@ -194,7 +191,7 @@ impl Model {
     /// No error quotes a value, which may be a key put in the wrong place.
     fn validate_endpoint(&self) -> Result<()> {
         ensure!(
-            self.api_key.is_none() && self.api_key_env.iter().all(|name| regex!("^[A-Z_][A-Z0-9_]*$").is_match(name)),
+            self.api_key_env.iter().all(|name| regex!("^[A-Z_][A-Z0-9_]*$").is_match(name)),
             "put the key in an environment variable, and that variable's name, in capitals, in `api_key_env`"
         );
         let given = |keys: &[(&'static str, bool)]| keys.iter().find(|(_, given)| *given).map(|(key, _)| *key);

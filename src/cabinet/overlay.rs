@@ -5,14 +5,29 @@ use std::{
     str::FromStr,
 };
 
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::{TemplateName, prompts};
+use crate::regex;
 
 /// These describe one particular file, so a new `repo`, `path` or `endpoint` inherits none of them.
 const SOURCE_KEYS: [&str; 6] = ["repo", "revision", "file", "path", "sha256", "quantize"];
 /// A server has its own.
 const ENGINE_KEYS: [&str; 2] = ["template", "draft"];
+
+/// Reads a user's file. An error quotes the line at fault, unless that may hold a credential.
+pub fn parse<T: DeserializeOwned>(user: &str) -> Result<T> {
+    toml::from_str(user).map_err(|error| {
+        let before = error.span().and_then(|span| user.get(..span.start)).unwrap_or_default();
+        let index = before.matches('\n').count();
+        match regex!("(?i)://|key|token|secret|pass").is_match(user.lines().nth(index).unwrap_or_default()) {
+            true => anyhow!("line {}: {}", index + 1, error.message()),
+            false => error.into(),
+        }
+    })
+}
 
 /// Tables merge key by key, and other values replace. Paths in `user` count from `folder`.
 pub fn overlay(built_in: &mut Table, mut user: Table, folder: &Path) {

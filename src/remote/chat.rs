@@ -107,8 +107,7 @@ async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> 
             Err(_) if ending.stop.is_some() => break,
             Err(error) => return Err(error),
         };
-        let chunk: Value = serde_json::from_str(&data)
-            .map_err(|_| anyhow!("it sent an event that is not JSON: {}", link.quote(&data)))?;
+        let chunk = link.parse(&data)?;
         if !chunk["error"].is_null() || chunk["object"] == "error" {
             let text = format!("it reported an error: {}", link.quote(&data));
             let is_final = matches!(chunk["error"]["code"].as_u64(), Some(400..=407));
@@ -125,7 +124,7 @@ async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> 
         ending.declined |= delta("refusal").is_some();
         ending.note(&chunk)?;
     }
-    ensure!(ending.stop.is_some(), Failure::broken("its reply ended before it was finished"));
+    ensure!(ending.stop.is_some(), Failure::unfinished());
     Ok(ending)
 }
 

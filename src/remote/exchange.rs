@@ -24,7 +24,8 @@ use super::{
     transcript::Transcript,
 };
 use crate::{
-    domain::{Call, Cancel, Event, Seconds, Sink, Stop},
+    cabinet::Usd,
+    domain::{Call, Cancel, Event, Seconds, Sink, Stop, Tokens},
     engine::Watchdog,
 };
 
@@ -43,6 +44,8 @@ pub struct Exchange<'a> {
     pub call: Call,
     pub link: &'a Link,
     pub transcript: Transcript<'a>,
+    /// Set by a paid service.
+    pub cost: Option<Usd>,
     pub send: &'a dyn Fn(Event),
     cancel: &'a Cancel,
     watchdog: Rc<RefCell<Watchdog>>,
@@ -99,7 +102,7 @@ impl<'a> Exchange<'a> {
         send(Event::Started { key, phase: call.phase, model, prompt_tokens: call.tokens.prompt });
         let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(link.limits.stall)))));
         let transcript = Transcript::new(&link.secrets, reasons);
-        Self { call, link, transcript, send, cancel, watchdog, began: Instant::now(), first_text: None }
+        Self { call, link, transcript, cost: None, send, cancel, watchdog, began: Instant::now(), first_text: None }
     }
 
     /// Repeats `attempt` after each transient [`Failure`], until it has streamed any text.
@@ -145,6 +148,10 @@ impl<'a> Exchange<'a> {
     }
 
     fn finish(mut self, outcome: Result<Stop>) {
+        // A request that was turned away read no tokens.
+        if outcome.is_err() && self.first_text.is_none() && self.call.tokens.completion == 0 {
+            self.call.tokens = Tokens::default();
+        }
         let rest = self.transcript.close();
         if !rest.is_empty() {
             self.wrote(Some(rest));
@@ -166,7 +173,8 @@ impl<'a> Exchange<'a> {
         let first_text = self.first_text.unwrap_or_else(Instant::now);
         let decode = self.first_text.map_or(0.0, |first| first.elapsed().as_secs_f64());
         let seconds = Seconds { load: 0.0, prefill: (first_text - self.began).as_secs_f64(), decode };
-        let mut call = Call { output, reasoning, stop, error, seconds, ..self.call };
+        let mut call =
+            Call { output, reasoning, stop, error, seconds, cost_usd: self.cost.map(Usd::dollars), ..self.call };
         if call.tokens.completion == 0 {
             call.tokens.completion = self.transcript.pieces;
         }

@@ -50,6 +50,10 @@ impl Failure {
         Self { kind: Kind::Broken, text: text.into(), retry_after: None }
     }
 
+    pub fn unfinished() -> Self {
+        Self::broken("its reply ended before it was finished")
+    }
+
     /// Whether trying again may help.
     pub fn is_transient(&self) -> bool {
         match self.kind {

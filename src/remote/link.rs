@@ -83,8 +83,11 @@ impl Link {
 
     /// Sends a request once, and reads its short JSON reply.
     pub async fn ask(&self, path: &str, body: &impl Serialize) -> Result<Value> {
-        let reply = read(self.post(path, body).await?).await?;
-        serde_json::from_str(&reply).with_context(|| format!("its reply is not JSON: {}", self.quote(&reply)))
+        self.parse(&read(self.post(path, body).await?).await?)
+    }
+
+    pub fn parse(&self, sent: &str) -> Result<Value> {
+        serde_json::from_str(sent).map_err(|_| anyhow!("it sent something that is not JSON: {}", self.quote(sent)))
     }
 
     /// Sends a request once, and gives the data of each event in its reply.

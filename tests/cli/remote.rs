@@ -144,6 +144,7 @@ fn a_bad_entry_is_refused_by_name_and_without_quoting_a_key() {
     let server = openai::serve([]);
     for (keys, cause) in [
         ("api_key = 'sk-hush'", "`api_key_env`"),
+        ("endpont = 'http://me:hush@localhost'", "line 8: unknown field `endpont`"),
         ("api_key_env = 'sk_hush'", "in capitals"),
         ("path = 'big.gguf'", "give one of"),
         ("template = 'chatml'", "`template` does not go with `endpoint`"),
