@@ -1,0 +1,131 @@
+//! Claude through Anthropic's API, behind a spending cap. Only the bench uses it.
+
+mod client;
+mod guard;
+mod ledger;
+
+use std::{env, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+
+use self::guard::{Guard, OVER_CAP};
+pub use self::ledger::{Ledger, Totals};
+use crate::{
+    cabinet::{Address, Cabinet, Home, Prices, Usd},
+    domain::{
+        Backend, Call, Cancel, Demand, Message, ModelId, Refusal, Request, Sampling, Settings, Sink, Sizer, Speaker,
+    },
+    remote::{Errand, Limits, Link, estimate, exchange},
+};
+
+pub const MODEL: &str = "claude-opus-4-7";
+
+const USUAL_ADDRESS: &str = "https://api.anthropic.com";
+const API_VERSION: &str = "2023-06-01";
+const CONTEXT: usize = 200_000;
+/// What the API applies, since this model lets none of it be set.
+const SAMPLING: Sampling = Sampling { temperature: 1.0, ..Sampling::GREEDY };
+const LIMITS: Limits = Limits { concurrency: 4, attempts: 8, stall: Duration::from_secs(300) };
+
+/// A back end that gives every call to [`MODEL`], whatever model the request names.
+pub struct Anthropic {
+    link: Link,
+    guard: Guard,
+}
+
+impl Anthropic {
+    /// Sends nothing. The error says why no call could be made, and is a [`Refusal`] if a variable is malformed.
+    pub fn from_env(home: &Home, prices: Prices) -> Result<Self> {
+        Self::from_variables(home, prices, &|name| Some(env::var_os(name)?.to_string_lossy().into()))
+    }
+
+    /// [`Self::from_env`], with the variables from elsewhere.
+    pub fn from_variables(home: &Home, prices: Prices, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let set = |name| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let cap = set("BENCH_BUDGET_USD").map_or(Ok(Usd(0)), |given| given.parse());
+        let cap = cap.context("BENCH_BUDGET_USD").map_err(Refusal::of)?;
+        ensure!(cap > Usd(0), "BENCH_BUDGET_USD is 0; set it to the most that the bench may spend, in dollars");
+        let key = set("ANTHROPIC_API_KEY").context("ANTHROPIC_API_KEY is not set")?;
+        let address = address(set("ANTHROPIC_BASE_URL").as_deref().unwrap_or(USUAL_ADDRESS));
+        let address = address.context("ANTHROPIC_BASE_URL").map_err(Refusal::of)?;
+
+        let ledger = Ledger::new(home);
+        let committed = ledger.totals()?.committed();
+        ensure!(committed < cap, "the ledger already holds {committed}, and BENCH_BUDGET_USD is {cap}");
+        let link = Link::new(address, &[("x-api-key", &key), ("anthropic-version", API_VERSION)], Some(&key), LIMITS);
+        Ok(Self { link: link.map_err(Refusal::of)?, guard: Guard { cap, prices, ledger } })
+    }
+
+    /// The cabinet's seats, council and prompts, with [`MODEL`] as every speaker.
+    pub fn settings(cabinet: &Cabinet) -> Settings {
+        let mut settings = Settings {
+            cabinet: "opus".into(),
+            cabinet_note: Some(format!("a uniform cabinet: {MODEL} plays the Lead and every seat")),
+            ..cabinet.settings()
+        };
+        let seats = settings.seats.iter_mut().map(|seat| &mut seat.speaker);
+        let council = settings.council.iter_mut().flat_map(|council| {
+            council.members.iter_mut().map(|member| &mut member.speaker).chain([&mut council.chairman])
+        });
+        for speaker in seats.chain(council).chain([&mut settings.lead]) {
+            *speaker = Speaker { model: MODEL.into(), sampling: SAMPLING, cutoff: None };
+        }
+        settings
+    }
+
+    pub fn cap(&self) -> Usd {
+        self.guard.cap
+    }
+
+    /// Whether the cap is why this call failed. It works on a stored record too.
+    pub fn refused_by_cap(call: &Call) -> bool {
+        let reason = call.error.as_deref().and_then(|error| error.strip_prefix(call.model.endpoint.as_deref()?));
+        reason.is_some_and(|reason| reason.starts_with(&format!(": {OVER_CAP}")))
+    }
+}
+
+fn address(given: &str) -> Result<Address> {
+    let address = Address::parse(given)?;
+    ensure!(address.is_encrypted() || address.is_loopback(), "it must use https, or the key would travel in the clear");
+    Ok(address)
+}
+
+impl Sizer for Anthropic {
+    fn room(&self, _: &str) -> Result<usize> {
+        Ok(CONTEXT)
+    }
+
+    fn count(&self, _: &str, messages: &[Message]) -> Result<usize> {
+        Ok(estimate::at_most(messages))
+    }
+}
+
+impl Backend for Anthropic {
+    fn admit(&mut self, _: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
+        self.guard.ledger.totals()?;
+        self.link.notice(MODEL).into_iter().for_each(sink);
+        Ok(())
+    }
+
+    fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
+        let id = ModelId { name: MODEL.into(), endpoint: Some(self.link.address.to_string()), ..ModelId::default() };
+        let errand = |request: &Request| Errand {
+            call: Call { sampling: SAMPLING, ..Call::begin(request, id.clone()) },
+            link: &self.link,
+            stall_limit: request.stall_limit,
+            reasons: false,
+        };
+        exchange::run(round.iter().map(errand).collect(), cancel, sink, async |call| self.guard.call(call).await);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_leaves_this_machine_only_encrypted() {
+        assert!(address(USUAL_ADDRESS).unwrap().is_anthropic() && address("http://127.0.0.1:1").is_ok());
+        assert!(address("http://api.anthropic.com").unwrap_err().to_string().contains("https"));
+    }
+}
