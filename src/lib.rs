@@ -35,6 +35,8 @@ pub mod runs;
 
 pub mod models;
 
+pub mod remote;
+
 pub mod engine;
 
 pub mod cabinet;

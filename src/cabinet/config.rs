@@ -8,10 +8,15 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use strum::VariantNames;
 
-use super::{Home, Model, TemplateName, councils::CouncilEntry, overlay::overlay, prompts};
+use super::{
+    Home, Model, Prices, TemplateName,
+    councils::CouncilEntry,
+    overlay::{self, overlay},
+    prompts,
+};
 use crate::{
     domain::{Council, Refusal, Seat, Settings, text},
-    regex,
+    refuse, regex,
 };
 
 const BUILT_IN: &str = include_str!("../../models.toml");
@@ -29,6 +34,7 @@ struct File {
     seats: IndexMap<String, SeatEntry>,
     cabinets: IndexMap<String, CabinetEntry>,
     councils: IndexMap<String, CouncilEntry>,
+    prices: Prices,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -78,6 +84,10 @@ impl Config {
         Ok(Self { file, given: given.map(Path::to_owned) })
     }
 
+    pub fn prices(&self) -> Prices {
+        self.file.prices
+    }
+
     pub fn cabinet_names(&self) -> impl Iterator<Item = &str> {
         self.file.cabinets.keys().map(String::as_str)
     }
@@ -96,6 +106,21 @@ impl Config {
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
         Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models }.with_drafts())
+    }
+
+    /// The cabinet and council that a saved run had. Refuses it if one of its `models` is no longer among theirs.
+    pub fn cabinet_of(&self, settings: &Settings, models: &[&str]) -> Result<Cabinet> {
+        let mut cabinet = self.cabinet(Some(&settings.cabinet))?;
+        if let Some(council) = &settings.council {
+            self.convene(&mut cabinet, Some(&council.name))?;
+        }
+        if let Some(gone) = models.iter().find(|model| !cabinet.models.contains_key(**model)) {
+            refuse!(
+                "the run used {gone}, which the cabinet {} no longer has; give the --config that it had",
+                cabinet.name
+            );
+        }
+        Ok(cabinet)
     }
 
     /// Each council's name and description.
@@ -179,7 +204,7 @@ impl File {
     fn read(path: &Path) -> Result<Self> {
         let user = text::read_file(path)?;
         let merge = || {
-            toml::from_str::<Self>(&user)?;
+            overlay::parse::<Self>(&user)?;
             let mut merged = toml::from_str(BUILT_IN)?;
             overlay(
                 &mut merged,

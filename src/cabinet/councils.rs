@@ -5,7 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{model::validate_sampling, prompts};
+use super::{
+    model::{validate_sampling, validate_stall},
+    prompts,
+};
 use crate::domain::{Council, Member, Sampling, Speaker};
 
 /// Critiques grow with the square of the members, and the chairman must read them all.
@@ -49,10 +52,7 @@ impl CouncilEntry {
     /// `speaker` finds the model that a name stands for.
     pub fn resolve(&self, name: &str, speaker: &mut dyn FnMut(&str) -> Result<Speaker>) -> Result<Council> {
         ensure!((2..=MAX_MEMBERS).contains(&self.members.len()), "`members` must list from 2 to {MAX_MEMBERS} members");
-        ensure!(
-            self.stall_seconds > 0.0 && self.stall_seconds <= 86_400.0,
-            "`stall_seconds` must be above 0 and at most a day"
-        );
+        validate_stall(self.stall_seconds)?;
         let brief = self.brief.as_deref().map(|brief| prompts::addition("brief", brief)).transpose()?;
         let briefed = |prompt: String| [prompt].into_iter().chain(brief.clone()).collect::<Vec<_>>().join("\n\n");
 

@@ -48,6 +48,11 @@ impl Home {
         self.data.join("models")
     }
 
+    /// What the bench has spent on paid calls.
+    pub fn ledger(&self) -> PathBuf {
+        self.data.join("ledger.json")
+    }
+
     /// Facts about files and this machine. Safe to delete, and never holds a user's text.
     pub fn cache(&self) -> PathBuf {
         self.data.join("cache")

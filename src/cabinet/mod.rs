@@ -1,5 +1,6 @@
 //! `models.toml`, prompts and cases as types, and where each model's file is.
 
+mod address;
 mod cases;
 mod config;
 mod councils;
@@ -9,11 +10,14 @@ mod hub_cache;
 mod locate;
 mod model;
 mod overlay;
+mod prices;
 pub mod prompts;
 
+pub use address::Address;
 pub use cases::{Case, Rubric};
 pub use config::{Cabinet, Config};
 pub use home::Home;
 pub use hub_cache::{HubCache, folder_from_env};
 pub use locate::{Fetched, Located, Receipt, select_files};
-pub use model::{Model, Quantization, Source, TemplateName};
+pub use model::{MIN_CONTEXT, Model, Quantization, Server, Source, TemplateName};
+pub use prices::{Prices, Usd};

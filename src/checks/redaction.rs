@@ -109,7 +109,7 @@ impl Redactor {
                 // A seat may have any name, so only a record's or a model's own fields are spared.
                 let has = |names: [&str; 2]| names.iter().all(|name| fields.contains_key(*name));
                 let is_ours = has(["created", "format"]) || has(["sha256", "path"]);
-                let spared = |name: &str| is_ours && ["id", "created", "sha256", "build"].contains(&name);
+                let spared = |name: &str| is_ours && ["id", "ancestors", "created", "sha256", "build"].contains(&name);
                 fields.iter_mut().filter(|(name, _)| !spared(name)).for_each(|(_, field)| self.walk(field));
             }
             _ => {}

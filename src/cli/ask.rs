@@ -8,19 +8,23 @@ use clap::{Args, builder::RangedU64ValueParser};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Exit, Invocation, explain, interrupt, output, watch::Watch};
+use super::{Exit, Invocation, batch, conduct::Conduct, output};
 use crate::{
     cabinet::Case,
     checks::redaction::Redactor,
-    domain::{Mode, Plan, Refusal, Run, Settings, Stakes, Status, text},
-    driver, protocol, refuse,
+    documents,
+    domain::{Mode, Plan, Refusal, Run, Settings, Stakes, text},
+    protocol::sequel,
+    refuse,
     runs::Store,
 };
 
 const EXAMPLES: &str = "Examples:
   council ask \"Should our clinic lease or buy an MRI scanner?\"
   council ask --case glp1-cover --seats healthcare,finance
-  council ask --council code --explain < payments.py
+  council ask -f lease.pdf -f costs.csv \"Can we leave this lease early, and at what cost?\"
+  council ask --follow-up last \"What if rates rise by two points?\"
+  council ask --council code --explain -f payments.py \"Review this.\"
   council ask --plan-only < question.txt > plan.json     then edit it, and:
   council ask --plan plan.json < question.txt";
 
@@ -32,15 +36,24 @@ pub struct Ask {
     /// Ask a built-in case's question
     #[arg(long, value_name = "ID", conflicts_with = "question")]
     case: Option<String>,
+    /// A document to answer from: PDF, DOCX, or any text, such as Markdown, CSV, code or a diff. Repeatable
+    #[arg(short, long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Ask with an earlier run's question, answer, documents and cabinet
+    #[arg(long, value_name = "ID", conflicts_with = "batch")]
+    follow_up: Option<String>,
+    /// Ask each line of this file, loading each model once for them all
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["question", "case", "plan"])]
+    batch: Option<PathBuf>,
+    /// Write the parts of each answer at the same time. Faster, and less joined up
+    #[arg(long)]
+    fast: bool,
     /// How to answer [default: experts; review with --council; auto with --stakes]
     #[arg(long)]
     mode: Option<Mode>,
     /// Skip the triage of auto mode: low is single, medium is light, high is review
     #[arg(long)]
     stakes: Option<Stakes>,
-    /// After a review's verdict, show the answers, critiques, ranking and the chairman's reasons
-    #[arg(long)]
-    explain: bool,
     /// Mask e-mail addresses, phone, card and ID numbers and API keys in the output and the record
     #[arg(long)]
     redact: bool,
@@ -62,6 +75,8 @@ pub struct Ask {
     /// Keep no record of this run
     #[arg(long)]
     no_save: bool,
+    #[command(flatten)]
+    conduct: Conduct,
 }
 
 impl Ask {
@@ -75,37 +90,20 @@ impl Ask {
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
         let mode = self.mode(invocation.common.council.is_some())?;
-        let cabinet = invocation.cabinet_with_council(mode.may_review())?;
-        let run =
-            Run { case: self.case.clone(), ..Run::new(mode, &self.question()?, self.settings(cabinet.settings())?) };
-        protocol::validate(&run)?;
-        let cancel = interrupt::listen()?;
-        let mut engine = invocation.engine_for(&cabinet, &run)?;
-        output::note(&format!(
-            "Cabinet {} on {}",
-            output::cabinet_label(&cabinet.name, cabinet.note.as_ref()),
-            engine.hardware()
-        ));
-
-        let store = (!self.no_save).then(|| Store::new(&invocation.home));
-        let mut watch = Watch::new(!invocation.common.json);
-        let run = driver::drive(run, &mut engine, store.as_ref(), &cancel, &mut |event| {
-            watch.show(event);
-            // A closed pipe means that nobody wants the rest. After any other failure the record still gets it.
-            if watch.failure.as_ref().is_some_and(|failure| failure.kind() == io::ErrorKind::BrokenPipe) {
-                cancel.set();
-            }
-        })?;
-        let failure = watch.failure.take();
-        drop(watch);
-
-        let printed = failure
-            .map_or(Ok(()), Err)
-            .context("cannot print the answer")
-            .and_then(|()| self.print(&run, invocation.common.json));
-        summarise(&run, store.is_some());
-        // A failed run is a failure whether or not it could be printed.
-        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| run.status.into()) }
+        let store = Store::new(&invocation.home);
+        let earlier = self.follow_up.as_ref().map(|id| store.load(&store.resolve(id)?)).transpose()?;
+        let usual = earlier.as_ref().map(|earlier| earlier.settings.cabinet.as_str());
+        let cabinet = invocation.cabinet_with_council(usual, mode.may_review())?;
+        let (settings, store) = (self.settings(cabinet.settings())?, Some(&store).filter(|_| !self.no_save));
+        if let Some(path) = &self.batch {
+            let new_run = |question: &str| Run::new(mode, question, settings.clone());
+            return batch::drive(invocation, &self.conduct, &cabinet, &batch::questions(path)?, new_run, store);
+        }
+        let run = match earlier {
+            Some(earlier) => sequel::follow_up(earlier, mode, &self.question()?, settings)?,
+            None => Run { case: self.case.clone(), ..Run::new(mode, &self.question()?, settings) },
+        };
+        self.conduct.drive(invocation, &cabinet, run, store)
     }
 
     fn mode(&self, council_given: bool) -> Result<Mode> {
@@ -117,22 +115,10 @@ impl Ask {
             Mode::Experts
         };
         let mode = self.mode.unwrap_or(implied);
-        if !mode.may_review() && (council_given || self.explain) {
+        if !mode.may_review() && (council_given || self.conduct.explain) {
             refuse!("--council and --explain go with --mode review, light or auto, not {mode}");
         }
         Ok(mode)
-    }
-
-    /// What follows the streamed answer, or takes its place.
-    fn print(&self, run: &Run, json: bool) -> Result<()> {
-        if json {
-            return output::json(run);
-        }
-        if let Some(plan) = run.plan.as_ref().filter(|_| self.plan_only) {
-            return output::pretty_json(plan);
-        }
-        explain::confidence(run).map_or(Ok(()), |line| output::line(format!("\n{line}")))?;
-        if self.explain { explain::print(run) } else { Ok(()) }
     }
 
     fn question(&self) -> Result<String> {
@@ -161,6 +147,8 @@ impl Ask {
             plan_only: self.plan_only,
             stakes: self.stakes,
             redact: self.redact,
+            fast: self.fast,
+            documents: documents::read(&self.files)?,
             ..usual
         })
     }
@@ -194,18 +182,4 @@ fn read_plan(path: &Path) -> Result<Plan> {
         Err(_) => serde_json::from_str(&json).map_err(Into::into),
     };
     plan.with_context(|| format!("bad plan {}", path.display()))
-}
-
-fn summarise(run: &Run, saved: bool) {
-    if let Some(error) = &run.error {
-        output::error(error);
-    }
-    let outcome = match run.status {
-        Status::Complete => "Done in",
-        Status::Degraded => "Done, but degraded as warned above, in",
-        Status::Interrupted => "Interrupted after",
-        Status::Failed | Status::Running => "Failed after",
-    };
-    let record = if saved { format!(" See it again with: council runs show {}", run.id) } else { String::new() };
-    output::note(&format!("{outcome} {:.1} s.{record}", run.seconds));
 }

@@ -19,16 +19,17 @@ impl Invocation {
 
     /// For the models that `run` may call.
     pub(super) fn fleet(&self, cabinet: &Cabinet, run: &Run) -> Result<Fleet> {
-        self.fleet_within(self.reach(), cabinet, run)
+        self.fleet_within(self.reach(), cabinet, run, Options::default())
     }
 
-    pub(super) fn fleet_within(&self, reach: Reach, cabinet: &Cabinet, run: &Run) -> Result<Fleet> {
+    pub(super) fn fleet_within(&self, reach: Reach, cabinet: &Cabinet, run: &Run, options: Options) -> Result<Fleet> {
         let models: Vec<_> = protocol::models(run).into_iter().map(|model| &cabinet.models[model]).collect();
         let options = Options {
             memory_budget: self.common.memory_budget,
             lead: Some(models[0].name.clone()),
             // A member critiques after it has answered, so its model is worth keeping.
             keep_warm: matches!(run.mode, Mode::Review | Mode::Auto),
+            ..options
         };
         Fleet::open(&models, &self.home, options, reach)
     }

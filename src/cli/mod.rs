@@ -1,9 +1,12 @@
 //! The command line: parse, call the library, print.
 
 mod ask;
+mod backend;
 mod bars;
+mod batch;
 mod bench;
 mod cases;
+mod conduct;
 mod doctor;
 mod explain;
 mod fetch;
@@ -13,6 +16,7 @@ mod models;
 mod output;
 mod prompts;
 mod runs;
+mod tune;
 mod watch;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -22,9 +26,8 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     cabinet::{Cabinet, Config, Home},
-    domain::{Mode, Refusal, Run, Status},
+    domain::{Refusal, Status},
     engine::{Engine, Options},
-    protocol,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -45,17 +48,19 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Put a question to the council
-    Ask(ask::Ask),
+    Ask(Box<ask::Ask>),
     /// Download, verify and prepare a cabinet's models
     FetchModels(fetch::Fetch),
     /// Show a cabinet's models and its memory plan
     Models,
     /// Test the build, the machine and each model
     Doctor,
+    /// Find each model's fastest settings on this machine, and save them
+    Tune(tune::Tune),
     /// Measure the cabinet on this machine
     #[command(subcommand)]
     Bench(bench::Bench),
-    /// List, show or delete saved runs
+    /// List, search, show, resume, redo, export or delete saved runs
     #[command(subcommand)]
     Runs(runs::Runs),
     /// Time, tokens, disagreement and accuracy over saved runs
@@ -81,6 +86,9 @@ struct Common {
     /// The most memory to use, such as 20GB
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory_budget: Option<u64>,
+    /// Let text go to an `endpoint` that is off this machine
+    #[arg(long, global = true)]
+    allow_remote: bool,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -123,6 +131,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Models => models::run(&invocation),
         Command::Doctor => doctor::run(&invocation),
+        Command::Tune(tune) => tune.run(&invocation),
         Command::Bench(bench) => bench.run(&invocation),
         Command::Runs(runs) => runs.run(&invocation),
         Command::Metrics => metrics::run(&invocation),
@@ -138,12 +147,13 @@ impl Invocation {
 
     /// With the council that `--council` names, if any.
     fn cabinet(&self) -> Result<Cabinet> {
-        self.cabinet_with_council(self.common.council.is_some())
+        self.cabinet_with_council(None, self.common.council.is_some())
     }
 
-    fn cabinet_with_council(&self, convene: bool) -> Result<Cabinet> {
+    /// `usual` takes the place of the default cabinet.
+    fn cabinet_with_council(&self, usual: Option<&str>, convene: bool) -> Result<Cabinet> {
         let config = self.config()?;
-        let mut cabinet = config.cabinet(self.common.cabinet.as_deref())?;
+        let mut cabinet = config.cabinet(self.common.cabinet.as_deref().or(usual))?;
         if convene {
             config.convene(&mut cabinet, self.common.council.as_deref())?;
         }
@@ -153,13 +163,6 @@ impl Invocation {
     fn engine(&self, cabinet: &Cabinet, models: &[&str], options: Options) -> Result<Engine> {
         let models: Vec<_> = models.iter().map(|model| &cabinet.models[*model]).collect();
         Engine::open(&models, &self.home, Options { memory_budget: self.common.memory_budget, ..options })
-    }
-
-    fn engine_for(&self, cabinet: &Cabinet, run: &Run) -> Result<Engine> {
-        let models = protocol::models(run);
-        // A member critiques after it has answered, so its model is worth keeping.
-        let keep_warm = matches!(run.mode, Mode::Review | Mode::Auto);
-        self.engine(cabinet, &models, Options { lead: Some(models[0].into()), keep_warm, ..Options::default() })
     }
 }
 

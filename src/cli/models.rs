@@ -98,7 +98,7 @@ fn row<'a>(invocation: &Invocation, seat: &'a str, model: &'a Model) -> Row<'a> 
 /// None if every model is on a server.
 fn load_plan(invocation: &Invocation, cabinet: &Cabinet) -> Result<Option<LoadPlan>> {
     let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
-    let mut fleet = invocation.fleet_within(Reach::Nowhere, cabinet, &run)?;
+    let mut fleet = invocation.fleet_within(Reach::Nowhere, cabinet, &run, Default::default())?;
     let forecast = fleet.local(&protocol::forecast(&run, &fleet)?);
     let Some(engine) = fleet.engine() else { return Ok(None) };
     let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())

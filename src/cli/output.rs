@@ -10,7 +10,10 @@ use comfy_table::{ContentArrangement, Row, Table, presets};
 use console::style;
 use serde::Serialize;
 
-use crate::regex;
+use crate::{
+    domain::{Event, Warning, Weight},
+    regex,
+};
 
 /// Shows control characters, other than newline and tab, as the replacement character.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -67,6 +70,12 @@ pub fn note(text: &str) {
 
 pub fn warning_line(text: &str) -> String {
     format!("{} {}", style("warning:").for_stderr().yellow().bold(), inert(text))
+}
+
+/// If `event` says that a part of the answer is absent, the paragraph that tells a reader of stdout alone.
+pub fn missing_part(event: &Event) -> Option<String> {
+    let Event::Warned(Warning { weight: Weight::Missing, text }) = event else { return None };
+    Some(format!("> Warning: {}\n\n", text.replace('\n', " ")))
 }
 
 pub fn error(text: &str) {

@@ -12,7 +12,7 @@ pub struct Prompts {
 
 impl Prompts {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let settings = invocation.cabinet_with_council(true)?.settings();
+        let settings = invocation.cabinet_with_council(None, true)?.settings();
         let mut all = prompts::named(&settings);
         if let Some(name) = self.name.as_deref() {
             if !all.contains_key(name) {

@@ -3,16 +3,26 @@ use clap::Subcommand;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::{Exit, Invocation, explain, output, watch};
+use super::{
+    Exit, Invocation,
+    conduct::{self, Conduct},
+    explain, output, watch,
+};
 use crate::{
-    domain::{Phase, Run},
-    runs::Store,
+    domain::{Phase, Run, text},
+    protocol::{self, sequel},
+    runs::{Query, Store},
 };
 
 #[derive(Subcommand)]
 pub enum Runs {
     /// List saved runs, newest first
     List {
+        /// List only runs with all these words in their question, answer or file names
+        words: Vec<String>,
+        /// The same, as an option
+        #[arg(long, value_name = "WORDS", conflicts_with = "words")]
+        search: Option<String>,
         /// The most runs to list
         #[arg(long, value_name = "N", default_value = "50")]
         limit: usize,
@@ -22,32 +32,81 @@ pub enum Runs {
         /// An id, its start or end, or `last`
         id: String,
     },
+    /// Finish an interrupted or failed run, without repeating a finished call
+    Resume {
+        /// An id, its start or end, or `last`
+        id: String,
+        #[command(flatten)]
+        conduct: Conduct,
+    },
+    /// Ask one seat again, and then whatever depends on it, as a new run
+    Redo {
+        /// An id, its start or end, or `last`
+        id: String,
+        /// A seat, a member, `lead` or `chairman`
+        #[arg(long, value_name = "NAME")]
+        seat: String,
+        /// A correction or instruction for that seat
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+        /// [default: random]
+        #[arg(long, value_name = "N")]
+        seed: Option<u64>,
+        #[command(flatten)]
+        conduct: Conduct,
+    },
     /// Delete runs
     Delete {
         /// Ids, their starts or ends, or `last`
         #[arg(required = true)]
         ids: Vec<String>,
+        /// Also delete the runs that redo or follow up these, which hold their text
+        #[arg(long)]
+        derived: bool,
     },
 }
 
 impl Runs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (store, json) = (Store::new(&invocation.home), invocation.common.json);
+        let load = |id: &str| store.load(&store.resolve(id)?);
+        let drive = |run: Run, conduct: Conduct| {
+            let cabinet = invocation.config()?.cabinet_of(&run.settings, &protocol::models(&run))?;
+            conduct.drive(invocation, &cabinet, run, Some(&store))
+        };
         match self {
-            Self::List { limit } => list(&store, limit, json),
-            Self::Show { id } => {
-                let run = store.load(&store.resolve(&id)?)?;
-                if json { output::json(&run) } else { show(&run) }
+            Self::List { words, search, limit } => {
+                list(&store, &Query::new(&search.unwrap_or(words.join(" "))), limit, json)
             }
-            Self::Delete { ids } => {
-                // Nothing is deleted unless every id is good.
-                let ids = ids.iter().map(|id| store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
-                ids.iter().try_for_each(|id| store.delete(id).map(|()| output::note(&format!("Deleted {id}"))))?;
-                if json { output::json(&json!({ "deleted": ids })) } else { Ok(()) }
+            Self::Show { id } if json => output::json(&load(&id)?),
+            Self::Show { id } => show(&load(&id)?),
+            Self::Resume { id, conduct } => return drive(sequel::resume(load(&id)?)?, conduct),
+            Self::Redo { id, seat, note, seed, conduct } => {
+                let seed = seed.unwrap_or_else(|| fastrand::u32(..).into());
+                return drive(sequel::redo(load(&id)?, &seat, note.as_deref(), seed)?, conduct);
             }
+            Self::Delete { ids, derived } => delete(&store, &ids, derived, json),
         }?;
         Ok(Exit::Complete)
     }
+}
+
+fn delete(store: &Store, given: &[String], with_derived: bool, json: bool) -> Result<()> {
+    // Nothing is deleted unless every id is good.
+    let ids = given.iter().map(|id| store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
+    let mut ids = Vec::from_iter(ids);
+    let mut kept = store.derived(&ids)?;
+    if with_derived {
+        ids.append(&mut kept);
+    }
+    ids.iter().try_for_each(|id| store.delete(id).map(|()| output::note(&format!("Deleted {id}"))))?;
+    if !kept.is_empty() {
+        output::aside(&output::warning_line(&format!(
+            "Runs that came from what you deleted still hold its text. To delete them too: council runs delete {}",
+            kept.join(" ")
+        )));
+    }
+    if json { output::json(&json!({ "deleted": ids, "derived": kept })) } else { Ok(()) }
 }
 
 /// The records that open. Each one that does not gets a warning.
@@ -57,9 +116,12 @@ pub fn readable(store: &Store, ids: &[String]) -> impl Iterator<Item = Run> {
     })
 }
 
-fn list(store: &Store, limit: usize, json: bool) -> Result<()> {
+fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     let ids = store.ids()?;
-    let runs = readable(store, &ids[..limit.min(ids.len())]);
+    let mut matching = readable(store, &ids).filter(|run| query.matches(run));
+    let runs: Vec<_> = matching.by_ref().take(limit).collect();
+    let total = if query.is_empty() { ids.len() } else { runs.len() + matching.count() };
+    let runs = runs.into_iter();
     if json {
         let summary = |run: Run| {
             let Run { id, created, mode, status, seconds, question, .. } = run;
@@ -68,10 +130,10 @@ fn list(store: &Store, limit: usize, json: bool) -> Result<()> {
                 "status": status, "seconds": seconds, "question": question,
             })
         };
-        return output::json(&json!({ "runs": runs.map(summary).collect::<Vec<_>>(), "total": ids.len() }));
+        return output::json(&json!({ "runs": runs.map(summary).collect::<Vec<_>>(), "total": total }));
     }
-    if ids.is_empty() {
-        return output::line("No runs are saved yet.");
+    if total == 0 {
+        return output::line(if ids.is_empty() { "No runs are saved yet." } else { "No run has all those words." });
     }
     let row = |run: Run| {
         let question = run.question.split_whitespace().take(30).collect::<Vec<_>>().join(" ");
@@ -84,8 +146,8 @@ fn list(store: &Store, limit: usize, json: bool) -> Result<()> {
         ]
     };
     output::table(["Id", "Asked", "Mode", "Status", "Question"], runs.map(row))?;
-    if ids.len() > limit {
-        output::line(format!("\n{} older runs are not listed; raise --limit to see them.", ids.len() - limit))?;
+    if total > limit {
+        output::line(format!("\n{} older runs are not listed; raise --limit to see them.", total - limit))?;
     }
     Ok(())
 }
@@ -108,12 +170,15 @@ fn show(run: &Run) -> Result<()> {
         ),
         format!("# Question\n\n{}", run.question),
     ];
+    parts.extend(run.ancestors.last().map(|id| format!("It comes from run {id}.")));
+    let names = text::list(run.settings.documents.iter().map(|document| &document.name));
+    parts.extend((!names.is_empty()).then(|| format!("Documents: {names}")));
     parts.extend(run.triage.as_ref().map(watch::triage_line));
     parts.extend(run.plan.as_ref().map(watch::plan_lines));
     // What the plan, the review or the answer shows is not shown twice.
     let working = run.calls.iter().filter(|call| match call.phase {
         Phase::Triage | Phase::Plan => false,
-        Phase::Consult => true,
+        Phase::Consult | Phase::Read => true,
         Phase::Answer | Phase::Critique => run.review.is_none(),
         _ => run.answer.is_none(),
     });
@@ -123,7 +188,7 @@ fn show(run: &Run) -> Result<()> {
     parts.extend(run.warnings.iter().map(|warning| format!("> Warning: {warning}")));
     parts.extend(run.error.iter().map(|error| format!("> Error: {error}")));
     parts.extend(run.answer.iter().map(|answer| format!("# Answer\n\n{answer}")));
-    parts.extend(explain::confidence(run));
+    parts.extend(explain::confidence(run).into_iter().chain(conduct::notes(run)));
     output::line(parts.join("\n\n"))?;
     explain::print(run)?;
     output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(watch::call_line).collect::<Vec<_>>().join("\n")))

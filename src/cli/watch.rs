@@ -10,7 +10,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar};
 
 use super::{bars, output};
-use crate::domain::{Call, Event, Plan, Stop, Triage, Warning, Weight, text};
+use crate::domain::{Call, Event, Plan, Stop, Triage, text};
 
 pub struct Watch {
     /// Off when stdout is for JSON.
@@ -20,8 +20,8 @@ pub struct Watch {
     calls: HashMap<String, Live>,
     /// What is absent from the answer, to be said above it.
     missing: Vec<String>,
-    /// The answer has begun and its last line is not ended.
-    mid_answer: bool,
+    /// Once the answer has begun, the lines for stderr that wait for its end.
+    held: Option<Vec<String>>,
     /// Why stdout stopped taking the answer.
     pub failure: Option<io::Error>,
 }
@@ -41,17 +41,20 @@ impl Watch {
             loading: None,
             calls: HashMap::new(),
             missing: Vec::new(),
-            mid_answer: false,
+            held: None,
             failure: None,
         }
     }
 
     pub fn show(&mut self, event: Event) {
+        let seen_together = || io::stdout().is_terminal() && io::stderr().is_terminal();
+        self.missing.extend(output::missing_part(&event).filter(|_| !seen_together()));
         match event {
+            Event::Loading { .. } | Event::Started { .. } if self.held.is_some() => {}
             Event::Triaged(triage) => self.say(&triage_line(&triage)),
             Event::Answered(text) if self.streams_answer => self.answer(&text),
             Event::Planned(plan) => self.say(&plan_lines(&plan)),
-            Event::Warned(warning) => self.warn(warning),
+            Event::Warned(warning) => self.aside(output::warning_line(&warning.text)),
             Event::Noted(note) => self.say(&note),
             Event::Loading { model, bytes } => {
                 self.loading = Some(self.spinner(format!("Loading {model}"), text::size(bytes)))
@@ -77,12 +80,9 @@ impl Watch {
             Event::Finished(call) => {
                 self.loading = None;
                 self.calls.remove(&call.key);
-                if std::mem::take(&mut self.mid_answer) {
-                    self.write("\n");
-                    self.say("");
-                }
                 self.say(&call_line(&call));
             }
+            Event::Ended => self.end_answer(),
             Event::Answered(_) | Event::Budgeted(_) | Event::Paused(_) | Event::Stopping => {}
         }
     }
@@ -103,23 +103,21 @@ impl Watch {
     }
 
     fn answer(&mut self, text: &str) {
-        if !std::mem::replace(&mut self.mid_answer, true) {
+        if self.held.is_none() {
             self.calls.drain().for_each(|(_, live)| live.bar.finish_and_clear());
             self.say("");
-            // A reader of stdout alone must know too.
-            for absent in std::mem::take(&mut self.missing) {
-                self.write(&format!("> Warning: {}\n\n", absent.replace('\n', " ")));
-            }
+            self.held = Some(vec![String::new()]);
+            let missing = std::mem::take(&mut self.missing).concat();
+            self.write(&missing);
         }
         self.write(text);
     }
 
-    fn warn(&mut self, Warning { weight, text }: Warning) {
-        self.board.suspend(|| output::aside(&output::warning_line(&text)));
-        let seen_together = io::stdout().is_terminal() && io::stderr().is_terminal();
-        if weight == Weight::Missing && !seen_together {
-            self.missing.push(text);
-        }
+    fn end_answer(&mut self) {
+        let Some(held) = self.held.take() else { return };
+        let missing = std::mem::take(&mut self.missing).concat();
+        self.write(&format!("{}\n", format!("\n\n{missing}").trim_end()));
+        held.into_iter().for_each(|line| self.aside(line));
     }
 
     fn write(&mut self, text: &str) {
@@ -128,22 +126,30 @@ impl Watch {
         }
     }
 
-    fn say(&self, text: &str) {
-        self.board.suspend(|| output::note(text));
+    fn say(&mut self, text: &str) {
+        self.aside(output::inert(text).into());
     }
 
-    fn whisper(&self, text: &str) {
-        self.board.suspend(|| output::aside(&style(output::inert(text)).for_stderr().dim().to_string()));
+    fn whisper(&mut self, text: &str) {
+        self.aside(style(output::inert(text)).for_stderr().dim().to_string());
+    }
+
+    fn aside(&mut self, styled: String) {
+        match &mut self.held {
+            Some(held) => held.push(styled),
+            None => self.board.suspend(|| output::aside(&styled)),
+        }
     }
 }
 
 fn label(key: &str, model: &str) -> String {
+    let (question, key) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));
     let name = match key.split(':').collect::<Vec<_>>()[..] {
         [_, critic, author] => format!("{critic} on {author}"),
         [_, seat] => seat.into(),
         _ => key.into(),
     };
-    format!("{name} ({model})")
+    format!("{question}{name} ({model})")
 }
 
 pub fn triage_line(Triage { mode, reason }: &Triage) -> String {
@@ -162,7 +168,10 @@ pub fn call_line(call: &Call) -> String {
 
 pub fn plan_lines(plan: &Plan) -> String {
     let mut lines = vec![format!("Plan: {}", plan.core_question)];
-    lines.extend(plan.sub_questions.iter().map(|(seat, question)| format!("  {seat}: {question}")));
+    for (seat, question) in &plan.sub_questions {
+        lines.push(format!("  {seat}: {question}"));
+        lines.extend(plan.points.get(seat).into_iter().flatten().map(|point| format!("    - {point}")));
+    }
     lines.extend(plan.routes.is_empty().then(|| "  No seat is needed, so the Lead answers directly.".into()));
     lines.extend(plan.requires_recency_disclosure.then(|| format!("  May be out of date: {}", plan.recency_notes)));
     lines.join("\n")

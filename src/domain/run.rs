@@ -1,4 +1,10 @@
-use std::{collections::BTreeMap, sync::{LazyLock, atomic::{AtomicU32, Ordering}}};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -113,9 +119,9 @@ pub struct Run {
     pub question: String,
     /// The built-in case that gave the question.
     pub case: Option<String>,
-    /// The run that this one redoes or follows up, and whose text it holds.
+    /// The runs that this one redoes or follows up, and whose text it holds. The nearest is last.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub parent: Option<String>,
+    pub ancestors: Vec<String>,
     pub status: Status,
     /// Why a failed run failed.
     pub error: Option<String>,
@@ -149,7 +155,7 @@ impl Run {
             mode,
             question: question.trim().into(),
             case: None,
-            parent: None,
+            ancestors: Vec::new(),
             status: Status::Running,
             error: None,
             warnings: Vec::new(),

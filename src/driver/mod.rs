@@ -1,5 +1,6 @@
 //! The one loop: ask the protocol for a round, give it to the back end, record what happens.
 
+mod fleet;
 mod outlet;
 mod recorder;
 mod sitting;
@@ -8,6 +9,7 @@ mod tests;
 
 use anyhow::Result;
 
+pub use self::fleet::Fleet;
 use self::sitting::Sitting;
 use crate::{
     domain::{Backend, Cancel, Event, Run, Sink},

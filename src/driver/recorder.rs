@@ -99,10 +99,13 @@ impl Recorder {
         self.run.error = error;
         self.settle(status);
         if let Err(cause) = self.save() {
-            self.take(Event::Warned(Warning {
-                weight: Weight::Degraded,
-                text: format!("The record is incomplete: {cause:#}"),
-            }), sink);
+            self.take(
+                Event::Warned(Warning {
+                    weight: Weight::Degraded,
+                    text: format!("The record is incomplete: {cause:#}"),
+                }),
+                sink,
+            );
             self.settle(status);
         }
         self.lease = None;

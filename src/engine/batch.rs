@@ -95,7 +95,9 @@ impl Batch<'_, '_, '_> {
 
     /// Reports the sequences that have stopped or been withdrawn, and frees their cache. Returns whether any remain.
     fn retire(&mut self) -> Result<bool> {
-        for Live { place, mut sequence } in self.live.extract_if(.., |live| live.sequence.is_stopped() || live.sequence.withdrawn.is_set()) {
+        for Live { place, mut sequence } in
+            self.live.extract_if(.., |live| live.sequence.is_stopped() || live.sequence.withdrawn.is_set())
+        {
             (self.sink)(sequence.progress());
             (self.sink)(Event::Finished(Box::new(sequence.finish())));
             self.context.rewind(place, 0)?;

@@ -45,6 +45,17 @@ pub struct Setup {
     pub batch_tokens: usize,
 }
 
+impl std::fmt::Display for Setup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self { threads, batch_tokens, .. }, flash) = (self, if self.flash_attention { "on" } else { "off" });
+        write!(
+            f,
+            "flash attention {flash}, batches of {batch_tokens}, {threads} thread{}",
+            if *threads == 1 { "" } else { "s" }
+        )
+    }
+}
+
 pub struct Context<'a> {
     inner: LlamaContext<'a>,
     batch: LlamaBatch<'a>,

@@ -52,8 +52,10 @@ pub use heat::Heat;
 use indexmap::IndexSet;
 pub use levers::{Lever, Levers};
 pub use meter::Meter;
+pub(crate) use reply::{Part, Reply, THINK};
 use serde::Serialize;
 pub(crate) use vocabulary::Vocabulary;
+pub(crate) use watchdog::Watchdog;
 
 use self::{
     claims::Claims,

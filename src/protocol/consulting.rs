@@ -60,7 +60,8 @@ impl Deliberation<'_> {
             parts.push(format!("Further facts:\n- {}", brief.facts.join("\n- ")));
         }
         if brief.recency {
-            let cutoff = brief.seat.speaker.cutoff.as_ref().map(|cutoff| format!(" Your training data ends at {cutoff}."));
+            let cutoff =
+                brief.seat.speaker.cutoff.as_ref().map(|cutoff| format!(" Your training data ends at {cutoff}."));
             parts.push(format!(
                 "This question depends on facts that change.{} Say which of your statements may be out of date and \
                  should be checked against a current source.",

@@ -22,7 +22,9 @@ impl<'a> Deliberation<'a> {
         let plan = match self.planning()? {
             Planning::Made(plan) => plan,
             Planning::Needs(request) => return Ok(Next::Round(vec![request])),
-            Planning::Failed(cause) if settings.plan_only => return Ok(Next::Failed(format!("the plan failed: {cause:#}"))),
+            Planning::Failed(cause) if settings.plan_only => {
+                return Ok(Next::Failed(format!("the plan failed: {cause:#}")));
+            }
             Planning::Failed(cause) => {
                 self.warn(
                     Weight::Missing,
@@ -47,7 +49,8 @@ impl<'a> Deliberation<'a> {
             Err(round) => return Ok(round),
         };
         let by_seat = briefs.into_iter().zip(calls.chunk_by(|a, b| a.seat == b.seat));
-        let contributions = by_seat.map(|(brief, calls)| self.contribution(brief, calls)).collect::<Result<Vec<_>>>()?;
+        let contributions =
+            by_seat.map(|(brief, calls)| self.contribution(brief, calls)).collect::<Result<Vec<_>>>()?;
         if contributions.iter().all(|contribution| contribution.text.is_none()) {
             self.warn(Weight::Missing, "No seat answered, so the Lead answers alone.".into());
             return self.answer_alone(Phase::Direct);

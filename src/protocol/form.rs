@@ -138,7 +138,12 @@ pub fn value<'a>(reply: &'a str, label: &str) -> Result<&'a str> {
 /// The first word of that line, in any case.
 pub fn parsed<T: std::str::FromStr>(reply: &str, label: &str) -> Result<T> {
     let word = value(reply, label)?.split_whitespace().next().unwrap_or_default();
-    word.trim_start_matches('*').trim_end_matches(['*', '.', ',', ';']).to_lowercase().parse().ok().with_context(|| format!("its `{label}` cannot be read"))
+    word.trim_start_matches('*')
+        .trim_end_matches(['*', '.', ',', ';'])
+        .to_lowercase()
+        .parse()
+        .ok()
+        .with_context(|| format!("its `{label}` cannot be read"))
 }
 
 impl Deliberation<'_> {

@@ -36,7 +36,11 @@ impl Deliberation<'_> {
         if prompt + least > room {
             let count = |text: &str| self.sizer.count(model, &Message::pair("", text));
             let earlier = self.run.settings.earlier.as_ref().map(|_| self.asked().join("\n\n"));
-            let what = if earlier.is_some() { "the question, with the earlier ones and their answer," } else { "the question" };
+            let what = if earlier.is_some() {
+                "the question, with the earlier ones and their answer,"
+            } else {
+                "the question"
+            };
             let question = count(earlier.as_ref().unwrap_or(&self.run.question))?.saturating_sub(count("")?);
             let most = room.saturating_sub(least + prompt.saturating_sub(question));
             refuse!(

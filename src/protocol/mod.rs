@@ -3,15 +3,15 @@
 pub mod answer;
 mod consulting;
 mod experts;
-mod passages;
-mod reading;
-mod sections;
-pub mod sequel;
 mod form;
 mod limits;
 mod lone;
+mod passages;
 mod planning;
+mod reading;
 mod review;
+mod sections;
+pub mod sequel;
 mod synthesis;
 mod triage;
 mod writing;
@@ -24,7 +24,9 @@ use indexmap::IndexSet;
 use self::review::Panel;
 use crate::{
     documents,
-    domain::{Demand, Mode, PassageId, Phase, Plan, Refusal, Request, Review, Run, Sizer, Triage, Warning, Weight, text},
+    domain::{
+        Demand, Mode, PassageId, Phase, Plan, Refusal, Request, Review, Run, Sizer, Triage, Warning, Weight, text,
+    },
     refuse,
 };
 
@@ -66,7 +68,17 @@ struct Deliberation<'a> {
 
 impl<'a> Deliberation<'a> {
     fn new(run: &'a Run, sizer: &'a dyn Sizer) -> Self {
-        Self { run, sizer, triage: None, plan: None, review: None, warnings: Vec::new(), material: Vec::new(), seen: BTreeSet::new(), notes: Vec::new() }
+        Self {
+            run,
+            sizer,
+            triage: None,
+            plan: None,
+            review: None,
+            warnings: Vec::new(),
+            material: Vec::new(),
+            seen: BTreeSet::new(),
+            notes: Vec::new(),
+        }
     }
 
     fn warn(&mut self, weight: Weight, text: String) {
@@ -167,7 +179,11 @@ pub fn models(run: &Run) -> Vec<&str> {
 /// The most that each round of the run may need. Refuses a question that a context cannot hold.
 pub fn forecast(run: &Run, sizer: &dyn Sizer) -> Result<Vec<Vec<Demand>>> {
     validate(run)?;
-    Ok(possible_modes(run).into_iter().map(|mode| Deliberation::new(run, sizer).forecast(mode)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(possible_modes(run)
+        .into_iter()
+        .map(|mode| Deliberation::new(run, sizer).forecast(mode))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 pub fn standing(run: &Run, sizer: &dyn Sizer) -> Result<Standing> {

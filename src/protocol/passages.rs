@@ -22,7 +22,11 @@ impl Deliberation<'_> {
         let documents = &self.run.settings.documents;
         let (passage, label) = (id.of(documents), id.label(documents));
         let under = Some(("under", passage.heading.as_str())).filter(|(_, heading)| !heading.is_empty());
-        quoted("passage", &[("from", label.as_str())].into_iter().chain(under).collect::<Vec<_>>(), passage.text.trim_end())
+        quoted(
+            "passage",
+            &[("from", label.as_str())].into_iter().chain(under).collect::<Vec<_>>(),
+            passage.text.trim_end(),
+        )
     }
 
     /// The tokens of passages that each of `seats` may get. They leave most of each context to the answers.

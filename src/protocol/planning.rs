@@ -8,7 +8,10 @@ use super::{
     Deliberation, limits,
     writing::{LEAD, key, literal, part_key, quoted},
 };
-use crate::{documents, domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text}};
+use crate::{
+    documents,
+    domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text},
+};
 
 /// The most tokens in each field. With the fixed text they fit the plan's limit, so a plan always closes.
 #[derive(Clone, Copy)]
@@ -34,7 +37,10 @@ pub enum Planning {
 
 impl Caps {
     fn total(self, seats: usize) -> usize {
-        self.core_question + self.rationale + self.recency_notes + seats * (self.sub_question + MOST_POINTS * self.point)
+        self.core_question
+            + self.rationale
+            + self.recency_notes
+            + seats * (self.sub_question + MOST_POINTS * self.point)
     }
 
     fn within(self, room: usize, seats: usize) -> Self {
@@ -93,7 +99,9 @@ impl Deliberation<'_> {
             );
         }
         parts.extend(self.asked());
-        parts.extend(settings.routes.as_ref().map(|routes| format!("The user has fixed the routes: {}.", text::list(routes))));
+        parts.extend(
+            settings.routes.as_ref().map(|routes| format!("The user has fixed the routes: {}.", text::list(routes))),
+        );
         if settings.fast {
             parts.push(
                 "End the plan with \"points\": for each routed specialist, a list of two to four separate points that \
@@ -101,7 +109,9 @@ impl Deliberation<'_> {
                     .into(),
             );
         }
-        parts.extend(fault.map(|fault| format!("Reply with the JSON object alone. Your last reply was no use: {fault:#}")));
+        parts.extend(
+            fault.map(|fault| format!("Reply with the JSON object alone. Your last reply was no use: {fault:#}")),
+        );
         Ok(Message::pair(&settings.prompts.plan, &parts.join("\n\n")))
     }
 
@@ -148,7 +158,8 @@ fn parse(call: &Call) -> Result<Plan> {
     // A model with no grammar may put words or a code fence around it.
     let output = call.usable()?;
     let from_brace = &output[output.find('{').unwrap_or(0)..];
-    let written = Written::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")?;
+    let written =
+        Written::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")?;
     Ok(Plan {
         core_question: written.core_question,
         rationale: written.rationale,
@@ -171,7 +182,8 @@ fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
     let branch = |routed: &Vec<&str>| {
         let votes = text::list(seats.iter().map(|seat| format!("\"{seat}\": {}", routed.contains(seat))));
         let by_seat = |key: &str, rule: &str| {
-            let members: Vec<_> = routed.iter().map(|seat| format!("{} {rule}", literal(&format!("\"{seat}\": ")))).collect();
+            let members: Vec<_> =
+                routed.iter().map(|seat| format!("{} {rule}", literal(&format!("\"{seat}\": ")))).collect();
             format!(r#"", \"{key}\": {{" {} "}}""#, members.join(r#" ", " "#))
         };
         let points = if caps.point > 0 { by_seat("points", "points") } else { String::new() };

@@ -66,7 +66,10 @@ impl Deliberation<'_> {
                         blocks.push(self.block(&reading.reader.model, "notes", &place, notes, passages)?);
                     }
                     Err(cause) => {
-                        self.warn(Weight::Missing, format!("This answer leaves out {place}, since reading failed: {cause}"));
+                        self.warn(
+                            Weight::Missing,
+                            format!("This answer leaves out {place}, since reading failed: {cause}"),
+                        );
                         ids[passages].iter().for_each(|id| _ = self.seen.remove(id));
                     }
                 }
@@ -105,7 +108,12 @@ impl Deliberation<'_> {
     }
 
     /// A call for each part of `blocks`, with the passages that it covers.
-    fn part_requests(&self, reading: Reading<'_>, blocks: &[Block], level: usize) -> Result<Vec<(Request, Range<usize>)>> {
+    fn part_requests(
+        &self,
+        reading: Reading<'_>,
+        blocks: &[Block],
+        level: usize,
+    ) -> Result<Vec<(Request, Range<usize>)>> {
         let Reading { reader, budget } = reading;
         let messages = |part: &[Block], limit: usize| {
             let texts = part.iter().map(|block| block.text.clone()).chain(self.asked());

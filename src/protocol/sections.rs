@@ -41,7 +41,10 @@ impl Deliberation<'_> {
         let (shown, headings) = read_outline(&outline.output, true);
         if outline.usable().is_err() || headings.is_empty() {
             if outline.stop == Stop::End {
-                self.warn(Weight::Degraded, "The Lead named no sections, so the synthesis may be only a conclusion.".into());
+                self.warn(
+                    Weight::Degraded,
+                    "The Lead named no sections, so the synthesis may be only a conclusion.".into(),
+                );
             }
             return Ok(match self.conclude(outline) {
                 Next::Done(_) => Next::Done(Some(shown.into())),
@@ -82,9 +85,11 @@ impl Deliberation<'_> {
                     numbered(&headings)
                 ),
             );
-            let max_tokens = share.min(self.sizer.room(&whole.model)?.saturating_sub(self.sizer.count(&whole.model, &messages)?));
+            let max_tokens =
+                share.min(self.sizer.room(&whole.model)?.saturating_sub(self.sizer.count(&whole.model, &messages)?));
             let grammar = Some(r"start: /[^\x00-\x20#](?s:.*)/".into());
-            Ok(self.keyed(part_key(&whole.key, number), Request { messages, max_tokens, grammar, parts, ..whole.clone() }))
+            Ok(self
+                .keyed(part_key(&whole.key, number), Request { messages, max_tokens, grammar, parts, ..whole.clone() }))
         };
         headings.iter().zip(1..).map(request).collect()
     }

@@ -26,9 +26,9 @@ pub fn resume(run: Run) -> Result<Run> {
         false => Call { stop: Stop::Cancelled, ..call.clone() },
     };
     let calls = run.calls.iter().map(reopen).collect();
-    let Run { id, created, case, parent, seconds, memory, loads, pauses, .. } = run;
+    let Run { id, created, case, ancestors, seconds, memory, loads, pauses, .. } = run;
     let fresh = Run::new(run.mode, &run.question, run.settings);
-    Ok(Run { id, created, case, parent, calls, seconds, memory, loads, pauses, ..fresh })
+    Ok(Run { id, created, case, ancestors, calls, seconds, memory, loads, pauses, ..fresh })
 }
 
 /// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
@@ -57,7 +57,12 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> 
             refuse!("the notes for one seat may hold {LONGEST_NOTE} characters in all");
         }
     }
-    Ok(Run { case: run.case, parent: Some(run.id), calls, ..Run::new(run.mode, &run.question, settings) })
+    Ok(Run {
+        case: run.case,
+        ancestors: [run.ancestors, vec![run.id]].concat(),
+        calls,
+        ..Run::new(run.mode, &run.question, settings)
+    })
 }
 
 /// A new run that knows the questions so far, the last answer, and their documents as well as its own.
@@ -71,7 +76,7 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
     let mut documents = earlier.settings.documents;
     documents.retain(|old| settings.documents.iter().all(|new| new.name != old.name));
     settings.documents.splice(..0, documents);
-    Ok(Run { parent: Some(earlier.id), ..Run::new(mode, question, settings) })
+    Ok(Run { ancestors: [earlier.ancestors, vec![earlier.id]].concat(), ..Run::new(mode, question, settings) })
 }
 
 fn ensure_readable(run: &Run) -> Result<()> {

@@ -30,7 +30,10 @@ pub struct Shares {
 
 impl Deliberation<'_> {
     pub(super) fn shares(&self, seats: &[&Seat], plan: Option<&Plan>) -> Result<Shares> {
-        let blanks: Vec<_> = seats.iter().map(|seat| Contribution { seat: &seat.name, text: Some(String::new()), corrections: Vec::new() }).collect();
+        let blanks: Vec<_> = seats
+            .iter()
+            .map(|seat| Contribution { seat: &seat.name, text: Some(String::new()), corrections: Vec::new() })
+            .collect();
         let messages = self.synthesis_messages(plan, &blanks);
         let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
         let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
@@ -57,7 +60,8 @@ impl Deliberation<'_> {
             return self.synthesise_in_sections(&request, present);
         }
         let tensions = Tensions::new(present, max_tokens, 60);
-        let call = match self.calls([Request { grammar: Some(tensions.grammar(r"/[^\x00-\x20](?s:.*)/")), ..request }]) {
+        let call = match self.calls([Request { grammar: Some(tensions.grammar(r"/[^\x00-\x20](?s:.*)/")), ..request }])
+        {
             Ok(calls) => calls[0],
             Err(round) => return Ok(round),
         };
@@ -80,8 +84,10 @@ impl Deliberation<'_> {
         while self.sizer.count(model, &self.synthesis_messages(Some(plan), contributions))? + answer
             > self.sizer.room(model)?
         {
-            let longest = contributions.iter_mut().max_by_key(|contribution| contribution.text.as_ref().map(String::len));
-            let Some(Contribution { seat, text: Some(text), .. }) = longest.filter(|longest| longest.text.as_deref() != Some(""))
+            let longest =
+                contributions.iter_mut().max_by_key(|contribution| contribution.text.as_ref().map(String::len));
+            let Some(Contribution { seat, text: Some(text), .. }) =
+                longest.filter(|longest| longest.text.as_deref() != Some(""))
             else {
                 break;
             };
@@ -104,7 +110,9 @@ impl Deliberation<'_> {
                 None => format!("The {seat} specialist is missing."),
             });
             if !corrections.is_empty() {
-                parts.push(format!("A calculator found these errors in the {seat} contribution. Use the corrected figures."));
+                parts.push(format!(
+                    "A calculator found these errors in the {seat} contribution. Use the corrected figures."
+                ));
                 parts.push(quoted("corrections", &[], &corrections.join("\n")));
             }
         }

@@ -22,7 +22,8 @@ pub fn quoted(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
     let closes = regex!(r"<\s*/\s*([\w-]+)").captures_iter(text).any(|found| found[1].eq_ignore_ascii_case(tag));
     let tag = if closes { format!("{tag}-{}", hex::encode(&Sha256::digest(text)[..6])) } else { tag.into() };
     // A value may be a file's name or a heading, and must not end its quotes or its tag.
-    let attribute = |(name, value): &(&str, &str)| format!(" {name}={}", literal(value).replace('<', "‹").replace('>', "›"));
+    let attribute =
+        |(name, value): &(&str, &str)| format!(" {name}={}", literal(value).replace('<', "‹").replace('>', "›"));
     format!("<{tag}{}>\n{text}\n</{tag}>", attributes.iter().map(attribute).collect::<String>())
 }
 
@@ -85,7 +86,8 @@ impl<'a> Deliberation<'a> {
         max_tokens: usize,
     ) -> Request {
         if let Some(note) = self.run.settings.corrections.get(seat).filter(|_| phase.speaks()) {
-            messages[1].content += &format!("\n\nThe user adds this, and your answer must take it into account:\n{note}");
+            messages[1].content +=
+                &format!("\n\nThe user adds this, and your answer must take it into account:\n{note}");
         }
         let request = Request::new(phase, seat, &speaker.model, messages, max_tokens);
         self.keyed(key(phase, seat), Request { sampling: speaker.sampling, ..request })

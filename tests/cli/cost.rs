@@ -30,16 +30,8 @@ struct Bench {
 
 fn request() -> Request {
     Request {
-        key: "single".into(),
-        phase: Phase::Single,
-        seat: "lead".into(),
-        model: MODEL.into(),
-        messages: Message::pair("Be brief.", "Lease or buy?"),
         sampling: Sampling { top_k: 20, top_p: 0.9, ..Sampling::default() },
-        seed: 1,
-        max_tokens: 100,
-        grammar: None,
-        stall_limit: None,
+        ..Request::new(Phase::Single, "lead", MODEL, Message::pair("Be brief.", "Lease or buy?"), 100)
     }
 }
 

@@ -65,9 +65,11 @@ fn a_download_survives_each_fault_of_a_connection() {
 
 #[test]
 fn a_wrong_file_or_an_error_page_never_counts_as_installed() {
-    for (faults, cause) in
-        [(&[Fault::FlipByte; 2][..], "did not match its checksum twice"), (&[Fault::Status(403)], "403")]
-    {
+    for (faults, cause) in [
+        (&[Fault::FlipByte; 2][..], "did not match its checksum twice"),
+        (&[Fault::Status(403)], "403"),
+        (&[Fault::Busy(0), Fault::Busy(7200)], "a wait of 7200 s"),
+    ] {
         let (_hub, user) = one_file(faults);
         user.run("fetch-models").expect(1, &[cause]);
         assert!(!installed(&user).exists());

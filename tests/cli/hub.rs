@@ -25,6 +25,8 @@ pub enum Fault {
     IgnoreRange,
     FlipByte,
     Status(u16),
+    /// 429, asking for a wait of this many seconds.
+    Busy(u32),
 }
 
 #[derive(Default)]
@@ -122,6 +124,7 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>, storage: &str) {
             Some(Fault::EndEarly) => reply(status, "", cut - asked, &bytes[asked..cut]),
             Some(Fault::IgnoreRange) => reply(200, "", length, &bytes),
             Some(Fault::Status(status)) => reply(status, "", 9, b"<h1>No</>"),
+            Some(Fault::Busy(seconds)) => reply(429, &format!("retry-after: {seconds}\r\n"), 0, b""),
             Some(Fault::FlipByte) => {
                 bytes[length - 1] ^= 1;
                 reply(status, "", length - asked, &bytes[asked..]);

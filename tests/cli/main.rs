@@ -1,10 +1,17 @@
 //! The binary, run as a user runs it: on the real `tiny` cabinet, and against a hub on loopback.
 
+mod anthropic;
 mod ask;
 mod commands;
+mod cost;
 mod fetch;
 mod hub;
+mod loopback;
 mod memory;
+mod openai;
 mod reference;
+mod remote;
 mod review;
+mod runs;
+mod speed;
 mod support;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::{
     cabinet::Model,
-    domain::{Backend, Cancel, Demand, Event, Message, Phase, Request, Sampling, Stop},
+    domain::{Backend, Cancel, Demand, Event, Message, Phase, Request, Stop},
 };
 
 const WORD: &str = "Marigold";
@@ -12,21 +12,9 @@ const TOKENS: usize = 128;
 
 /// `warn` gets what must be said of a server before it is sent anything. A local model's warning fails the probe.
 pub fn run(model: &Model, backend: &mut dyn Backend, cancel: &Cancel, warn: &mut dyn FnMut(String)) -> Result<String> {
-    let request = Request {
-        key: "probe".into(),
-        phase: Phase::Direct,
-        seat: "probe".into(),
-        model: model.name.clone(),
-        messages: Message::pair(
-            &format!("The project is called {WORD}. Reply in one short sentence."),
-            "What is the project called?",
-        ),
-        sampling: Sampling::GREEDY,
-        seed: 1,
-        max_tokens: TOKENS,
-        grammar: None,
-        stall_limit: None,
-    };
+    let system = format!("The project is called {WORD}. Reply in one short sentence.");
+    let messages = Message::pair(&system, "What is the project called?");
+    let request = Request::new(Phase::Direct, "probe", &model.name, messages, TOKENS);
     let (mut call, mut warnings) = (None, Vec::new());
     let mut listen = |event| match event {
         Event::Finished(finished) => call = Some(finished),

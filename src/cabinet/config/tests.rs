@@ -56,7 +56,7 @@ fn each_fault_is_refused_by_name() {
         ("[models.saul]\ntemplate = 'lama-3'", "phi-4, chatml, llama-3, mistral, harmony"),
         ("[models.saul]\nsampling.temperature = nan", "`temperature` must be"),
         ("[models.saul]\nrevision = '../x'", "`revision` must be"),
-        ("[models.mine]\ncontext = 4096", "[models.mine]: give either `repo` or `path`"),
+        ("[models.mine]\ncontext = 4096", "[models.mine]: give one of `repo`, `path` and `endpoint`"),
         ("[models.mine]\nrepo = '../etc'", "OWNER/NAME"),
         ("[seats.tax]\ndescription = 'tax'", "`prompt` is missing"),
         ("[seats.tax]\ndescription = 'tax'\nprompt = 'gone.md'", "gone.md"),

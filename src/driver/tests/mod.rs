@@ -1,9 +1,12 @@
 //! The protocols and the driver together, on a scripted back end.
 
+mod documents;
 mod experts;
+mod fast;
 mod metrics;
 mod records;
 mod review;
+mod sequels;
 
 use anyhow::{Result, anyhow};
 use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::ApproximateTokEnv};
@@ -22,6 +25,7 @@ struct Scripted {
     room: usize,
     /// Whether a reply must fit its request's grammar.
     checks_grammars: bool,
+    on_server: bool,
     rounds: Vec<Vec<Request>>,
 }
 
@@ -39,7 +43,7 @@ enum Reply {
 
 impl Scripted {
     fn new() -> Self {
-        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, rounds: Vec::new() }
+        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, on_server: false, rounds: Vec::new() }
     }
 
     /// A later reply to the same key replaces an earlier one.
@@ -99,7 +103,8 @@ impl Backend for Scripted {
                 "{} overflows",
                 request.key
             );
-            let call = Call::begin(request, ModelId { name: request.model.clone(), ..ModelId::default() });
+            let endpoint = self.on_server.then(|| "http://localhost/v1".into());
+            let call = Call::begin(request, ModelId { name: request.model.clone(), endpoint, ..ModelId::default() });
             let reply = self.replies.iter().find(|(key, _)| *key == request.key).expect(&request.key).1.clone();
             if let Reply::Says(output) = &reply {
                 let Request { key, phase, model, .. } = request.clone();

@@ -12,6 +12,11 @@ fn review(council: &str) -> Run {
     Run::new(Mode::Review, QUESTION, convened(council))
 }
 
+/// A review by the default council, with the documents of these settings.
+pub fn ask_panel(settings: Settings) -> Run {
+    Run::new(Mode::Review, QUESTION, Settings { documents: settings.documents, ..convened("resample") })
+}
+
 pub fn answer(conclusion: &str, confidence: &str) -> String {
     format!("Reasoning:\n- A step.\nAssumptions: None.\nConclusion: {conclusion}\nConfidence: {confidence}")
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod generation;
+mod levers;
 mod prompts;
 
 use std::{fs, path::Path, sync::Arc};

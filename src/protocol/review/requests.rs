@@ -96,10 +96,7 @@ impl<'a> Deliberation<'a> {
 
     /// The question, then whatever else is to be read. Calls that share a start are prefilled once.
     fn review_messages(&self, prompt: &str, rest: impl IntoIterator<Item = String>) -> Vec<Message> {
-        Message::pair(
-            prompt,
-            &self.matter().into_iter().chain(rest).collect::<Vec<_>>().join("\n\n"),
-        )
+        Message::pair(prompt, &self.matter().into_iter().chain(rest).collect::<Vec<_>>().join("\n\n"))
     }
 
     /// The least and the wanted limits.
@@ -188,7 +185,9 @@ impl<'a> Deliberation<'a> {
             attributes.extend(panel.critiques.then_some(("score", score.as_str())));
             attributes.extend((panel.critiques && !response.acceptable).then_some(("rated", "unacceptable")));
             parts.push(quoted("response", &attributes, &response.text));
-            parts.extend(response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)));
+            parts.extend(
+                response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)),
+            );
         }
         let council = panel.council;
         let request = self.request(

@@ -1,0 +1,126 @@
+//! Finds the settings under which each model is fastest on this machine, and saves them.
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::{
+    cabinet::Cabinet,
+    domain::{Cancel, Event, Sink},
+    engine::{Costs, Engine, Heat, Meter, Setup},
+};
+
+/// A setting replaces the usual one only if it is this much faster, twice running.
+const MARGIN: f64 = 1.03;
+/// Settings are judged by a call that reads and writes this many tokens, about the mean of a real question's.
+const TYPICAL_CALL: (f64, f64) = (900.0, 700.0);
+const DECODED: usize = 24;
+const COST_REPEATS: usize = 4;
+
+#[derive(Debug, Serialize)]
+pub struct Tuned {
+    pub model: String,
+    pub setup: Setup,
+    /// A typical call's time under the usual settings, over its time under these.
+    pub speed_up: f64,
+    /// By depth.
+    pub costs: IndexMap<usize, Costs>,
+}
+
+/// Tunes each of `models`, at a context of up to `depth` tokens. A file that several share is tuned once.
+pub fn tune(
+    engine: &mut Engine,
+    cabinet: &Cabinet,
+    models: &[&str],
+    depth: usize,
+    cancel: &Cancel,
+    sink: Sink<'_>,
+) -> Result<Vec<Tuned>> {
+    let mut files = IndexMap::new();
+    for model in models {
+        files.entry(engine.file_number(model)?).or_insert(*model);
+    }
+    let (prose, heat) = (cabinet.settings().prompts.synthesis, Heat::from_env()?);
+    let tune = |model: &str| {
+        let depth = depth.min(engine.context(model)? - DECODED - 1);
+        let mut tuner = Tuner { engine, model, depth, prose: &prose, heat, cancel, sink };
+        tuner.run().with_context(|| format!("cannot tune {model}"))
+    };
+    files.into_values().map(tune).collect()
+}
+
+struct Tuner<'a> {
+    engine: &'a mut Engine,
+    model: &'a str,
+    depth: usize,
+    prose: &'a str,
+    heat: Heat,
+    cancel: &'a Cancel,
+    sink: Sink<'a>,
+}
+
+impl Tuner<'_> {
+    /// Changes one setting at a time.
+    fn run(&mut self) -> Result<Tuned> {
+        let (mut best, mut speed_up) = (self.engine.hardware().usual_setup(), 1.0);
+        let mut changes: Vec<fn(Setup) -> Setup> = vec![
+            |setup| Setup { flash_attention: false, ..setup },
+            |setup| Setup { batch_tokens: 256, ..setup },
+            |setup| Setup { batch_tokens: 128, ..setup },
+        ];
+        if self.engine.hardware().gpu.is_none() {
+            changes.push(|setup| Setup { threads: (setup.threads * 3 / 4).max(1), ..setup });
+            changes.push(|setup| Setup { threads: (setup.threads * 2 / 3).max(1), ..setup });
+        }
+        let (mut tried, mut seconds) = (vec![best], self.seconds(best)?);
+        for change in changes {
+            let other = change(best);
+            if tried.contains(&other) {
+                continue;
+            }
+            tried.push(other);
+            if self.seconds(other)? * MARGIN < seconds {
+                let (again, other_again) = (self.seconds(best)?, self.seconds(other)?);
+                seconds = again;
+                if other_again * MARGIN < again {
+                    (best, seconds, speed_up) = (other, other_again, speed_up * again / other_again);
+                }
+            }
+        }
+        let costs = self.costs(best)?;
+        self.engine.save_tuning(self.model)?;
+        Ok(Tuned { model: self.model.into(), setup: best, speed_up, costs })
+    }
+
+    fn meter(&mut self, setup: Setup) -> Result<Meter<'_>> {
+        self.heat.rest(self.model, self.cancel, self.sink);
+        self.engine.try_setup(self.model, setup)?;
+        let meters = self.engine.meters(&[self.model], self.depth + DECODED + 1, self.prose, self.cancel, self.sink)?;
+        let mut meter = meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
+        // The first passes fault in memory and compile GPU kernels.
+        meter.prefill(DECODED)?;
+        meter.rewind(0)?;
+        Ok(meter)
+    }
+
+    /// For a typical call.
+    fn seconds(&mut self, setup: Setup) -> Result<f64> {
+        (self.sink)(Event::Noted(format!("Trying {} with {setup}", self.model)));
+        let (depth, mut meter) = (self.depth, self.meter(setup)?);
+        let reading = meter.prefill(depth)? / depth as f64;
+        meter.decode(1)?;
+        Ok(TYPICAL_CALL.0 * reading + TYPICAL_CALL.1 * meter.decode(DECODED)? / DECODED as f64)
+    }
+
+    /// At 256 tokens and each doubling of it.
+    fn costs(&mut self, setup: Setup) -> Result<IndexMap<usize, Costs>> {
+        (self.sink)(Event::Noted(format!("Measuring what wider passes of {} cost", self.model)));
+        let (deepest, mut meter, mut held) = (self.depth, self.meter(setup)?, 0);
+        let depths = std::iter::successors(Some(deepest.min(256)), |depth| Some(2 * depth));
+        let measure = |depth| {
+            meter.prefill(depth - std::mem::replace(&mut held, depth))?;
+            Ok((depth, meter.costs(COST_REPEATS)?))
+        };
+        depths.take_while(|depth| *depth <= deepest).map(measure).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! `ask --batch`: many questions, taken through the cabinet together.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{
+    Exit, Invocation,
+    conduct::{Conduct, summarise},
+    interrupt, output,
+    watch::Watch,
+};
+use crate::{
+    cabinet::Cabinet,
+    domain::{Event, Refusal, Run, Status, text},
+    driver, protocol, refuse,
+    runs::Store,
+};
+
+/// Each run in progress holds a file open, and macOS allows a process 256.
+const AT_ONCE: usize = 100;
+
+/// The questions, with their line numbers. `-` is standard input.
+pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
+    let read = if path == Path::new("-") { text::read(std::io::stdin()) } else { text::read_file(path) };
+    let lines = read.map_err(Refusal::of)?;
+    let numbered = (1..).zip(lines.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    let questions: Vec<_> = numbered.map(|(number, line)| (number, line.to_owned())).collect();
+    if questions.is_empty() {
+        refuse!("{} holds no questions", path.display());
+    }
+    Ok(questions)
+}
+
+/// Refuses them all if any is refused, before anything is loaded. Exits as the worst of them does.
+pub fn drive(
+    invocation: &Invocation,
+    conduct: &Conduct,
+    cabinet: &Cabinet,
+    questions: &[(usize, String)],
+    new_run: impl Fn(&str) -> Run,
+    store: Option<&Store>,
+) -> Result<Exit> {
+    let cancel = interrupt::listen()?;
+    let mut fleet = conduct.fleet(invocation, cabinet, &new_run(&questions[0].1))?;
+    for (line, question) in questions {
+        protocol::forecast(&new_run(question), &fleet).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
+    }
+    let mut statuses = Vec::new();
+    for wave in questions.chunks(AT_ONCE).take_while(|_| !cancel.is_set()) {
+        let (first, mut watch) = (statuses.len() + 1, Watch::new(false));
+        let runs = wave.iter().map(|(_, question)| (new_run(question), cancel.clone())).collect();
+        let (mut last, mut missing) = (None, vec![Vec::new(); wave.len()]);
+        let runs = driver::drive_all(runs, &mut fleet, store, &mut |index, event| {
+            missing[index].extend(output::missing_part(&event));
+            // Every run hears what the machine does, and it is shown once.
+            if let Some(event) = numbered(event, first + index).filter(|event| last.as_ref() != Some(event)) {
+                last = Some(event.clone());
+                watch.show(event);
+            }
+        })?;
+        drop(watch);
+        for ((run, missing), number) in runs.iter().zip(missing).zip(first..) {
+            if !invocation.common.json {
+                let answer = run.answer.clone().or(run.error.as_ref().map(|error| format!("> Error: {error}")));
+                let gap = if number > 1 { "\n" } else { "" };
+                output::line(format!(
+                    "{gap}# {number}. {}\n\n{}{}",
+                    run.question,
+                    missing.concat(),
+                    answer.unwrap_or_default()
+                ))?;
+            }
+            conduct.print(run, invocation.common.json)?;
+            summarise(run, store.is_some());
+            statuses.push(run.status);
+        }
+    }
+    let worst = [Status::Interrupted, Status::Failed, Status::Degraded].into_iter().find(|bad| statuses.contains(bad));
+    Ok(if statuses.len() < questions.len() { Exit::Interrupted } else { worst.map_or(Exit::Complete, Exit::from) })
+}
+
+/// An event that says which question it is about, or None if it is not for showing.
+fn numbered(mut event: Event, number: usize) -> Option<Event> {
+    if let Some(key) = event.key_mut() {
+        key.insert_str(0, &format!("{number}/"));
+    }
+    match &mut event {
+        Event::Warned(warning) => warning.text.insert_str(0, &format!("Question {number}: ")),
+        Event::Planned(_) | Event::Triaged(_) => return None,
+        _ => {}
+    }
+    Some(event)
+}
