@@ -27,7 +27,7 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         "md" | "markdown" | "mdx" => markdown(&text),
         "diff" | "patch" => hunks(&lines),
         _ if regex!(r"\A\s*(diff -|--- .*\n\+\+\+ |(commit|From) [0-9a-f]{40})").is_match(&text) => hunks(&lines),
-        "" | "txt" | "text" | "rst" => {
+        _ if matches!(extension, "txt" | "text" | "rst") || !extension.contains(char::is_alphabetic) => {
             headings::guess(&lines, |_| false).into_iter().map(|index| (index, lines[index].to_owned())).collect()
         }
         _ => definitions(&lines),
@@ -122,7 +122,7 @@ fn definitions(lines: &[&str]) -> Headings {
           (?:(?:pub(?:\([a-z]+\))?|export|default|async|public|private|protected|static|final|abstract)\x20)*
           (?:fn|def|func|function|class|struct|enum|trait|impl|interface|module)[\x20<]
         | ^(?:\x20{0,4}|\t)(?:public|private|protected)\x20[^=;]*\([^;]*$
-        | ^[A-Za-z_][A-Za-z0-9_:<>]*\x20[A-Za-z0-9_:<>*&\x20]+\([^;]*[){,]$"
+        | ^[A-Za-z_][A-Za-z0-9_:<>]*\x20[A-Za-z0-9_:<>*&\x20]+\b\([^;]*[){,]$"
     );
     let is_preamble = |line: &&&str| line.trim_start().starts_with(['/', '*', '#', '@']);
     let found = lines.iter().enumerate().filter(|(_, line)| definition.is_match(line));

@@ -40,7 +40,7 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     }
     let omissions = [
         ("the pictures that fill", numbers(PageText::is_stamped_scan), "were not read"),
-        ("some letters on", numbers(PageText::is_garbled), "could not be decoded"),
+        ("some text on", numbers(PageText::is_garbled), "could not be decoded"),
     ];
     let omissions = omissions.iter().filter(|(_, pages, _)| !pages.is_empty());
     let omissions =

@@ -1,11 +1,20 @@
 //! Listens to one page being drawn, and keeps its glyphs.
 
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, SoftMask,
+    InterpreterSettings, InterpreterWarning, SoftMask,
     font::{Glyph, GlyphRun},
     hayro_cmap::{BfString, WritingMode},
     hayro_syntax::{
+        content::ops::TypedInstruction,
         object::{self, Array, Dict, Name},
         page::Page,
     },
@@ -24,6 +33,8 @@ pub struct PageText {
     pub lines: Vec<Line>,
     glyphs: usize,
     undecoded: usize,
+    /// A font or a form could not be loaded, so its text may never have been drawn.
+    lacks_resource: bool,
     /// How much of the page pictures cover.
     pictured: f64,
 }
@@ -31,7 +42,7 @@ pub struct PageText {
 impl PageText {
     /// More than the odd bullet or symbol is unknown.
     pub fn is_garbled(&self) -> bool {
-        self.undecoded * 20 > self.glyphs
+        self.lacks_resource || self.undecoded * 20 > self.glyphs
     }
 
     /// A picture with a few words on top, such as a page number.
@@ -44,7 +55,13 @@ impl PageText {
 pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> PageText {
     let paper = page.media_box();
     let paper = Rect::new(paper.x0, paper.y0, paper.x1, paper.y1);
-    let mut context = Context::new(Affine::IDENTITY, paper, cache, page.xref(), InterpreterSettings::default());
+    let bad_font = Arc::new(AtomicBool::new(false));
+    let flag = bad_font.clone();
+    let warning_sink = Arc::new(move |warning| {
+        flag.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Relaxed);
+    });
+    let settings = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
+    let mut context = Context::new(Affine::IDENTITY, paper, cache, page.xref(), settings);
     let mut listener = Listener::default();
     interpret_page(page, &mut context, &mut listener);
     let Listener { layout, glyphs, undecoded, picture_area, .. } = listener;
@@ -53,7 +70,27 @@ pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> PageText {
     let mut notes: Vec<_> = annotations.iter().flat_map(Array::iter::<Dict>).filter_map(|dict| note(&dict)).collect();
     notes.dedup();
     lines.extend(notes.into_iter().map(|text| Line { text, size: 0.0 }));
-    PageText { lines, glyphs, undecoded, pictured: picture_area / paper.area().abs() }
+    let lacks_resource = bad_font.load(Relaxed) || names_missing_resource(page);
+    PageText { lines, glyphs, undecoded, lacks_resource, pictured: picture_area / paper.area().abs() }
+}
+
+/// The interpreter gives no warning of these.
+fn names_missing_resource(page: &Page) -> bool {
+    let mut operations = page.typed_operations();
+    let mut fonts = HashSet::new();
+    while let Some(operation) = operations.next() {
+        let missing = match operation {
+            TypedInstruction::TextFont(font) => {
+                fonts.insert(font.0.to_vec()) && page.resources().get_font(font.0).is_none()
+            }
+            TypedInstruction::XObject(object) => page.resources().get_x_object(object.0).is_none(),
+            _ => false,
+        };
+        if missing {
+            return true;
+        }
+    }
+    false
 }
 
 /// A comment that is not drawn on the page, or a filled-in field, which may not be.

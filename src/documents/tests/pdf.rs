@@ -108,9 +108,15 @@ fn pages_that_were_not_read_are_named() {
     let document = document("a.pdf", drawn(&pages));
     assert_eq!((document.length, &document.pages_without_text[..]), (5, &[2, 3][..]));
     let expected = "a.pdf: no text could be read on pages 2–3, blank or scanned; \
-        the pictures that fill page 4 were not read; some letters on page 5 could not be decoded.";
+        the pictures that fill page 4 were not read; some text on page 5 could not be decoded.";
     assert_eq!(omissions(&[document]), [expected]);
     assert_refused("a.pdf", drawn(&[SCAN]), "none of its pages has text");
+}
+
+#[test]
+fn text_in_a_lost_font_or_form_is_not_dropped_in_silence() {
+    let pages = ["", r"BT /Lost 10 Tf (caf\351) Tj ET", "/Lost Do"].map(|more| typeset("Lease") + more);
+    assert_eq!(document("a.pdf", drawn(&pages)).omissions, ["some text on pages 2–3 could not be decoded"]);
 }
 
 #[test]

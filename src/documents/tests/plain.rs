@@ -61,7 +61,7 @@ fn passages_know_the_heading_that_they_are_under() {
     let body = boilerplate(3, 30);
     let cases = [
         ("a.md", format!("# Lease\n## Term\n{body}\n## *Rent*\n```\n# no heading\n```\n{body}"), "Lease > Rent"),
-        ("a.txt", format!("{body}\n12.3 Late payment\n\n{body}"), "12.3 Late payment"),
+        ("lease-2.0", format!("{body}\n12.3 Late payment\n\n{body}"), "12.3 Late payment"),
         ("a.txt", format!("ARTICLE IV\n{body}Section 9 Applies to\nthe rest.\n{body}"), "ARTICLE IV"),
         ("a.py", format!("class A:\n{body}    def pay(self):\n{body}"), "def pay(self)"),
         ("a.csv", format!("Fees, 2026;;\n\nitem;qty;price\n{}", "desk;2;1,50\n".repeat(200)), "item;qty;price"),
