@@ -12,12 +12,12 @@ fn main() {
         // See `__wrap_posix_memalign` in src/engine/native.rs.
         println!("cargo:rustc-link-arg-bins=-Wl,--wrap=posix_memalign");
         if ["avx2", "fma", "f16c"].iter().all(|needed| features.split(',').any(|feature| feature == *needed)) {
-            // See src/engine/narrow.rs.
-            println!("cargo:rustc-cfg=narrow_kernel");
-            println!("cargo:rustc-link-arg=-Wl,--wrap=llamafile_sgemm");
+            // See src/engine/kernels.
+            println!("cargo:rustc-cfg=own_kernels");
+            println!("cargo:rustc-link-arg=-Wl,--wrap=llamafile_sgemm,--wrap=ggml_compute_forward_flash_attn_ext");
         }
     }
-    println!("cargo:rustc-check-cfg=cfg(narrow_kernel)");
+    println!("cargo:rustc-check-cfg=cfg(own_kernels)");
     // The folders are embedded whole, and cargo does not notice a new file in them by itself.
     for watched in ["build.rs", "prompts", "cases"] {
         println!("cargo:rerun-if-changed={watched}");

@@ -21,8 +21,8 @@ pub enum Lever {
     Prefetch,
     /// The settings that `council tune` saved.
     Tuning,
-    /// Our own product of 8-bit weights with a narrow batch, on x86.
-    Kernel,
+    /// Our own attention, and product of 8-bit weights with a few tokens. Only on x86 Linux.
+    Kernels,
 }
 
 /// All are on by default.

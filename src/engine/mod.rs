@@ -15,12 +15,12 @@ mod hardware;
 mod header;
 mod heat;
 mod inventory;
+#[cfg(own_kernels)]
+mod kernels;
 mod levers;
 mod loader;
 mod lookup;
 mod meter;
-#[cfg(narrow_kernel)]
-mod narrow;
 pub(crate) mod native;
 mod prefetch;
 mod prefill;
@@ -110,7 +110,13 @@ impl Engine {
         let (hardware, heat) = (Hardware::detect()?, Heat::from_env()?);
         let options = Options { levers: options.levers.with_env()?, ..options };
         let (has, build) = (|lever| options.levers.has(lever), Build::current());
-        let machine = digest::key(&(hardware.to_string(), hardware.threads, build.llama_cpp, native::system_info()));
+        let machine = digest::key(&(
+            hardware.to_string(),
+            hardware.threads,
+            build.llama_cpp,
+            native::system_info(),
+            has(Lever::Kernels),
+        ));
         let inventory = Inventory::open(models, home, &machine, has(Lever::Speculation))?;
         let identities: BTreeSet<_> = inventory.files.iter().map(|file| &file.identity).collect();
         let side_by_side_mark = home.cache().join("side-by-side").join(digest::key(&identities));

@@ -62,8 +62,8 @@ impl<'a> Stage<'a> {
 
     /// A model's context, its draft's if it has one, and their setup.
     pub fn contexts(&self, file: usize, extent: Extent) -> Result<(Context<'a>, Option<Context<'a>>, Setup)> {
-        #[cfg(narrow_kernel)]
-        super::narrow::enable(self.levers.has(Lever::Kernel));
+        #[cfg(own_kernels)]
+        super::kernels::enable(self.levers.has(Lever::Kernels));
         let (alone, weights) =
             (super::setup(&self.inventory.files[file], &self.loader.hardware, self.levers), self.loader.weights(file));
         let setup = Setup {

@@ -125,7 +125,10 @@ impl<'a> Deliberation<'a> {
         match call.stop {
             Stop::Length => self.warn(
                 self.weight_of_cut(call),
-                format!("{whose} answer was cut at its limit of {} tokens.", call.max_tokens),
+                match call.key.contains('#') {
+                    true => format!("{whose} answer has a part that was cut at {} tokens.", call.max_tokens),
+                    false => format!("{whose} answer was cut at its limit of {} tokens.", call.max_tokens),
+                },
             ),
             Stop::Loop => {
                 self.warn(Weight::Degraded, format!("{whose} answer was stopped because it kept repeating itself."))

@@ -80,7 +80,7 @@ fn a_long_document_is_read_in_parts_that_leave_nothing_out_at_any_context() {
         let run = backend.drive(Run::new(Mode::Single, "Summarise this.", contract(pages))).unwrap();
         assert_eq!((run.status, backend.rounds.len()), (Status::Complete, levels + 1), "{:?}", run.error);
         let read = prompts(&backend, Phase::Read).concat() + &prompts(&backend, Phase::Single).concat();
-        assert!((1..=pages).all(|page| read.matches(&format!("page {page}\">")).count() == 1));
+        assert!((1..=pages).all(|page| read.matches(&format!("from=\"lease.pdf, page {page}\">")).count() == 1));
         for call in run.calls.iter().filter(|call| call.phase == Phase::Read) {
             assert_eq!(read.matches(call.output.split(' ').next().unwrap()).count(), 1, "{}", call.key);
         }

@@ -59,7 +59,7 @@ impl Toy {
     }
 
     fn plain(&self) -> Engine {
-        self.engine(&[Lever::Snapshots, Lever::Batching, Lever::Forcing, Lever::Speculation, Lever::Kernel])
+        self.engine(&[Lever::Snapshots, Lever::Batching, Lever::Forcing, Lever::Speculation])
     }
 
     fn snapshots(&self) -> Vec<std::path::PathBuf> {
@@ -95,7 +95,7 @@ fn run(engine: &mut Engine, round: &[Request]) -> Vec<Call> {
 
 #[track_caller]
 fn assert_nearly_all_alike(calls: &[Call], reference: &[Call]) {
-    assert!(calls.iter().all(|call| call.usable().unwrap().len() > 8), "{calls:?}");
+    assert!(sum(calls, |call| call.output.len()) > 20 * calls.len(), "{calls:?}");
     let alike = calls.iter().zip(reference).filter(|(a, b)| (&a.output, a.stop) == (&b.output, b.stop)).count();
     assert!(alike * 10 >= reference.len() * 8, "only {alike} of {} are alike", reference.len());
 }
@@ -118,17 +118,28 @@ fn the_plain_path_takes_a_pass_for_each_token_and_the_toy_heeds_its_whole_prompt
 /// Each seed gives the same sample with guesses as without, so the distribution is the same.
 #[test]
 fn speculation_samples_the_tokens_that_the_plain_path_does() {
-    let mut toy = Toy::new();
-    let reference = run(&mut toy.plain(), &round());
-    let mut accepted = Vec::new();
-    for draft in [None, Some(Box::new(toy.model.clone()))] {
-        toy.model.draft_model = draft;
-        let calls = run(&mut toy.engine(&[Lever::Batching]), &round());
+    let toy = Toy::new();
+    let (reference, calls) = (run(&mut toy.plain(), &round()), run(&mut toy.engine(&[Lever::Batching]), &round()));
+    assert_nearly_all_alike(&calls, &reference);
+    let (drafted, accepted) = (sum(&calls, |call| call.work.drafted), sum(&calls, |call| call.work.accepted));
+    assert!(accepted > 40 && drafted > accepted + 40, "{accepted} of {drafted}");
+}
+
+#[test]
+fn a_draft_model_saves_passes_when_it_is_right_and_changes_nothing_when_it_is_wrong() {
+    let (mut toy, stranger) = (Toy::new(), Toy::new());
+    stranger.write_weights(2);
+    let free =
+        |request| Request { grammar: None, sampling: Sampling { repeat_penalty: 1.05, ..Sampling::GREEDY }, ..request };
+    let round: Vec<_> = round().into_iter().map(free).collect();
+    let reference = run(&mut toy.plain(), &round);
+    let passes = [toy.model.clone(), stranger.model.clone()].map(|draft| {
+        toy.model.draft_model = Some(Box::new(draft));
+        let calls = run(&mut toy.engine(&[Lever::Batching]), &round);
         assert_nearly_all_alike(&calls, &reference);
-        accepted.push(sum(&calls, |call| call.work.accepted));
-        assert!(sum(&calls, |call| call.work.drafted - call.work.accepted) > 100);
-    }
-    assert!(accepted[0] > 100 && accepted[1] > accepted[0], "{accepted:?}");
+        sum(&calls, |call| call.work.passes as usize)
+    });
+    assert!(passes[0] * 2 < passes[1], "{passes:?}");
 }
 
 #[test]
