@@ -1,21 +1,27 @@
-use anyhow::{Context, Result};
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, File, include_dir};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{domain::Key, refuse};
+use crate::{
+    domain::{Key, Refusal, text},
+    refuse,
+};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
-/// A question from `cases/`, with a rubric for a person or a key for code.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A question from `cases/` or a user's folder, with a rubric for a person or a key for code.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
-    /// The name of its file, or in `cases/keyed/` of its table.
-    #[serde(skip_deserializing)]
+    /// The name of its file, or of its table in a file that holds several.
+    #[serde(default)]
     pub id: String,
     pub title: Option<String>,
     /// What the case is there to show.
+    #[serde(default)]
     pub tests: String,
     pub question: String,
     /// By seat; `lead` is the final answer.
@@ -24,8 +30,8 @@ pub struct Case {
     pub key: Option<Key>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Rubric {
     pub must: Vec<String>,
     pub should: Vec<String>,
@@ -34,14 +40,11 @@ pub struct Rubric {
 
 impl Case {
     pub fn all() -> Result<Vec<Self>> {
-        let mut cases = IndexMap::new();
-        for file in FILES.files() {
-            cases.insert(file.path().file_stem().unwrap_or_default().to_string_lossy().into_owned(), parse(file)?);
-        }
-        for file in FILES.dirs().flat_map(Dir::files) {
-            cases.extend(parse::<IndexMap<String, Self>>(file)?);
-        }
-        Ok(cases.into_iter().map(|(id, case)| Self { id, ..case }).collect())
+        let read = |file: &File<'_>| {
+            parse(file.path(), file.contents_utf8().unwrap_or_default())
+                .with_context(|| format!("cases/{}", file.path().display()))
+        };
+        Ok(FILES.files().chain(FILES.dirs().flat_map(Dir::files)).map(read).collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub fn find(id: &str) -> Result<Self> {
@@ -50,8 +53,105 @@ impl Case {
             None => refuse!("there is no case `{id}`; see `council cases`"),
         }
     }
+
+    /// The cases in a folder's `.toml` and `.txt` files, and the names of whatever else it holds.
+    /// Every fault is a [`Refusal`].
+    pub fn in_folder(folder: &Path) -> Result<(Vec<Self>, Vec<String>)> {
+        read_folder(folder).map_err(Refusal::of)
+    }
+
+    /// The case that a run asked. One that has since been reworded no longer counts.
+    pub fn asked<'a>(cases: &'a [Self], id: Option<&str>, question: &str) -> Option<&'a Self> {
+        cases.iter().find(|case| id == Some(&case.id) && case.question.trim() == question)
+    }
+
+    /// Whether its rubric expects something of a seat, unlike a control's or a keyed case's.
+    pub fn needs_seats(&self) -> bool {
+        self.rubric.keys().any(|seat| seat != "lead")
+    }
 }
 
-fn parse<T: serde::de::DeserializeOwned>(file: &File<'_>) -> Result<T> {
-    toml::from_slice(file.contents()).with_context(|| format!("cases/{}", file.path().display()))
+fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    paths.sort();
+    let (mut cases, mut others) = (Vec::<Case>::new(), Vec::new());
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with('.') {
+            continue;
+        }
+        if !path.is_file() || !(has_extension(&path, "toml") || has_extension(&path, "txt")) {
+            others.push(name.into());
+            continue;
+        }
+        for case in parse(&path, &text::read_file(&path)?).with_context(|| format!("bad case {}", path.display()))? {
+            let id = &case.id;
+            ensure!(cases.iter().all(|known| known.id != *id), "two cases are called `{id}`; one is in {name}");
+            cases.push(case);
+        }
+    }
+    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file", folder.display());
+    Ok((cases, others))
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// A file is a bare question, one case, or a table for each of several.
+fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let cases = if has_extension(path, "txt") {
+        IndexMap::from([(stem, Case { question: source.trim().into(), ..Case::default() })])
+    } else if toml::from_str::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
+        toml::from_str(source)?
+    } else {
+        IndexMap::from([(stem, toml::from_str(source)?)])
+    };
+    let named = |(name, case): (String, Case)| {
+        ensure!(!case.question.trim().is_empty(), "the question of `{name}` is empty");
+        Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })
+    };
+    cases.into_iter().map(named).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folder(files: &[(&str, &str)]) -> Result<(Vec<Case>, Vec<String>)> {
+        let folder = tempfile::tempdir()?;
+        files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
+        Case::in_folder(folder.path())
+    }
+
+    #[test]
+    fn a_folder_holds_cases_in_three_shapes_however_they_were_saved() {
+        let (cases, others) = folder(&[
+            ("bail à Zürich.TXT", "\u{feff}Renew?\r\n\r\n"),
+            ("lease.toml", "\u{feff}question = 'Lease?'\r\n[rubric.lead]\r\nmust = ['Decides']\r\n"),
+            ("sums.toml", "[two]\nquestion = '1 + 1?'\nkey = { number = 2 }\n[why]\nquestion = 'Why?'"),
+            ("README.md", "Ours."),
+            (".DS_Store", ""),
+        ])
+        .unwrap();
+        let read: Vec<_> = cases.iter().map(|case| (case.id.as_str(), case.question.as_str())).collect();
+        assert_eq!(read, [("bail à Zürich", "Renew?"), ("lease", "Lease?"), ("two", "1 + 1?"), ("why", "Why?")]);
+        assert_eq!(cases[1].rubric["lead"].must, ["Decides"]);
+        assert_eq!(others, ["README.md"]);
+    }
+
+    #[test]
+    fn a_bad_folder_is_refused_with_its_fault() {
+        for (files, fault) in [
+            (&[][..], "holds no case"),
+            (&[("a.txt", " \n")], "`a` is empty"),
+            (&[("a.toml", "questoin = 'Hm?'")], "unknown field `questoin`"),
+            (&[("a.toml", "question = 'Hm?'"), ("a.txt", "Eh?")], "two cases are called `a`"),
+        ] {
+            let error = folder(files).unwrap_err();
+            assert!(error.is::<Refusal>() && error.to_string().contains(fault), "{error}");
+        }
+    }
 }

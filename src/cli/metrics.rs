@@ -1,22 +1,14 @@
 use anyhow::Result;
 
-use super::{Common, Exit, Invocation, output, runs::readable};
-use crate::{
-    cabinet::Case,
-    domain::Run,
-    runs::{CONFIDENT, Metrics, ModeMetrics, Rate, Store},
-};
+use super::{Common, Exit, Invocation, compare, output};
+use crate::runs::{CONFIDENT, Comparison, Gist, Metrics, ModeMetrics, Rate, Store, Unit};
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);
     let ids = store.ids()?;
-    let runs = readable(&store, &ids).filter(|Run { settings, .. }| {
-        cabinet.as_ref().is_none_or(|cabinet| settings.cabinet == *cabinet)
-            && council
-                .as_ref()
-                .is_none_or(|name| settings.council.as_ref().is_some_and(|council| council.name == *name))
-    });
-    let metrics = Metrics::over(runs, &Case::all()?);
+    let readable = Gist::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(compare::warn).ok());
+    let runs = readable.filter(|run| run.used(cabinet.as_deref(), council.as_deref()));
+    let metrics = Metrics::over(runs, &Comparison::known_cases(&invocation.home)?);
     match metrics.runs {
         _ if invocation.common.json => output::json(&metrics)?,
         0 if ids.is_empty() => output::line("No runs are saved yet.")?,
@@ -31,32 +23,40 @@ fn rate(Rate { count, of, share }: Rate) -> String {
     share.map_or("-".into(), |share| format!("{:.0}% ({count} of {of})", 100.0 * share))
 }
 
-fn print(metrics: &Metrics) -> Result<()> {
-    let seconds = |time: Option<f64>| time.map_or("-".into(), |time| format!("{time:.1} s"));
-    let tokens = |mean: Option<f64>| mean.map_or("-".into(), |mean| format!("{mean:.0}"));
-    let row = |mode: &ModeMetrics| {
-        let unreadable =
-            if mode.keyed_unreadable > 0 { format!(", {} unreadable", mode.keyed_unreadable) } else { String::new() };
-        [
-            mode.mode.to_string(),
-            mode.runs.to_string(),
-            mode.answered.to_string(),
-            mode.degraded.to_string(),
-            seconds(mode.median_seconds),
-            seconds(mode.p95_seconds),
-            tokens(mode.mean_prompt_tokens),
-            tokens(mode.mean_completion_tokens),
-            rate(mode.keyed_right) + &unreadable,
-        ]
+/// A column for each mode of a cabinet.
+fn print_cabinet(modes: &[ModeMetrics]) -> Result<()> {
+    let row = |title: &str, cell: &dyn Fn(&ModeMetrics) -> String| -> Vec<String> {
+        [title.into()].into_iter().chain(modes.iter().map(cell)).collect()
     };
-    for modes in metrics.modes.chunk_by(|a, b| a.cabinet == b.cabinet) {
-        output::line(format!("Cabinet {}", output::cabinet_label(&modes[0].cabinet, modes[0].cabinet_note.as_ref())))?;
-        output::table(
-            ["Mode", "Runs", "Answered", "Degraded", "Median", "95th", "Tokens in", "Out", "Keyed cases right"],
-            modes.iter().map(row),
-        )?;
-        output::line("")?;
-    }
+    let figure = |title, unit: Unit, read: fn(&ModeMetrics) -> Option<f64>| {
+        row(title, &|mode| read(mode).map_or("-".into(), |value| unit.show(value)))
+    };
+    let rows = [
+        row("Runs", &|mode| mode.runs.to_string()),
+        row("Answered", &|mode| mode.answered.to_string()),
+        row("Degraded", &|mode| mode.degraded.to_string()),
+        figure("Median time", Unit::Seconds, |mode| mode.median_seconds),
+        figure("95th percentile", Unit::Seconds, |mode| mode.p95_seconds),
+        figure("Tokens in", Unit::Count, |mode| mode.mean_prompt_tokens),
+        figure("  of those, cached", Unit::Count, |mode| mode.mean_cached_tokens),
+        figure("Tokens out", Unit::Count, |mode| mode.mean_completion_tokens),
+        figure("Cost in all", Unit::Dollars, |mode| Some(mode.cost_usd)),
+        figure("  per answer", Unit::Dollars, |mode| mode.cost_usd_per_answer),
+        figure("Errors per answer", Unit::PerAnswer, |mode| mode.errors_per_answer),
+        figure("Unverified citations per answer", Unit::PerAnswer, |mode| mode.unverified_citations_per_answer),
+        figure("Unsourced figures per answer", Unit::PerAnswer, |mode| mode.unsourced_figures_per_answer),
+        row("Keyed cases right", &|mode| match mode.keyed_unreadable {
+            0 => rate(mode.keyed_right),
+            unreadable => format!("{}, {unreadable} unreadable", rate(mode.keyed_right)),
+        }),
+    ];
+    output::line(format!("Cabinet {}", output::cabinet_label(&modes[0].cabinet, modes[0].cabinet_note.as_ref())))?;
+    output::table(row("Mode", &|mode| mode.mode.to_string()), rows)?;
+    output::line("")
+}
+
+fn print(metrics: &Metrics) -> Result<()> {
+    metrics.modes.chunk_by(|a, b| a.cabinet == b.cabinet).try_for_each(print_cabinet)?;
     let rows = [
         ("Members disagreed".into(), metrics.disagreement),
         ("  and the chairman followed a minority".into(), metrics.minority_followed),

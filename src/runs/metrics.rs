@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::gist::{Gist, Response, Verdict};
 use crate::{
     cabinet::Case,
-    domain::{Key, Mode, Response, Run, Status, Verdict},
+    domain::{FindingKind, Key, Mode, Status},
 };
 
 /// A verdict above this counts as confident.
@@ -37,7 +38,7 @@ pub struct Metrics {
     pub warnings: Vec<String>,
 }
 
-/// Times, tokens and accuracy are over the runs that gave an answer.
+/// Times, means and accuracy are over the runs that gave an answer.
 #[derive(Debug, Serialize)]
 pub struct ModeMetrics {
     /// A run in `auto` counts under the mode that was chosen.
@@ -50,44 +51,52 @@ pub struct ModeMetrics {
     pub median_seconds: Option<f64>,
     pub p95_seconds: Option<f64>,
     pub mean_prompt_tokens: Option<f64>,
+    /// The part of the prompt tokens that came from a cache.
+    pub mean_cached_tokens: Option<f64>,
     pub mean_completion_tokens: Option<f64>,
+    /// Over every run, since one that fails is paid for too.
+    pub cost_usd: f64,
+    /// The whole cost, shared among the answers.
+    pub cost_usd_per_answer: Option<f64>,
+    /// Findings in the final answer, not in the seats' work.
+    pub errors_per_answer: Option<f64>,
+    pub unverified_citations_per_answer: Option<f64>,
+    pub unsourced_figures_per_answer: Option<f64>,
     pub keyed_right: Rate,
     /// Keyed answers from which no conclusion could be read. They count as wrong.
     pub keyed_unreadable: usize,
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     note: Option<String>,
     runs: usize,
     degraded: usize,
     seconds: Vec<f64>,
     prompt_tokens: usize,
+    cached_tokens: usize,
     completion_tokens: usize,
+    cost_usd: f64,
+    findings: Vec<FindingKind>,
     right: Rate,
     unreadable: usize,
 }
 
 impl Rate {
-    fn add(&mut self, hit: bool) {
+    pub(super) fn add(&mut self, hit: bool) {
         (self.count, self.of) = (self.count + usize::from(hit), self.of + 1);
         self.share = Some(self.count as f64 / self.of as f64);
     }
 }
 
 impl Metrics {
-    pub fn over(runs: impl IntoIterator<Item = Run>, cases: &[Case]) -> Self {
+    pub fn over(runs: impl IntoIterator<Item = impl Into<Gist>>, cases: &[Case]) -> Self {
         let (mut metrics, mut tallies) = (Self::default(), IndexMap::<_, Tally>::new());
-        for run in runs {
+        for run in runs.into_iter().map(Into::into) {
             metrics.runs += 1;
-            // A case that has since been reworded no longer keys this run.
-            let case =
-                cases.iter().find(|case| run.case.as_ref() == Some(&case.id) && case.question.trim() == run.question);
-            let key = case.and_then(|case| case.key.as_ref());
+            let key = Case::asked(cases, run.case.as_deref(), &run.question).and_then(|case| case.key.as_ref());
             tallies.entry((run.settings.cabinet.clone(), run.chosen_mode())).or_default().add(&run, key);
-            if let Some((review, verdict)) =
-                run.review.as_ref().and_then(|review| Some((review, review.verdict.as_ref()?)))
-            {
+            if let Some((review, verdict)) = run.review.as_ref().zip(run.verdict()) {
                 match key {
                     Some(key) => metrics.add_keyed(key, &run.question, &review.responses, verdict),
                     None => metrics.add_unkeyed(review.responses.len(), verdict.agrees_with.len()),
@@ -149,29 +158,32 @@ impl Metrics {
 }
 
 impl Tally {
-    fn add(&mut self, run: &Run, key: Option<&Key>) {
+    pub fn add(&mut self, run: &Gist, key: Option<&Key>) {
         self.runs += 1;
         self.note.clone_from(&run.settings.cabinet_note);
+        self.cost_usd += run.calls.iter().filter_map(|call| call.cost_usd).sum::<f64>();
         let Some(answer) = &run.answer else { return };
         self.degraded += usize::from(run.status == Status::Degraded);
         self.seconds.push(run.seconds);
         for call in &run.calls {
             self.prompt_tokens += call.tokens.prompt;
+            self.cached_tokens += call.tokens.cached;
             self.completion_tokens += call.tokens.completion;
         }
+        self.findings.extend(run.findings.iter().filter(|finding| finding.seat.is_none()).map(|finding| finding.kind));
         if let Some(key) = key {
-            let verdict = run.review.as_ref().and_then(|review| review.verdict.as_ref());
-            let conclusion = key.read(&run.question, verdict.map_or(answer, |verdict| &verdict.conclusion));
+            let conclusion = key.read(&run.question, run.verdict().map_or(answer, |verdict| &verdict.conclusion));
             self.unreadable += usize::from(conclusion.is_none());
             self.right.add(conclusion == Some(key.right()));
         }
     }
 
-    fn finish(mut self, cabinet: String, mode: Mode) -> ModeMetrics {
+    pub fn finish(mut self, cabinet: String, mode: Mode) -> ModeMetrics {
         self.seconds.sort_by(f64::total_cmp);
         let answered = self.seconds.len();
         let percentile = |percent: usize| self.seconds.get((answered * percent).div_ceil(100).checked_sub(1)?).copied();
         let mean = |total: usize| (answered > 0).then(|| total as f64 / answered as f64);
+        let found = |wanted: fn(FindingKind) -> bool| mean(self.findings.iter().filter(|kind| wanted(**kind)).count());
         ModeMetrics {
             mode,
             cabinet,
@@ -181,7 +193,13 @@ impl Tally {
             median_seconds: percentile(50),
             p95_seconds: percentile(95),
             mean_prompt_tokens: mean(self.prompt_tokens),
+            mean_cached_tokens: mean(self.cached_tokens),
             mean_completion_tokens: mean(self.completion_tokens),
+            cost_usd: self.cost_usd,
+            cost_usd_per_answer: (answered > 0).then(|| self.cost_usd / answered as f64),
+            errors_per_answer: found(FindingKind::is_error),
+            unverified_citations_per_answer: found(|kind| kind == FindingKind::UnverifiedCitation),
+            unsourced_figures_per_answer: found(|kind| kind == FindingKind::UnsourcedFigure),
             keyed_right: self.right,
             keyed_unreadable: self.unreadable,
             cabinet_note: self.note,

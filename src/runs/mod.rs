@@ -1,7 +1,18 @@
-//! Saved runs.
+//! Saved runs, the sweeps that made some of them, and what they add up to.
 
+mod comparison;
+mod gist;
+mod marks;
+mod measures;
 mod metrics;
 mod store;
+mod stored;
+mod sweeps;
 
+pub use comparison::{Comparison, Entry};
+pub use gist::Gist;
+pub use marks::{Item, Level, Mark, Marks, Met};
+pub use measures::{Figures, Measure, Score, Spread, Unit};
 pub use metrics::{CONFIDENT, Metrics, ModeMetrics, Rate};
 pub use store::{Lease, Store};
+pub use sweeps::{Contender, Skip, Sweep, SweepLease, Sweeps, Trial};

@@ -1,0 +1,121 @@
+//! Runs laid out by case and mode, with their marks: a sweep's, or any saved ones.
+
+use anyhow::{Error, Result};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use super::{Contender, Figures, Gist, Mark, Marks, Store, Sweep, Sweeps};
+use crate::{
+    cabinet::{Case, Home},
+    domain::Run,
+};
+
+#[derive(Default)]
+pub struct Comparison {
+    /// None for runs that were not made to be compared.
+    pub sweep: Option<Sweep>,
+    pub modes: Vec<Contender>,
+    /// A question that came from no case is a case with no id.
+    pub cases: Vec<Case>,
+    pub entries: Vec<Entry>,
+    /// Records and marks that would not open, and so are left out.
+    pub faults: Vec<Error>,
+}
+
+pub struct Entry {
+    pub run: Run,
+    /// Places in the comparison's `modes` and `cases`.
+    pub mode: usize,
+    pub case: usize,
+    /// From 0. Always 0 outside a sweep.
+    pub repeat: usize,
+    pub marks: Vec<Mark>,
+}
+
+impl Comparison {
+    /// A trial that was skipped, or whose run was never saved or has been deleted, has no entry.
+    pub fn of_sweep(sweep: Sweep, home: &Home) -> Self {
+        let (store, marks) = (Store::new(home), Marks::new(home));
+        let mut comparison = Self { modes: sweep.modes.clone(), cases: sweep.cases.clone(), ..Self::default() };
+        let load = |trial: &super::Trial| {
+            let id = trial.run.as_ref().filter(|id| trial.skipped.is_none() && store.path(id).exists())?;
+            let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
+            let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
+            Some(load(&store, id).map(|run| Entry { run, mode, case, repeat: trial.repeat, marks: Vec::new() }))
+        };
+        for entry in sweep.trials.par_iter().filter_map(load).collect::<Vec<_>>() {
+            comparison.add(entry, &marks);
+        }
+        Self { sweep: Some(sweep), ..comparison }
+    }
+
+    /// Those of these runs that `wanted` accepts. Runs of the same question share a case.
+    pub fn of_runs(ids: &[String], wanted: impl Fn(&Gist) -> bool, home: &Home) -> Result<Self> {
+        let (store, marks, known) = (Store::new(home), Marks::new(home), Self::known_cases(home)?);
+        let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
+        let runs: Vec<_> = ids.par_iter().map(|id| load(&store, id)).collect();
+        for run in runs.into_iter().filter(|run| run.as_ref().map_or(true, |run| wanted(&run.into()))) {
+            let entry = run.map(|run| {
+                let (mode, settings) = (run.chosen_mode(), &run.settings);
+                let council = settings.council.as_ref().filter(|_| mode.may_review());
+                let council = council.map(|council| format!(" ({})", council.name)).unwrap_or_default();
+                let contender = Contender::new(&format!("{mode}:{}{council}", settings.cabinet), mode, settings);
+                let case = Case::asked(&known, run.case.as_deref(), &run.question).cloned();
+                let case = case.unwrap_or_else(|| Case { question: run.question.clone(), ..Case::default() });
+                let (mode_key, case_key) =
+                    ((contender.name.clone(), contender.about.clone()), (case.id.clone(), run.question.clone()));
+                let mode = *modes.entry(mode_key).or_insert_with(|| place(&mut comparison.modes, contender));
+                let case = *cases.entry(case_key).or_insert_with(|| place(&mut comparison.cases, case));
+                Entry { run, mode, case, repeat: 0, marks: Vec::new() }
+            });
+            comparison.add(entry, &marks);
+        }
+        Ok(comparison)
+    }
+
+    /// The cases of every sweep that opens, newest first, and then the built-in ones.
+    pub fn known_cases(home: &Home) -> Result<Vec<Case>> {
+        let (sweeps, mut cases) = (Sweeps::new(home), IndexMap::new());
+        let swept = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).flat_map(|sweep| sweep.cases);
+        for case in swept.chain(Case::all()?) {
+            cases.entry((case.id.clone(), case.question.clone())).or_insert(case);
+        }
+        Ok(cases.into_values().collect())
+    }
+
+    fn add(&mut self, entry: Result<Entry>, marks: &Marks) {
+        match entry {
+            Ok(entry) => {
+                let marks = marks.read(&entry.run.id, &self.cases[entry.case]).map_err(|fault| self.faults.push(fault));
+                self.entries.push(Entry { marks: marks.unwrap_or_default(), ..entry });
+            }
+            Err(fault) => self.faults.push(fault),
+        }
+    }
+
+    /// The figures of each mode, in the order of `modes`.
+    pub fn figures(&self) -> Vec<Figures> {
+        let of_mode = |mode| self.entries.iter().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
+        (0..self.modes.len()).map(|mode| Figures::over(self, mode, &of_mode(mode))).collect()
+    }
+
+    /// The answers that have a rubric.
+    pub fn markable(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.run.answer.is_some() && !entry.marks.is_empty())
+    }
+
+    /// How many of those are not yet marked in full.
+    pub fn unmarked(&self) -> usize {
+        self.markable().filter(|entry| !Mark::complete(&entry.marks)).count()
+    }
+}
+
+/// The file's name is the id, since marks and pages are named by it and a copied record would share the one inside.
+fn load(store: &Store, id: &str) -> Result<Run> {
+    Ok(Run { id: id.into(), ..store.load(id)? })
+}
+
+fn place<T>(list: &mut Vec<T>, item: T) -> usize {
+    list.push(item);
+    list.len() - 1
+}

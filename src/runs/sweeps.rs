@@ -1,0 +1,186 @@
+//! Sweeps: which cases went through which modes, and the run that each pairing made.
+
+use std::{
+    fs::{self, File},
+    io::ErrorKind,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Marks, Store, stored};
+use crate::{
+    cabinet::{Case, Home},
+    domain::{Mode, Settings, text},
+    refuse,
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sweep {
+    /// Ids sort by age.
+    pub id: String,
+    pub created: Timestamp,
+    /// A digest of what was asked for, by which the same command finds the sweep again.
+    pub design: String,
+    /// Every trial has ended in a run, good or bad.
+    pub finished: bool,
+    /// The first repeat's. Each later repeat adds one.
+    pub seed: u64,
+    pub repeats: usize,
+    pub modes: Vec<Contender>,
+    /// As they were then, so that later edits change no score.
+    pub cases: Vec<Case>,
+    pub trials: Vec<Trial>,
+}
+
+/// A mode of a comparison: a protocol on a cabinet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contender {
+    pub name: String,
+    pub mode: Mode,
+    pub cabinet: String,
+    /// Which models do what, in a line.
+    pub about: String,
+    /// Shown wherever the mode is, such as that its cabinet is uniform.
+    pub note: Option<String>,
+}
+
+/// One case in one mode, once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    pub case: String,
+    pub mode: String,
+    /// From 0.
+    pub repeat: usize,
+    /// Saved before the run begins, so that a crash cannot orphan its record.
+    pub run: Option<String>,
+    /// Why it could not be made when it was last tried.
+    pub skipped: Option<String>,
+}
+
+/// The trials of a mode that were skipped for one reason.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Skip {
+    pub mode: String,
+    pub reason: String,
+    pub trials: usize,
+}
+
+/// The folder of sweeps, `ID.json` each.
+#[derive(Clone, Debug)]
+pub struct Sweeps {
+    folder: PathBuf,
+}
+
+/// The sole right to write one sweep.
+pub struct SweepLease {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Contender {
+    pub fn new(name: &str, mode: Mode, settings: &Settings) -> Self {
+        let lead = &settings.lead.model;
+        let about = match (mode, &settings.council) {
+            (Mode::Single, _) => format!("{lead} alone, with a neutral prompt"),
+            (Mode::Auto, _) => format!("{lead} chooses a mode for each question"),
+            (Mode::Review | Mode::Light, Some(council)) => {
+                let (members, chairman) = (council.members.len(), &council.chairman.model);
+                format!("{members} members of the {} council, chaired by {chairman}", council.name)
+            }
+            _ => {
+                let models: indexmap::IndexSet<_> = settings.seats.iter().map(|seat| &seat.speaker.model).collect();
+                format!("{lead} leads, with {} in the seats", text::list(models))
+            }
+        };
+        let open_weights =
+            about.contains("gpt-oss").then(|| "gpt-oss is an open-weights model, not a frontier one".to_owned());
+        let notes: Vec<_> = settings.cabinet_note.iter().cloned().chain(open_weights).collect();
+        let note = (!notes.is_empty()).then(|| notes.join("; "));
+        Self { name: name.into(), mode, cabinet: settings.cabinet.clone(), about, note }
+    }
+}
+
+impl Sweep {
+    pub fn skips(&self) -> Vec<Skip> {
+        let mut counts = IndexMap::<_, usize>::new();
+        for skip in self.trials.iter().filter_map(|trial| Some((&trial.mode, trial.skipped.as_ref()?))) {
+            *counts.entry(skip).or_default() += 1;
+        }
+        counts
+            .into_iter()
+            .map(|((mode, why), trials)| Skip { mode: mode.clone(), reason: why.clone(), trials })
+            .collect()
+    }
+}
+
+impl Sweeps {
+    pub fn new(home: &Home) -> Self {
+        Self { folder: home.sweeps() }
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.json"))
+    }
+
+    /// Newest first.
+    pub fn ids(&self) -> Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
+        };
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let mut ids: Vec<_> = names.filter_map(|name| Some(name.strip_suffix(".json")?.to_owned())).collect();
+        ids.retain(|id| !id.starts_with('.'));
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(ids)
+    }
+
+    pub fn load(&self, id: &str) -> Result<Sweep> {
+        let sweep = stored::read(&self.path(id), FORMAT)?.with_context(|| format!("sweep {id} is gone"))?;
+        Ok(Sweep { id: id.into(), ..sweep })
+    }
+
+    /// The id that `given` means: `last`, or the start or end of just one id.
+    pub fn resolve(&self, given: &str) -> Result<String> {
+        let ids = self.ids()?;
+        let mut meant = ids.iter().filter(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
+        match (ids.first(), meant.next(), meant.next()) {
+            (None, ..) => refuse!("there is no sweep yet; make one with `council bench compare`"),
+            (Some(newest), ..) if given == "last" => Ok(newest.clone()),
+            (_, Some(id), None) => Ok(id.clone()),
+            (_, Some(_), Some(_)) => refuse!("`{given}` matches several sweeps; see `council bench sweeps`"),
+            _ => refuse!("there is no sweep `{given}`; see `council bench sweeps`"),
+        }
+    }
+
+    /// None while another process is running the sweep.
+    pub fn lease(&self, id: &str) -> Result<Option<SweepLease>> {
+        let path = self.path(id);
+        let lock = Home::open_lock(&path.with_extension("lock"))
+            .with_context(|| format!("cannot write to {}", self.folder.display()))?;
+        Ok(lock.try_lock().is_ok().then_some(SweepLease { path, _lock: lock }))
+    }
+
+    /// Deletes a sweep with its runs and their marks. The sweep goes last, so that this can be tried again.
+    pub fn delete(&self, id: &str, store: &Store, marks: &Marks) -> Result<()> {
+        let lease = self.lease(id)?.with_context(|| format!("sweep {id} is still running"))?;
+        for run in self.load(id)?.trials.iter().filter_map(|trial| trial.run.as_ref()) {
+            store.delete(run)?;
+            marks.delete(run)?;
+        }
+        stored::delete(&lease.path)?;
+        stored::delete(&lease.path.with_extension("lock"))
+    }
+}
+
+impl SweepLease {
+    pub fn save(&self, sweep: &Sweep) -> Result<()> {
+        stored::write(&self.path, FORMAT, sweep)
+    }
+}
