@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::{Args, Subcommand, builder::RangedU64ValueParser};
 
-use super::{Exit, Invocation, interrupt, output, watch::Watch};
+use super::{Exit, Invocation, compare, interrupt, output, score, watch::Watch};
 use crate::{
     bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
     domain::text,
@@ -13,9 +13,15 @@ use crate::{
 pub enum Bench {
     /// Tokens per second for the Lead and each seat
     Speed(Speed),
+    /// Run cases through several modes, to see whether the council beats one model
+    Compare(compare::Compare),
+    /// Mark a sweep's answers against their rubrics, blind to the mode
+    Score(score::Score),
+    /// List sweeps, or show or delete one
+    Sweeps(compare::Sweeps),
 }
 
-fn count(least: u64) -> RangedU64ValueParser<usize> {
+pub fn count(least: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least..=1_000_000)
 }
 
@@ -43,7 +49,18 @@ pub struct Speed {
 
 impl Bench {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let Self::Speed(Speed { seats, prompt_tokens, decode_tokens, depth, repeats, sustained }) = self;
+        match self {
+            Self::Speed(speed) => speed.run(invocation),
+            Self::Compare(compare) => compare.run(invocation),
+            Self::Score(score) => score.run(invocation),
+            Self::Sweeps(sweeps) => sweeps.run(invocation),
+        }
+    }
+}
+
+impl Speed {
+    fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let Self { seats, prompt_tokens, decode_tokens, depth, repeats, sustained } = self;
         let cabinet = invocation.cabinet()?;
         let all: Vec<_> = cabinet.roles().map(|(role, _)| role).collect();
         let roles = seats.as_ref().map_or_else(|| all.clone(), |seats| seats.iter().map(|seat| seat.trim()).collect());

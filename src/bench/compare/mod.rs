@@ -1,0 +1,222 @@
+//! A sweep: every case through every mode, one run at a time, saved as it goes.
+
+mod modes;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+pub use self::modes::{Setup, USUAL_MODES};
+use crate::{
+    cabinet::{Case, Home, digest},
+    domain::{Backend, Cancel, Event, Run, Status},
+    driver,
+    engine::Heat,
+    refuse,
+    runs::{Contender, Store, Sweep, SweepLease, Sweeps, Trial},
+};
+
+/// The sweep's file is rewritten for each run, and this many already take weeks.
+const MAX_TRIALS: usize = 5_000;
+
+/// What a sweep is asked to do.
+pub struct Design {
+    pub cases: Vec<Case>,
+    pub modes: Vec<Setup>,
+    pub repeats: usize,
+    pub seed: Option<u64>,
+    pub max_tokens: Option<usize>,
+}
+
+/// Opens the back end for a run, without loading weights, or says why it cannot.
+pub type Opener<'a> = &'a mut dyn FnMut(&Setup, &Run) -> Result<Box<dyn Backend>>;
+
+pub enum Progress<'a> {
+    /// A trial begins or goes on. `done` of the sweep's trials have ended.
+    Began {
+        trial: &'a Trial,
+        done: usize,
+        of: usize,
+    },
+    Event(Event),
+    Ended(&'a Run),
+    Skipped {
+        what: &'a str,
+        reason: &'a str,
+    },
+}
+
+/// A sweep that this process alone may run.
+pub struct Sweeper {
+    pub sweep: Sweep,
+    pub resumed: bool,
+    design: Design,
+    lease: SweepLease,
+    store: Store,
+}
+
+impl Design {
+    fn digest(&self) -> String {
+        let modes: Vec<_> =
+            self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
+        digest::key(&(&self.cases, modes, self.repeats, self.seed))
+    }
+
+    fn sweep(&self) -> Sweep {
+        let created = Timestamp::now();
+        let mut trials = Vec::new();
+        for (repeat, case) in (0..self.repeats).flat_map(|repeat| self.cases.iter().map(move |case| (repeat, case))) {
+            trials.extend(self.modes.iter().map(|setup| Trial {
+                case: case.id.clone(),
+                mode: setup.name.clone(),
+                repeat,
+                run: None,
+                skipped: None,
+            }));
+        }
+        let contender = |setup: &Setup| Contender::new(&setup.name, setup.mode, &setup.settings(0, None));
+        Sweep {
+            id: format!("{}-{:09}", created.strftime("%Y%m%d-%H%M%S"), created.subsec_nanosecond()),
+            created,
+            design: self.digest(),
+            finished: false,
+            seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            repeats: self.repeats,
+            modes: self.modes.iter().map(contender).collect(),
+            cases: self.cases.clone(),
+            trials,
+        }
+    }
+}
+
+impl Sweeper {
+    /// Takes up the newest sweep of the same design if it is unfinished, nobody is running it and `fresh` is not set.
+    /// Otherwise begins one.
+    pub fn open(design: Design, home: &Home, fresh: bool) -> Result<Self> {
+        let trials = design.repeats.saturating_mul(design.cases.len() * design.modes.len());
+        if !(1..=MAX_TRIALS).contains(&trials) {
+            refuse!("a sweep makes from 1 to {MAX_TRIALS} runs, and this one would make {trials}");
+        }
+        let (sweeps, store, new) = (Sweeps::new(home), Store::new(home), design.sweep());
+        let same = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).find(|old| old.design == new.design);
+        if let Some(old) = same.filter(|old| !old.finished && !fresh)
+            && let Some(lease) = sweeps.lease(&old.id)?
+        {
+            // Read again, since its last holder may have added to it.
+            return Ok(Self { sweep: sweeps.load(&old.id)?, resumed: true, design, lease, store });
+        }
+        let lease = sweeps.lease(&new.id)?.context("another sweep began at the same instant; try again")?;
+        lease.save(&new)?;
+        Ok(Self { sweep: new, resumed: false, design, lease, store })
+    }
+
+    /// Makes each trial that has not ended, and returns the sweep as it then stands.
+    ///
+    /// Each run has a back end to itself, dropped before the next is opened. So only one mode's models are ever in
+    /// memory, and every run pays for its own loads, as a question asked alone does.
+    pub fn run(mut self, open: Opener<'_>, cancel: &Cancel, watch: &mut dyn FnMut(Progress<'_>)) -> Result<Sweep> {
+        let heat = Heat::from_env()?;
+        let mut ended: Vec<_> = self.sweep.trials.iter().map(|trial| self.has_ended(trial)).collect();
+        let ready = self.ready_modes(&ended, open, watch)?;
+        let waiting: Vec<_> = self.order(&ready).into_iter().filter(|trial| !ended[*trial]).collect();
+        for (place, index) in waiting.into_iter().enumerate() {
+            if place > 0 {
+                heat.rest("the next run", cancel, &mut |event| watch(Progress::Event(event)));
+            }
+            if cancel.is_set() {
+                break;
+            }
+            let done = ended.iter().filter(|ended| **ended).count();
+            watch(Progress::Began { trial: &self.sweep.trials[index], done, of: ended.len() });
+            self.make(index, open, cancel, watch)?;
+            ended[index] = self.has_ended(&self.sweep.trials[index]);
+        }
+        self.sweep.finished = ended.iter().all(|ended| *ended);
+        self.lease.save(&self.sweep)?;
+        Ok(self.sweep)
+    }
+
+    fn saved_run(&self, trial: &Trial) -> Option<Run> {
+        self.store.load(trial.run.as_ref()?).ok()
+    }
+
+    /// A run that failed is a result like any other: trying it again would flatter its mode.
+    fn has_ended(&self, trial: &Trial) -> bool {
+        self.saved_run(trial).is_some_and(|run| !matches!(run.status, Status::Running | Status::Interrupted))
+    }
+
+    /// Trials are stored by repeat, then case, then mode.
+    fn setup(&self, trial: usize) -> &Setup {
+        &self.design.modes[trial % self.design.modes.len()]
+    }
+
+    /// Every mode gets the same seed in a repeat.
+    fn new_run(&self, trial: usize) -> Run {
+        let (setup, cases) = (self.setup(trial), &self.sweep.cases);
+        let case = &cases[trial / self.design.modes.len() % cases.len()];
+        let seed = self.sweep.seed.wrapping_add(self.sweep.trials[trial].repeat as u64);
+        let settings = setup.settings(seed, self.design.max_tokens);
+        Run { case: Some(case.id.clone()), ..Run::new(setup.mode, &case.question, settings) }
+    }
+
+    /// Tries each mode's back end first, so that the user hears at once of one that cannot run.
+    fn ready_modes(
+        &mut self,
+        ended: &[bool],
+        open: Opener<'_>,
+        watch: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Vec<usize>> {
+        let mut ready = Vec::new();
+        for (mode, setup) in self.design.modes.iter().enumerate() {
+            let waiting: Vec<_> =
+                (mode..ended.len()).step_by(self.design.modes.len()).filter(|at| !ended[*at]).collect();
+            let tried = waiting.first().map(|trial| open(setup, &self.new_run(*trial)).map(drop));
+            let skipped = tried.and_then(Result::err).map(|cause| format!("{cause:#}"));
+            match &skipped {
+                Some(reason) => watch(Progress::Skipped { what: &setup.name, reason }),
+                None => ready.push(mode),
+            }
+            waiting.into_iter().for_each(|trial| self.sweep.trials[trial].skipped.clone_from(&skipped));
+        }
+        self.lease.save(&self.sweep)?;
+        Ok(ready)
+    }
+
+    /// The modes that can run take turns to go first, from case to case and from repeat to repeat, since a machine
+    /// that has warmed up is slower.
+    fn order(&self, ready: &[usize]) -> Vec<usize> {
+        let (cases, modes) = (self.sweep.cases.len(), self.design.modes.len());
+        let turn = |block: usize| {
+            let first = block / cases + block % cases;
+            (0..ready.len()).map(move |place| block * modes + ready[(first + place) % ready.len()])
+        };
+        (0..self.sweep.repeats * cases).flat_map(turn).collect()
+    }
+
+    fn make(
+        &mut self,
+        trial: usize,
+        open: Opener<'_>,
+        cancel: &Cancel,
+        watch: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<()> {
+        let partial = self.saved_run(&self.sweep.trials[trial]);
+        let run = partial.map_or_else(|| self.new_run(trial), |run| Run { status: Status::Running, ..run });
+        self.sweep.trials[trial].run = Some(run.id.clone());
+        self.lease.save(&self.sweep)?;
+
+        let made = open(self.setup(trial), &run).and_then(|mut backend| {
+            driver::drive(run, &mut *backend, Some(&self.store), cancel, &mut |event| watch(Progress::Event(event)))
+        });
+        match made {
+            Ok(run) => watch(Progress::Ended(&run)),
+            Err(cause) => {
+                let Trial { case, mode, skipped, .. } = &mut self.sweep.trials[trial];
+                let reason = skipped.insert(format!("{cause:#}"));
+                watch(Progress::Skipped { what: &format!("{case} in {mode}"), reason });
+            }
+        }
+        Ok(())
+    }
+}

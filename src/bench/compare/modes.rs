@@ -1,0 +1,53 @@
+//! The names that `--modes` takes.
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::{
+    cabinet::{Cabinet, Config},
+    domain::{Mode, Settings, text},
+    refuse,
+};
+
+/// Nothing here is paid for or leaves the machine unless the cabinet says so.
+pub const USUAL_MODES: [&str; 4] = ["local-council", "local-single", "gptoss-council", "gptoss-single"];
+
+/// Each named mode with its protocol, and its cabinet unless that is the chosen one.
+const NAMED: [(&str, Mode, Option<&str>); 4] = [
+    ("local-council", Mode::Experts, None),
+    ("local-single", Mode::Single, None),
+    ("gptoss-council", Mode::Experts, Some("gpt-oss")),
+    ("gptoss-single", Mode::Single, Some("gpt-oss")),
+];
+
+/// A mode of a sweep, resolved.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub name: String,
+    pub mode: Mode,
+    pub cabinet: Cabinet,
+}
+
+impl Setup {
+    /// `cabinet` and `council` are the user's choices, for the modes that leave them open.
+    pub fn named(name: &str, config: &Config, cabinet: Option<&str>, council: Option<&str>) -> Result<Self> {
+        let usual = NAMED.iter().find(|(known, ..)| *known == name).map(|(_, mode, own)| (*mode, *own));
+        let (protocol, own) = name.split_once(':').map_or((name, None), |(mode, cabinet)| (mode, Some(cabinet)));
+        let Some((mode, own)) = usual.or(Mode::from_str(protocol, false).ok().map(|mode| (mode, own))) else {
+            refuse!(
+                "there is no mode `{name}`; choose from {}, or give MODE:CABINET with MODE one of {}",
+                text::list(NAMED.map(|(name, ..)| name)),
+                text::list(Mode::value_variants().iter().map(Mode::to_string))
+            );
+        };
+        let mut cabinet = config.cabinet(own.or(cabinet))?;
+        if mode.may_review() {
+            config.convene(&mut cabinet, council)?;
+        }
+        Ok(Self { name: name.into(), mode, cabinet })
+    }
+
+    pub(super) fn settings(&self, seed: u64, max_tokens: Option<usize>) -> Settings {
+        Settings { seed, max_tokens, ..self.cabinet.settings() }
+    }
+}

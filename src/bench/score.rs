@@ -1,0 +1,64 @@
+//! Blind marking: a person sees a question, an answer and a rubric, and nothing about the run.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cabinet::digest,
+    refuse,
+    runs::{Comparison, Entry, Mark, Marks},
+};
+
+/// One answer to mark. Safe to show, or to send to a marker, as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sheet {
+    /// Stands for the run, whose own id would tell when it was made.
+    pub token: String,
+    pub question: String,
+    pub answer: String,
+    pub marks: Vec<Mark>,
+}
+
+/// A sheet for each answer that has a rubric. The cases keep their order, and the answers to each are shuffled,
+/// in the same way every time.
+pub fn sheets(comparison: &Comparison) -> Vec<Sheet> {
+    let mut entries: Vec<_> = comparison.markable().collect();
+    entries.sort_by_cached_key(|entry| (entry.case, token(entry)));
+    let sheet = |entry: &Entry| Sheet {
+        token: token(entry),
+        question: entry.run.question.clone(),
+        answer: entry.run.answer.as_deref().unwrap_or_default().trim().into(),
+        marks: entry.marks.clone(),
+    };
+    entries.into_iter().map(sheet).collect()
+}
+
+/// The run behind a sheet, which is for after the marking.
+pub fn reveal<'a>(comparison: &'a Comparison, sheet: &str) -> Result<&'a Entry> {
+    match comparison.markable().find(|entry| token(entry) == sheet) {
+        Some(entry) => Ok(entry),
+        None => refuse!("the answer `{sheet}` is not in this sweep; name the right one with --sweep"),
+    }
+}
+
+/// Saves the sheets' marks, or none of them if a sheet does not belong. A blank leaves an earlier mark as it is.
+pub fn record(comparison: &Comparison, sheets: &[Sheet], store: &Marks) -> Result<()> {
+    let mut marked = Vec::new();
+    for sheet in sheets {
+        let entry = reveal(comparison, &sheet.token)?;
+        if !sheet.marks.iter().map(|mark| &mark.item).eq(entry.marks.iter().map(|mark| &mark.item)) {
+            refuse!("the rubric of the answer `{}` was changed; fill in only `met`", sheet.token);
+        }
+        marked.push((entry, &sheet.marks));
+    }
+    for (entry, given) in marked {
+        let mut marks = store.read(&entry.run.id, &comparison.cases[entry.case])?;
+        marks.iter_mut().zip(given).for_each(|(mark, given)| mark.met = given.met.or(mark.met));
+        store.write(&entry.run.id, &marks)?;
+    }
+    Ok(())
+}
+
+fn token(entry: &Entry) -> String {
+    digest::key(&("sheet", &entry.run.id))
+}
