@@ -1,0 +1,78 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use indexmap::IndexSet;
+
+use super::{Common, Exit, Invocation, compare, output};
+use crate::{
+    refuse,
+    runs::{Comparison, Store, Sweeps},
+    web::report,
+};
+
+const EXAMPLES: &str = "Examples:
+  council report --out report                 the newest sweep, or every saved run if there is no sweep
+  council report --out report --run last      one run
+  council report --out report --all --cabinet small";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Report {
+    /// The folder to write. An earlier report there is replaced, and nothing else is touched
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Report on this sweep: an id, its start or end, or `last`
+    #[arg(long, value_name = "ID", conflicts_with_all = ["run", "all"])]
+    sweep: Option<String>,
+    /// Report on this run; repeatable
+    #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "all")]
+    run: Vec<String>,
+    /// Report on every saved run. --cabinet and --council narrow them
+    #[arg(long)]
+    all: bool,
+}
+
+impl Report {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let comparison = self.comparison(invocation)?;
+        comparison.faults.iter().for_each(compare::warn);
+        if comparison.entries.is_empty() {
+            refuse!("there is no such run to report on; see `council runs list`, or `council bench compare`");
+        }
+        let index = report::write(&comparison, &self.out)?;
+        let (sweep, runs) = (comparison.sweep.as_ref().map(|sweep| &sweep.id), comparison.entries.len());
+        let source = sweep.map_or("your saved runs".into(), |id| format!("sweep {id}"));
+        output::note(&format!(
+            "Runs reported: {runs}, from {source}. The pages hold their questions and answers in full."
+        ));
+        if sweep.is_some() && comparison.unmarked() > 0 {
+            output::note(
+                "The report names each answer's mode. To mark blind, run `council bench score` before you read it.",
+            );
+        }
+        match invocation.common.json {
+            true => {
+                output::json(&serde_json::json!({ "index": index.to_string_lossy(), "sweep": sweep, "runs": runs }))
+            }
+            false => output::line(index.to_string_lossy()),
+        }?;
+        Ok(Exit::Complete)
+    }
+
+    fn comparison(&self, Invocation { home, common }: &Invocation) -> Result<Comparison> {
+        let (store, sweeps, Common { cabinet, council, .. }) = (Store::new(home), Sweeps::new(home), common);
+        let narrowed = cabinet.is_some() || council.is_some();
+        if self.sweep.is_some() && narrowed {
+            refuse!("--cabinet and --council narrow saved runs; a sweep is reported whole");
+        }
+        let of_runs = self.all || narrowed || !self.run.is_empty();
+        if self.sweep.is_some() || !(of_runs || sweeps.ids()?.is_empty()) {
+            let id = sweeps.resolve(self.sweep.as_deref().unwrap_or("last"))?;
+            return Ok(Comparison::of_sweep(sweeps.load(&id)?, home));
+        }
+        let given = self.run.iter().map(|id| store.resolve(id.trim())).collect::<Result<IndexSet<_>>>()?;
+        let ids = if given.is_empty() { store.ids()? } else { given.into_iter().collect() };
+        Comparison::of_runs(&ids, |run| run.used(cabinet.as_deref(), council.as_deref()), home)
+    }
+}

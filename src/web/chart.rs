@@ -1,0 +1,50 @@
+//! Bar charts, as data for the `bars` macro. Lengths are percentages, so that a chart fits any width.
+
+use serde::Serialize;
+
+use crate::runs::Unit;
+
+#[derive(Debug, Serialize)]
+pub struct Chart {
+    pub title: String,
+    pub bars: Vec<Bar>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Bar {
+    pub label: String,
+    /// Picks the colour.
+    pub series: usize,
+    pub shown: String,
+    pub length: f64,
+    /// Where each of the values behind the bar falls.
+    pub dots: Vec<f64>,
+}
+
+/// A bar before it is scaled.
+pub struct Reading<'a> {
+    pub label: &'a str,
+    pub series: usize,
+    pub value: f64,
+    pub samples: &'a [f64],
+}
+
+impl Chart {
+    /// Bars start at zero. Shares are drawn out of 100%, and anything else out of the largest value.
+    pub fn new(title: &str, unit: Unit, readings: &[Reading<'_>]) -> Self {
+        let values = readings.iter().flat_map(|reading| reading.samples.iter().chain([&reading.value]));
+        let whole = if unit == Unit::Share { 1.0 } else { values.copied().fold(0.0, f64::max) };
+        let bar = |reading: &Reading<'_>| Bar {
+            label: reading.label.into(),
+            series: reading.series,
+            shown: unit.show(reading.value),
+            length: percent(reading.value, whole),
+            dots: reading.samples.iter().map(|sample| percent(*sample, whole)).collect(),
+        };
+        Self { title: title.into(), bars: readings.iter().map(bar).collect() }
+    }
+}
+
+pub(super) fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { (10_000.0 * part / whole).round() / 100.0 } else { 0.0 }
+}

@@ -1,0 +1,12 @@
+//! Pages: the static report and the memo, from the templates in `templates/`.
+//!
+//! A template gets plain data, and escapes all of it. Text by a user or a model becomes markup only in [`prose`].
+
+pub mod chart;
+pub mod memo;
+pub mod prose;
+pub mod report;
+mod site;
+pub mod templates;
+pub mod timeline;
+pub mod view;

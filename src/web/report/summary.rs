@@ -1,0 +1,88 @@
+//! What the report's first page shows.
+
+use indexmap::IndexSet;
+use minijinja::{Value, context, value::Serde};
+use serde::Serialize;
+
+use super::cases::Row;
+use crate::{
+    domain::{Pressure, Run},
+    runs::{Comparison, Figures, Measure, Sweep},
+    web::chart::{Chart, Reading},
+};
+
+const CHARTED: [Measure; 8] = [
+    Measure::Must,
+    Measure::KeyedRight,
+    Measure::RedFlags,
+    Measure::Errors,
+    Measure::UnverifiedCitations,
+    Measure::Seconds,
+    Measure::CompletionTokens,
+    Measure::CostUsd,
+];
+
+/// A measure as a table shows it.
+#[derive(Serialize)]
+pub struct Cell {
+    shown: String,
+    range: Option<String>,
+}
+
+impl Cell {
+    pub fn of(figures: &Figures, measure: Measure) -> Option<Self> {
+        let spread = figures.measures.get(&measure)?;
+        Some(Self { shown: measure.unit().show(spread.value), range: spread.range(measure.unit()) })
+    }
+}
+
+pub fn values(comparison: &Comparison, rows: &[Row<'_>]) -> Value {
+    let figures = comparison.figures();
+    let ran: Vec<_> = figures.iter().enumerate().filter(|(_, mode)| mode.metrics.runs > 0).collect();
+    let modes = ran.iter().map(|(series, figures)| {
+        context! { series => *series, figures => Serde(figures), ..Value::from(Serde(&comparison.modes[*series])) }
+    });
+    let measures = Measure::shown(&figures).map(|measure| {
+        let cells: Vec<_> = ran.iter().map(|(_, figures)| Cell::of(figures, measure)).collect();
+        context! { name => Serde(measure), title => measure.to_string(), cells => Serde(cells) }
+    });
+    let runs = || comparison.entries.iter().map(|entry| &entry.run);
+    let sweep = comparison.sweep.as_ref().map(|sweep @ Sweep { id, seed, repeats, .. }| {
+        let skips = sweep.skips();
+        let unmade =
+            sweep.trials.len() - comparison.entries.len() - skips.iter().map(|skip| skip.trials).sum::<usize>();
+        context! { id => id.as_str(), seed => *seed, repeats => *repeats, skips => Serde(skips), unmade }
+    });
+    context! {
+        sweep,
+        modes => modes.collect::<Vec<_>>(),
+        measures => measures.collect::<Vec<_>>(),
+        charts => Serde(CHARTED.iter().filter_map(|measure| chart(*measure, &ran)).collect::<Vec<_>>()),
+        cases => Serde(rows),
+        runs => comparison.entries.len(),
+        first => Serde(runs().map(|run| run.created).min()),
+        markable => comparison.markable().count(),
+        unmarked => comparison.unmarked(),
+        unreadable => comparison.faults.len(),
+        hot => runs().filter(|run| ran_hot(run)).count(),
+        limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
+        cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
+        builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
+    }
+}
+
+/// None where there is nothing to draw.
+fn chart(measure: Measure, modes: &[(usize, &Figures)]) -> Option<Chart> {
+    let readings = modes.iter().filter_map(|(series, figures)| {
+        let spread = figures.measures.get(&measure)?;
+        Some(Reading { label: &figures.name, series: *series, value: spread.value, samples: &spread.repeats })
+    });
+    let readings: Vec<_> = readings.collect();
+    let is_score = matches!(measure, Measure::Must | Measure::KeyedRight);
+    let worthwhile = readings.iter().any(|reading| is_score || reading.value > 0.0);
+    worthwhile.then(|| Chart::new(&measure.to_string(), measure.unit(), &readings))
+}
+
+fn ran_hot(run: &Run) -> bool {
+    run.pauses.iter().any(|pause| pause.pressure >= Some(Pressure::Heavy))
+}

@@ -1,0 +1,55 @@
+//! The embedded templates, and the filters that they may use.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+use jiff::{Timestamp, tz::TimeZone};
+use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter, syntax::SyntaxConfig};
+
+use super::prose::{self, Prose};
+use crate::{domain::text, runs::Unit};
+
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
+
+/// Every style of every page. No element has a `style` attribute.
+pub const STYLESHEET: &str = include_str!("../../templates/style.css");
+
+/// `name` is a path in `templates/`. Values are escaped as its extension says, for HTML or for Markdown.
+pub fn render(name: &str, values: Value) -> Result<String> {
+    ENVIRONMENT.get_template(name).and_then(|page| page.render(values)).with_context(|| format!("cannot make {name}"))
+}
+
+fn environment() -> Environment<'static> {
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.expect("the delimiters are the usual ones"));
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_loader(|name| Ok(FILES.get_file(name).and_then(|file| file.contents_utf8()).map(String::from)));
+    environment.set_formatter(|out, state, value| match state.name().ends_with(".md") && !value.is_safe() {
+        true => Ok(out.write_str(&prose::escape(&value.to_string()))?),
+        false => escape_formatter(out, state, value),
+    });
+
+    environment.add_filter("markdown", |text: &str| Value::from_safe_string(Prose::new(text, &[]).html()));
+    environment.add_filter("seconds", |value: f64| Unit::Seconds.show(value));
+    environment.add_filter("number", |value: f64| Unit::Count.show(value));
+    environment.add_filter("dollars", |value: f64| Unit::Dollars.show(value));
+    environment.add_filter("size", text::size);
+    // Sampling is kept in single precision, where 0.3 is not quite 0.3.
+    environment.add_filter("single", |value: f64| (value as f32).to_string());
+    environment.add_filter("words", |name: &str| name.replace('_', " "));
+    environment.add_filter("counted", |count: usize, noun: &str| {
+        format!("{} {noun}{}", Unit::Count.show(count as f64), if count == 1 { "" } else { "s" })
+    });
+    environment.add_filter("excerpt", |text: &str| {
+        let words = text.split_whitespace().take(40).collect::<Vec<_>>().join(" ");
+        console::truncate_str(&words, 110, "…").into_owned()
+    });
+    environment.add_filter("date", |moment: &str| match moment.parse::<Timestamp>() {
+        Ok(moment) => moment.to_zoned_datetime(TimeZone::system()).strftime("%-d %B %Y, %H:%M").to_string(),
+        Err(_) => moment.into(),
+    });
+    environment
+}

@@ -1,0 +1,69 @@
+//! When a run's loads and calls happened, as data for the `timeline` macro.
+
+use serde::Serialize;
+
+use super::chart::percent;
+use crate::domain::Run;
+
+#[derive(Debug, Serialize)]
+pub struct Timeline {
+    /// In order of their starts.
+    pub lanes: Vec<Lane>,
+    pub seconds: f64,
+    /// The record has no start times, so everything is laid end to end, even calls that were made together.
+    pub estimated: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Lane {
+    /// A call's key, or the model that was loaded.
+    pub label: String,
+    /// Its place in the run's calls. None for a load.
+    pub call: Option<usize>,
+    pub seconds: f64,
+    pub spans: Vec<Span>,
+}
+
+/// In percentages of the timeline.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Span {
+    pub kind: &'static str,
+    pub start: f64,
+    pub length: f64,
+}
+
+impl Timeline {
+    pub fn of(run: &Run) -> Self {
+        let estimated = run.calls.iter().any(|call| call.started.is_none());
+        let (mut lanes, mut clock) = (Vec::new(), 0.0);
+        let mut add = |label: &str, call, started: Option<f64>, parts: &[(&'static str, f64)]| {
+            clock = started.filter(|_| !estimated).unwrap_or(clock);
+            let span = |&(kind, length)| {
+                clock += length;
+                Span { kind, start: clock - length, length }
+            };
+            let seconds = parts.iter().map(|(_, length)| length).sum();
+            lanes.push(Lane { label: label.into(), call, seconds, spans: parts.iter().map(span).collect() });
+        };
+        for load in run.loads.iter().filter(|_| !estimated) {
+            add(&load.model, None, load.started, &[("load", load.seconds)]);
+        }
+        for (place, call) in run.calls.iter().enumerate() {
+            if estimated && call.seconds.load > 0.0 {
+                add(&call.model.name, None, None, &[("load", call.seconds.load)]);
+            }
+            add(
+                &call.key,
+                Some(place),
+                call.started,
+                &[("prefill", call.seconds.prefill), ("decode", call.seconds.decode)],
+            );
+        }
+        lanes.sort_by(|a, b| a.spans[0].start.total_cmp(&b.spans[0].start));
+        let seconds = lanes.iter().map(|lane| lane.spans[0].start + lane.seconds).fold(0.0, f64::max);
+        for span in lanes.iter_mut().flat_map(|lane| &mut lane.spans) {
+            (span.start, span.length) = (percent(span.start, seconds), percent(span.length, seconds));
+        }
+        Self { lanes, seconds, estimated }
+    }
+}

@@ -1,0 +1,178 @@
+//! A run as the macros in `templates/parts/run.html` and the memos want it.
+
+use indexmap::IndexMap;
+use minijinja::Value;
+use serde::Serialize;
+
+use super::{
+    prose::{Flag, Prose},
+    timeline::Timeline,
+};
+use crate::{
+    domain::{Call, Finding, FindingKind, Phase, Run, Sampling, Speaker},
+    regex,
+};
+
+/// What the prose in a view is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "md")]
+    Markdown,
+    Html,
+}
+
+/// Enough to show a run's answer.
+#[derive(Serialize)]
+pub struct Outcome<'a> {
+    /// The answer, or its synthesis alone where it has tensions.
+    answer: Option<Value>,
+    tensions: Option<Value>,
+    findings: Findings<'a>,
+    totals: Totals,
+}
+
+/// What the checks found in one text.
+#[derive(Serialize)]
+struct Findings<'a> {
+    flags: Vec<Flag<'a>>,
+    errors: usize,
+    /// Caveats, and what was traced to a source.
+    others: Vec<&'a Finding>,
+}
+
+#[derive(Serialize)]
+struct Totals {
+    prompt: usize,
+    cached: usize,
+    completion: usize,
+    /// None if no call was paid for.
+    cost_usd: Option<f64>,
+}
+
+/// Enough to show all of a run.
+#[derive(Serialize)]
+pub struct RunView<'a> {
+    run: &'a Run,
+    #[serde(flatten)]
+    outcome: Outcome<'a>,
+    seats: Vec<Contribution<'a>>,
+    responses: Vec<Contribution<'a>>,
+    models: Vec<Part<'a>>,
+    timeline: Timeline,
+}
+
+/// What a seat or a member wrote.
+#[derive(Serialize)]
+struct Contribution<'a> {
+    seat: &'a str,
+    model: Option<&'a str>,
+    /// One for each call that gave something to use.
+    texts: Vec<Value>,
+    /// Why the others did not.
+    faults: Vec<String>,
+    findings: Findings<'a>,
+}
+
+/// A model, and who it spoke as.
+#[derive(Serialize)]
+struct Part<'a> {
+    seat: &'a str,
+    model: &'a str,
+    sha256: &'a str,
+    endpoint: Option<&'a str>,
+    cutoff: Option<&'a str>,
+    sampling: Sampling,
+}
+
+impl Format {
+    fn write(self, prose: &Prose<'_>) -> Value {
+        Value::from_safe_string(if self == Self::Html { prose.html() } else { prose.markdown() })
+    }
+}
+
+impl<'a> Findings<'a> {
+    fn of(run: &'a Run, seat: Option<&str>) -> Self {
+        let own = || run.findings.iter().filter(|finding| finding.seat.as_deref() == seat);
+        Self {
+            flags: Flag::all(own()),
+            errors: own().filter(|finding| finding.kind.is_error()).count(),
+            others: own().filter(|finding| finding.kind >= FindingKind::Caveat).collect(),
+        }
+    }
+}
+
+impl<'a> Outcome<'a> {
+    pub fn new(run: &'a Run, format: Format) -> Self {
+        let findings = Findings::of(run, None);
+        let text = run.answer.as_deref().unwrap_or_default();
+        let write = |part| format.write(&Prose::part(text, part, &findings.flags));
+        let sections = regex!(r"(?s)^\s*## Tensions *\n(.*?)\n## Synthesis *\n\s*?(\S.*)").captures(text);
+        let [tensions, synthesis] = [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range()));
+        let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
+        Self {
+            answer: run.answer.is_some().then(|| write(synthesis.unwrap_or(0..text.len()))),
+            tensions: tensions.map(write),
+            totals: Totals {
+                prompt: total(|call| call.tokens.prompt),
+                cached: total(|call| call.tokens.cached),
+                completion: total(|call| call.tokens.completion),
+                cost_usd: run.calls.iter().filter_map(|call| call.cost_usd).reduce(|sum, cost| sum + cost),
+            },
+            findings,
+        }
+    }
+}
+
+impl<'a> RunView<'a> {
+    pub fn new(run: &'a Run, format: Format) -> Self {
+        let contribution = |seat: &'a str, texts: Vec<&str>, faults| {
+            let findings = Findings::of(run, Some(seat));
+            let texts = texts.into_iter().map(|text| format.write(&Prose::new(text, &findings.flags))).collect();
+            let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
+            Contribution { seat, model, texts, faults, findings }
+        };
+        let seats = run.settings.seats.iter().filter_map(|seat| {
+            // A call that was cancelled and then made again counts once.
+            let consulted = run.calls.iter().filter(|call| call.phase == Phase::Consult && call.seat == seat.name);
+            let calls: IndexMap<_, _> = consulted.map(|call| (&call.key, call)).collect();
+            let texts = calls.values().filter_map(|call| call.usable().ok()).collect();
+            let faults = calls.values().filter_map(|call| Some(call.usable().err()?.to_string())).collect();
+            (!calls.is_empty()).then(|| contribution(&seat.name, texts, faults))
+        });
+        let responses = run.review.iter().flat_map(|review| &review.responses);
+        Self {
+            run,
+            outcome: Outcome::new(run, format),
+            seats: seats.collect(),
+            responses: responses.map(|one| contribution(&one.member, vec![&one.text], Vec::new())).collect(),
+            models: parts(run),
+            timeline: Timeline::of(run),
+        }
+    }
+}
+
+/// A model's path is left out, since it names the user's account.
+fn parts(run: &Run) -> Vec<Part<'_>> {
+    let (settings, council) = (&run.settings, run.settings.council.iter());
+    let speakers: Vec<&Speaker> = [&settings.lead]
+        .into_iter()
+        .chain(settings.seats.iter().map(|seat| &seat.speaker))
+        .chain(council.flat_map(|council| council.members.iter().map(|one| &one.speaker).chain([&council.chairman])))
+        .collect();
+    // The last call has the sampling that wrote the text; a plan's is always greedy.
+    let last_calls: IndexMap<_, _> = run.calls.iter().map(|call| ((&call.seat, &call.model.name), call)).collect();
+    let parts = last_calls.into_values().map(|Call { seat, model, sampling, .. }| Part {
+        seat,
+        model: &model.name,
+        sha256: model.sha256.get(..12).unwrap_or_default(),
+        endpoint: model.endpoint.as_deref(),
+        cutoff: speakers.iter().find(|speaker| speaker.model == model.name).and_then(|one| one.cutoff.as_deref()),
+        sampling: *sampling,
+    });
+    parts.collect()
+}
+
+/// Each model that the run called, with its training cutoff.
+pub(super) fn cutoffs(run: &Run) -> impl Iterator<Item = (&str, Option<&str>)> {
+    parts(run).into_iter().map(|part| (part.model, part.cutoff))
+}
