@@ -5,12 +5,29 @@ use std::{
     str::FromStr,
 };
 
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::{TemplateName, prompts};
+use crate::regex;
 
-/// These describe one particular file, so a new `repo` or `path` inherits none of them.
+/// These describe one particular file, so a new `repo`, `path` or `endpoint` inherits none of them.
 const SOURCE_KEYS: [&str; 6] = ["repo", "revision", "file", "path", "sha256", "quantize"];
+/// A server has its own.
+const ENGINE_KEYS: [&str; 2] = ["template", "draft"];
+
+/// Reads a user's file. An error quotes the line at fault, unless that may hold a credential.
+pub fn parse<T: DeserializeOwned>(user: &str) -> Result<T> {
+    toml::from_str(user).map_err(|error| {
+        let before = error.span().and_then(|span| user.get(..span.start)).unwrap_or_default();
+        let index = before.matches('\n').count();
+        match regex!("(?i)://|key|token|secret|pass").is_match(user.lines().nth(index).unwrap_or_default()) {
+            true => anyhow!("line {}: {}", index + 1, error.message()),
+            false => error.into(),
+        }
+    })
+}
 
 /// Tables merge key by key, and other values replace. Paths in `user` count from `folder`.
 pub fn overlay(built_in: &mut Table, mut user: Table, folder: &Path) {
@@ -20,8 +37,9 @@ pub fn overlay(built_in: &mut Table, mut user: Table, folder: &Path) {
 
 fn merge(base: &mut Table, over: Table) {
     let moved = |key| over.get(key).is_some_and(|source| source.is_str() && base.get(key) != Some(source));
-    if moved("repo") || moved("path") {
-        base.retain(|key, _| !SOURCE_KEYS.contains(&key));
+    let served = moved("endpoint");
+    if served || moved("repo") || moved("path") {
+        base.retain(|key, _| !(SOURCE_KEYS.contains(&key) || served && ENGINE_KEYS.contains(&key)));
     }
     for (key, value) in over {
         match (base.get_mut(&key), value) {
