@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::{Args, Subcommand, builder::RangedU64ValueParser};
 
-use super::{Exit, Invocation, compare, interrupt, output, score, watch::Watch};
+use super::{Exit, Invocation, compare, interrupt, output, score, sweeps, watch::Watch};
 use crate::{
     bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
     domain::text,
@@ -18,7 +18,7 @@ pub enum Bench {
     /// Mark a sweep's answers against their rubrics, blind to the mode
     Score(score::Score),
     /// List sweeps, or show or delete one
-    Sweeps(compare::Sweeps),
+    Sweeps(sweeps::Sweeps),
 }
 
 pub fn count(least: u64) -> RangedU64ValueParser<usize> {
@@ -63,9 +63,19 @@ impl Speed {
         let Self { seats, prompt_tokens, decode_tokens, depth, repeats, sustained } = self;
         let cabinet = invocation.cabinet()?;
         let all: Vec<_> = cabinet.roles().map(|(role, _)| role).collect();
-        let roles = seats.as_ref().map_or_else(|| all.clone(), |seats| seats.iter().map(|seat| seat.trim()).collect());
+        let mut roles =
+            seats.as_ref().map_or_else(|| all.clone(), |seats| seats.iter().map(|seat| seat.trim()).collect());
         if let Some(unknown) = roles.iter().find(|role| !all.contains(role)) {
             refuse!("there is no seat `{unknown}`; choose from {}", text::list(&all));
+        }
+        for (role, endpoint) in cabinet.roles().filter_map(|(role, model)| Some((role, model.shown_endpoint()?))) {
+            if roles.contains(&role) {
+                output::note(&format!("Leaving out {role}, which runs at {endpoint}"));
+                roles.retain(|other| *other != role);
+            }
+        }
+        if roles.is_empty() {
+            refuse!("this measures models that run in this process; for those on a server, see `council metrics`");
         }
         let models: Vec<_> =
             cabinet.roles().filter(|(role, _)| roles.contains(role)).map(|(_, model)| model.name.as_str()).collect();

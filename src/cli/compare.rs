@@ -3,15 +3,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
-use serde_json::json;
 
-use super::{Common, Exit, Invocation, bench::count, interrupt, output, watch::Watch};
+use super::{Common, Exit, Invocation, bench::count, interrupt, output, sweeps, watch::Watch};
 use crate::{
-    bench::compare::{Design, Progress, Setup, Sweeper, USUAL_MODES},
+    bench::{
+        anthropic::{Anthropic, Ledger, Totals},
+        compare::{Design, Progress, Setup, Sweeper, USUAL_MODES},
+    },
     cabinet::Case,
-    domain::{Backend, Run, Status, text},
+    domain::{Backend, Refusal, Run, Status, text},
     refuse,
-    runs::{Comparison, Figures, Marks, Measure, Skip, Store, Sweeps as Folder, Unit},
+    runs::{Comparison, Unit},
 };
 
 const EXAMPLES: &str = "Examples:
@@ -51,18 +53,17 @@ pub struct Compare {
     fresh: bool,
 }
 
-#[derive(Args)]
-pub struct Sweeps {
-    /// Show this sweep's results: an id, its start or end, or `last`
-    id: Option<String>,
-    /// Delete it instead, with its runs and marks
-    #[arg(long, requires = "id")]
-    delete: bool,
-}
-
 impl Compare {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (cases, modes) = (self.cases()?, self.modes(invocation)?);
+        let (prices, paid) = (invocation.config()?.prices(), modes.iter().any(|setup| setup.paid));
+        let anthropic = || Anthropic::from_env(&invocation.home, prices);
+        // A budget of 0 or an absent key only skips the mode, but a mistyped variable should be put right first.
+        if let Some(Err(fault)) = paid.then(anthropic)
+            && fault.is::<Refusal>()
+        {
+            return Err(fault);
+        }
         let design = Design { cases, modes, repeats: self.repeat, seed: self.seed, max_tokens: self.max_tokens };
         let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
         let sweeper = Sweeper::open(design, &invocation.home, self.fresh)?;
@@ -70,13 +71,18 @@ impl Compare {
             (id, true) => format!("Resuming sweep {id}. To begin again instead, add --fresh."),
             (id, false) => format!("Sweep {id}. If it stops, the same command resumes it."),
         });
-        let mut open = |setup: &Setup, run: &Run| backend(invocation, setup, run);
+        let mut open = |setup: &Setup, run: &Run| -> Result<Box<dyn Backend>> {
+            Ok(if setup.paid { Box::new(anthropic()?) } else { Box::new(invocation.fleet(&setup.cabinet, run)?) })
+        };
         let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut watch))?;
         drop(watch);
+        if let Some(Ok(Totals { spent, reserved })) = paid.then(|| Ledger::new(&invocation.home).totals()) {
+            output::note(&format!("\nThe ledger holds {spent} spent and {reserved} reserved, over all sweeps."));
+        }
 
         let lacks_named_mode = !self.modes.is_empty() && !sweep.finished;
         let comparison = Comparison::of_sweep(sweep, &invocation.home);
-        print(&comparison, invocation.common.json)?;
+        sweeps::print(&comparison, invocation.common.json)?;
         let any = |wanted: fn(&Run) -> bool| comparison.entries.iter().any(|entry| wanted(&entry.run));
         Ok(if cancel.is_set() {
             output::note("Interrupted. The same command resumes the sweep.");
@@ -127,10 +133,6 @@ impl Compare {
     }
 }
 
-fn backend(invocation: &Invocation, setup: &Setup, run: &Run) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(invocation.engine_for(&setup.cabinet, run)?))
-}
-
 /// No answer is shown, so that whoever watches can still mark blind.
 fn show(progress: Progress<'_>, watch: &mut Watch) {
     match progress {
@@ -150,101 +152,4 @@ fn show(progress: Progress<'_>, watch: &mut Watch) {
             output::aside(&output::warning_line(&format!("Skipping {what}: {reason}")))
         }
     }
-}
-
-impl Sweeps {
-    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let (home, json) = (&invocation.home, invocation.common.json);
-        let folder = Folder::new(home);
-        match self.id.map(|id| folder.resolve(&id)).transpose()? {
-            Some(id) if self.delete => {
-                folder.delete(&id, &Store::new(home), &Marks::new(home))?;
-                output::note(&format!("Deleted sweep {id}, with its runs and marks"));
-                if json { output::json(&json!({ "deleted": [id] })) } else { Ok(()) }
-            }
-            Some(id) => print(&Comparison::of_sweep(folder.load(&id)?, home), json),
-            None => list(&folder, json),
-        }?;
-        Ok(Exit::Complete)
-    }
-}
-
-fn list(folder: &Folder, json: bool) -> Result<()> {
-    let sweeps: Vec<_> = folder.ids()?.iter().filter_map(|id| folder.load(id).inspect_err(warn).ok()).collect();
-    if json {
-        return output::json(&json!({ "sweeps": sweeps }));
-    }
-    if sweeps.is_empty() {
-        return output::line("No sweeps are saved yet.");
-    }
-    let rows = sweeps.into_iter().map(|sweep| {
-        let state = if sweep.finished { "finished" } else { "unfinished" };
-        let modes = text::list(sweep.modes.iter().map(|mode| &mode.name));
-        [sweep.id, state.into(), sweep.cases.len().to_string(), sweep.repeats.to_string(), modes]
-    });
-    output::table(["Id", "State", "Cases", "Repeats", "Modes"], rows)
-}
-
-/// Tells of a file that is left out because it would not open.
-pub fn warn(fault: &anyhow::Error) {
-    output::aside(&output::warning_line(&format!("{fault:#}")));
-}
-
-/// A sweep's results, mode beside mode.
-pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
-    comparison.faults.iter().for_each(warn);
-    let (Some(sweep), mut figures) = (&comparison.sweep, comparison.figures()) else { return Ok(()) };
-    if json {
-        let unmarked = comparison.unmarked();
-        return output::json(
-            &json!({ "sweep": sweep, "modes": figures, "skipped": sweep.skips(), "unmarked": unmarked }),
-        );
-    }
-    output::line(format!("\nSweep {}, with seed {}\n", sweep.id, sweep.seed))?;
-    for mode in &comparison.modes {
-        output::line(format!("{}: {}", mode.name, output::cabinet_label(&mode.about, mode.note.as_ref())))?;
-    }
-    figures.retain(|mode| mode.metrics.runs > 0);
-    if !figures.is_empty() {
-        output::line("")?;
-        table(&figures)?;
-    }
-    if figures.iter().flat_map(|mode| mode.measures.values()).any(|spread| !spread.repeats.is_empty()) {
-        output::line("\nIn brackets: from the lowest repeat to the highest.")?;
-    }
-    for Skip { mode, reason, trials } in sweep.skips() {
-        output::line(format!("\nSkipped {trials} of {} in {mode}: {reason}", sweep.cases.len() * sweep.repeats))?;
-    }
-    if comparison.unmarked() > 0 {
-        output::note(&format!(
-            "\nAnswers to mark: {}. Run: council bench score --sweep {}",
-            comparison.unmarked(),
-            sweep.id
-        ));
-    }
-    if !figures.is_empty() {
-        output::note(&format!("For the full report: council report --sweep {} --out DIR", sweep.id));
-    }
-    Ok(())
-}
-
-fn table(figures: &[Figures]) -> Result<()> {
-    let row = |title: &str, cell: &dyn Fn(&Figures) -> String| -> Vec<String> {
-        [title.into()].into_iter().chain(figures.iter().map(cell)).collect()
-    };
-    let mut rows = vec![
-        row("Answered", &|mode| format!("{} of {}", mode.metrics.answered, mode.metrics.runs)),
-        row("Of those, degraded", &|mode| mode.metrics.degraded.to_string()),
-    ];
-    if figures.iter().any(|mode| mode.rubric.marked > 0) {
-        rows.push(row("Marked", &|mode| mode.rubric.marked.to_string()));
-    }
-    rows.extend(Measure::shown(figures).map(|measure| {
-        row(&measure.to_string(), &|mode| {
-            let Some(spread) = mode.measures.get(&measure) else { return "-".into() };
-            let range = spread.range(measure.unit()).map(|range| format!(" ({range})"));
-            measure.unit().show(spread.value) + &range.unwrap_or_default()
-        })
-    }));
-    output::table(row("", &|mode| mode.name.clone()), rows)
 }

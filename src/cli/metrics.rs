@@ -1,12 +1,12 @@
 use anyhow::Result;
 
-use super::{Common, Exit, Invocation, compare, output};
+use super::{Common, Exit, Invocation, output, sweeps};
 use crate::runs::{CONFIDENT, Comparison, Gist, Metrics, ModeMetrics, Rate, Store, Unit};
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);
     let ids = store.ids()?;
-    let readable = Gist::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(compare::warn).ok());
+    let readable = Gist::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(sweeps::warn).ok());
     let runs = readable.filter(|run| run.used(cabinet.as_deref(), council.as_deref()));
     let metrics = Metrics::over(runs, &Comparison::known_cases(&invocation.home)?);
     match metrics.runs {

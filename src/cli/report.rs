@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::{Common, Exit, Invocation, compare, output};
+use super::{Common, Exit, Invocation, output, sweeps};
 use crate::{
     refuse,
     runs::{Comparison, Store, Sweeps},
@@ -36,7 +36,7 @@ pub struct Report {
 impl Report {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let comparison = self.comparison(invocation)?;
-        comparison.faults.iter().for_each(compare::warn);
+        comparison.faults.iter().for_each(sweeps::warn);
         if comparison.entries.is_empty() {
             refuse!("there is no such run to report on; see `council runs list`, or `council bench compare`");
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::{Exit, Invocation, compare, output};
+use super::{Exit, Invocation, output, sweeps};
 use crate::{
     bench::score::{self, Sheet},
     domain::{Refusal, text},
@@ -51,7 +51,7 @@ impl Score {
         let sweep = sweeps.load(&sweeps.resolve(&self.sweep)?)?;
         let comparison = Comparison::of_sweep(sweep.clone(), home);
         // A fault names a run, but only one that is not offered.
-        comparison.faults.iter().for_each(compare::warn);
+        comparison.faults.iter().for_each(sweeps::warn);
         let mut sheets = score::sheets(&comparison);
         if sheets.is_empty() {
             output::note("This sweep has no answer with a rubric to mark. Code scores the cases that have a key.");
@@ -66,7 +66,7 @@ impl Score {
         }
         let comparison = Comparison { faults: Vec::new(), ..Comparison::of_sweep(sweep, home) };
         match comparison.unmarked() {
-            0 => compare::print(&comparison, json)?,
+            0 => sweeps::print(&comparison, json)?,
             // Scores by mode would now tell which mode wrote the answer just marked.
             left if json => output::json(&serde_json::json!({ "unmarked": left }))?,
             left => output::line(format!("\nYour marks are saved. Answers still to mark: {left}."))?,

@@ -33,12 +33,12 @@ pub struct Entry {
 }
 
 impl Comparison {
-    /// A trial that was skipped, or whose run was never saved or has been deleted, has no entry.
+    /// A trial whose run was never saved, or has been deleted, has no entry.
     pub fn of_sweep(sweep: Sweep, home: &Home) -> Self {
         let (store, marks) = (Store::new(home), Marks::new(home));
         let mut comparison = Self { modes: sweep.modes.clone(), cases: sweep.cases.clone(), ..Self::default() };
         let load = |trial: &super::Trial| {
-            let id = trial.run.as_ref().filter(|id| trial.skipped.is_none() && store.path(id).exists())?;
+            let id = trial.run.as_ref().filter(|id| store.path(id).exists())?;
             let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
             let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
             Some(load(&store, id).map(|run| Entry { run, mode, case, repeat: trial.repeat, marks: Vec::new() }))

@@ -1,39 +1,35 @@
 //! A sweep: every case through every mode, one run at a time, saved as it goes.
 
+mod cap;
+mod design;
 mod modes;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
+use anyhow::{Context, Result, ensure};
 
-pub use self::modes::{Setup, USUAL_MODES};
+use self::cap::StopAtCap;
+pub use self::{
+    design::Design,
+    modes::{Setup, USUAL_MODES},
+};
 use crate::{
-    cabinet::{Case, Home, digest},
+    cabinet::Home,
     domain::{Backend, Cancel, Event, Run, Status},
     driver,
     engine::Heat,
     refuse,
-    runs::{Contender, Store, Sweep, SweepLease, Sweeps, Trial},
+    runs::{Store, Sweep, SweepLease, Sweeps, Trial},
 };
 
 /// The sweep's file is rewritten for each run, and this many already take weeks.
 const MAX_TRIALS: usize = 5_000;
 
-/// What a sweep is asked to do.
-pub struct Design {
-    pub cases: Vec<Case>,
-    pub modes: Vec<Setup>,
-    pub repeats: usize,
-    pub seed: Option<u64>,
-    pub max_tokens: Option<usize>,
-}
-
 /// Opens the back end for a run, without loading weights, or says why it cannot.
 pub type Opener<'a> = &'a mut dyn FnMut(&Setup, &Run) -> Result<Box<dyn Backend>>;
 
 pub enum Progress<'a> {
-    /// A trial begins or goes on. `done` of the sweep's trials have ended.
+    /// A trial begins or goes on. Trials of a mode that cannot run are not counted.
     Began {
         trial: &'a Trial,
         done: usize,
@@ -54,40 +50,6 @@ pub struct Sweeper {
     design: Design,
     lease: SweepLease,
     store: Store,
-}
-
-impl Design {
-    fn digest(&self) -> String {
-        let modes: Vec<_> =
-            self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
-        digest::key(&(&self.cases, modes, self.repeats, self.seed))
-    }
-
-    fn sweep(&self) -> Sweep {
-        let created = Timestamp::now();
-        let mut trials = Vec::new();
-        for (repeat, case) in (0..self.repeats).flat_map(|repeat| self.cases.iter().map(move |case| (repeat, case))) {
-            trials.extend(self.modes.iter().map(|setup| Trial {
-                case: case.id.clone(),
-                mode: setup.name.clone(),
-                repeat,
-                run: None,
-                skipped: None,
-            }));
-        }
-        let contender = |setup: &Setup| Contender::new(&setup.name, setup.mode, &setup.settings(0, None));
-        Sweep {
-            id: format!("{}-{:09}", created.strftime("%Y%m%d-%H%M%S"), created.subsec_nanosecond()),
-            created,
-            design: self.digest(),
-            finished: false,
-            seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
-            repeats: self.repeats,
-            modes: self.modes.iter().map(contender).collect(),
-            cases: self.cases.clone(),
-            trials,
-        }
-    }
 }
 
 impl Sweeper {
@@ -120,15 +82,16 @@ impl Sweeper {
         let mut ended: Vec<_> = self.sweep.trials.iter().map(|trial| self.has_ended(trial)).collect();
         let ready = self.ready_modes(&ended, open, watch)?;
         let waiting: Vec<_> = self.order(&ready).into_iter().filter(|trial| !ended[*trial]).collect();
-        for (place, index) in waiting.into_iter().enumerate() {
+        let earlier = ended.iter().filter(|ended| **ended).count();
+        for (place, &index) in waiting.iter().enumerate() {
             if place > 0 {
                 heat.rest("the next run", cancel, &mut |event| watch(Progress::Event(event)));
             }
             if cancel.is_set() {
                 break;
             }
-            let done = ended.iter().filter(|ended| **ended).count();
-            watch(Progress::Began { trial: &self.sweep.trials[index], done, of: ended.len() });
+            let (done, of) = (earlier + place, earlier + waiting.len());
+            watch(Progress::Began { trial: &self.sweep.trials[index], done, of });
             self.make(index, open, cancel, watch)?;
             ended[index] = self.has_ended(&self.sweep.trials[index]);
         }
@@ -206,8 +169,12 @@ impl Sweeper {
         self.sweep.trials[trial].run = Some(run.id.clone());
         self.lease.save(&self.sweep)?;
 
-        let made = open(self.setup(trial), &run).and_then(|mut backend| {
-            driver::drive(run, &mut *backend, Some(&self.store), cancel, &mut |event| watch(Progress::Event(event)))
+        let made = open(self.setup(trial), &run).and_then(|backend| {
+            let mut backend = StopAtCap { backend, cancel, reached: false };
+            let mut sink = |event| watch(Progress::Event(event));
+            let run = driver::drive(run, &mut backend, Some(&self.store), &Cancel::default(), &mut sink)?;
+            ensure!(!backend.reached, cap::REACHED);
+            Ok(run)
         });
         match made {
             Ok(run) => watch(Progress::Ended(&run)),

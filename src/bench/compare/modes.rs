@@ -4,20 +4,23 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::{
+    bench::anthropic::Anthropic,
     cabinet::{Cabinet, Config},
     domain::{Mode, Settings, text},
     refuse,
 };
 
-/// Nothing here is paid for or leaves the machine unless the cabinet says so.
+/// The paid modes are not among them: those run only when they are named.
 pub const USUAL_MODES: [&str; 4] = ["local-council", "local-single", "gptoss-council", "gptoss-single"];
 
 /// Each named mode with its protocol, and its cabinet unless that is the chosen one.
-const NAMED: [(&str, Mode, Option<&str>); 4] = [
+const NAMED: [(&str, Mode, Option<&str>); 6] = [
     ("local-council", Mode::Experts, None),
     ("local-single", Mode::Single, None),
     ("gptoss-council", Mode::Experts, Some("gpt-oss")),
     ("gptoss-single", Mode::Single, Some("gpt-oss")),
+    ("opus-council", Mode::Experts, None),
+    ("opus-single", Mode::Single, None),
 ];
 
 /// A mode of a sweep, resolved.
@@ -26,6 +29,8 @@ pub struct Setup {
     pub name: String,
     pub mode: Mode,
     pub cabinet: Cabinet,
+    /// Opus plays every part, and the cabinet gives only its seats and their prompts.
+    pub paid: bool,
 }
 
 impl Setup {
@@ -44,10 +49,11 @@ impl Setup {
         if mode.may_review() {
             config.convene(&mut cabinet, council)?;
         }
-        Ok(Self { name: name.into(), mode, cabinet })
+        Ok(Self { name: name.into(), mode, cabinet, paid: usual.is_some() && name.starts_with("opus-") })
     }
 
     pub(super) fn settings(&self, seed: u64, max_tokens: Option<usize>) -> Settings {
-        Settings { seed, max_tokens, ..self.cabinet.settings() }
+        let usual = if self.paid { Anthropic::settings(&self.cabinet) } else { self.cabinet.settings() };
+        Settings { seed, max_tokens, ..usual }
     }
 }

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     bench::score,
-    cabinet::{Config, HubCache},
+    cabinet::{Case, Config, HubCache},
     domain::{Call, Demand, Message, ModelId, Phase, Request, Sink, Sizer, Stop},
     runs::{Comparison, Marks, Measure, Met},
 };

@@ -1,0 +1,115 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, Invocation, output};
+use crate::{
+    domain::text,
+    runs::{Comparison, Figures, Marks, Measure, Skip, Store, Sweeps as Folder},
+};
+
+#[derive(Args)]
+pub struct Sweeps {
+    /// Show this sweep's results: an id, its start or end, or `last`
+    id: Option<String>,
+    /// Delete it instead, with its runs and marks
+    #[arg(long, requires = "id")]
+    delete: bool,
+}
+
+impl Sweeps {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (home, json) = (&invocation.home, invocation.common.json);
+        let folder = Folder::new(home);
+        match self.id.map(|id| folder.resolve(&id)).transpose()? {
+            Some(id) if self.delete => {
+                folder.delete(&id, &Store::new(home), &Marks::new(home))?;
+                output::note(&format!("Deleted sweep {id}, with its runs and marks"));
+                if json { output::json(&json!({ "deleted": [id] })) } else { Ok(()) }
+            }
+            Some(id) => print(&Comparison::of_sweep(folder.load(&id)?, home), json),
+            None => list(&folder, json),
+        }?;
+        Ok(Exit::Complete)
+    }
+}
+
+fn list(folder: &Folder, json: bool) -> Result<()> {
+    let sweeps: Vec<_> = folder.ids()?.iter().filter_map(|id| folder.load(id).inspect_err(warn).ok()).collect();
+    if json {
+        return output::json(&json!({ "sweeps": sweeps }));
+    }
+    if sweeps.is_empty() {
+        return output::line("No sweeps are saved yet.");
+    }
+    let rows = sweeps.into_iter().map(|sweep| {
+        let state = if sweep.finished { "finished" } else { "unfinished" };
+        let modes = text::list(sweep.modes.iter().map(|mode| &mode.name));
+        [sweep.id, state.into(), sweep.cases.len().to_string(), sweep.repeats.to_string(), modes]
+    });
+    output::table(["Id", "State", "Cases", "Repeats", "Modes"], rows)
+}
+
+/// Tells of a file that is left out because it would not open.
+pub fn warn(fault: &anyhow::Error) {
+    output::aside(&output::warning_line(&format!("{fault:#}")));
+}
+
+/// A sweep's results, mode beside mode.
+pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
+    comparison.faults.iter().for_each(warn);
+    let (Some(sweep), mut figures) = (&comparison.sweep, comparison.figures()) else { return Ok(()) };
+    if json {
+        let unmarked = comparison.unmarked();
+        return output::json(
+            &json!({ "sweep": sweep, "modes": figures, "skipped": sweep.skips(), "unmarked": unmarked }),
+        );
+    }
+    output::line(format!("\nSweep {}, with seed {}\n", sweep.id, sweep.seed))?;
+    for mode in &comparison.modes {
+        output::line(format!("{}: {}", mode.name, output::cabinet_label(&mode.about, mode.note.as_ref())))?;
+    }
+    figures.retain(|mode| mode.metrics.runs > 0);
+    if !figures.is_empty() {
+        output::line("")?;
+        table(&figures)?;
+    }
+    if figures.iter().flat_map(|mode| mode.measures.values()).any(|spread| !spread.repeats.is_empty()) {
+        output::line("\nIn brackets: from the lowest repeat to the highest.")?;
+    }
+    for Skip { mode, reason, trials } in sweep.skips() {
+        output::line(format!("\nSkipped {trials} of {} in {mode}: {reason}", sweep.cases.len() * sweep.repeats))?;
+    }
+    if comparison.unmarked() > 0 {
+        output::note(&format!(
+            "\nAnswers to mark: {}. Run: council bench score --sweep {}",
+            comparison.unmarked(),
+            sweep.id
+        ));
+    }
+    if !figures.is_empty() {
+        output::note(&format!("For the full report: council report --sweep {} --out DIR", sweep.id));
+    }
+    Ok(())
+}
+
+fn table(figures: &[Figures]) -> Result<()> {
+    let row = |title: &str, cell: &dyn Fn(&Figures) -> String| -> Vec<String> {
+        [title.into()].into_iter().chain(figures.iter().map(cell)).collect()
+    };
+    let mut rows = vec![
+        row("Answered", &|mode| format!("{} of {}", mode.metrics.answered, mode.metrics.runs)),
+        row("Of those, degraded", &|mode| mode.metrics.degraded.to_string()),
+    ];
+    if figures.iter().any(|mode| mode.rubric.marked > 0) {
+        rows.push(row("Marked", &|mode| mode.rubric.marked.to_string()));
+    }
+    rows.extend(Measure::shown(figures).map(|measure| {
+        row(&measure.to_string(), &|mode| {
+            let Some(spread) = mode.measures.get(&measure) else { return "-".into() };
+            let range = spread.range(measure.unit()).map(|range| format!("\n({range})"));
+            measure.unit().show(spread.value) + &range.unwrap_or_default()
+        })
+    }));
+    output::table(row("", &|mode| mode.name.clone()), rows)
+}
