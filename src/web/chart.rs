@@ -7,6 +7,8 @@ use crate::runs::Unit;
 #[derive(Debug, Serialize)]
 pub struct Chart {
     pub title: String,
+    /// How to read it, such as which way is better.
+    pub hint: &'static str,
     pub bars: Vec<Bar>,
 }
 
@@ -31,7 +33,7 @@ pub struct Reading<'a> {
 
 impl Chart {
     /// Bars start at zero. Shares are drawn out of 100%, and anything else out of the largest value.
-    pub fn new(title: &str, unit: Unit, readings: &[Reading<'_>]) -> Self {
+    pub fn new(title: &str, hint: &'static str, unit: Unit, readings: &[Reading<'_>]) -> Self {
         let values = readings.iter().flat_map(|reading| reading.samples.iter().chain([&reading.value]));
         let whole = if unit == Unit::Share { 1.0 } else { values.copied().fold(0.0, f64::max) };
         let bar = |reading: &Reading<'_>| Bar {
@@ -41,7 +43,7 @@ impl Chart {
             length: percent(reading.value, whole),
             dots: reading.samples.iter().map(|sample| percent(*sample, whole)).collect(),
         };
-        Self { title: title.into(), bars: readings.iter().map(bar).collect() }
+        Self { title: title.into(), hint, bars: readings.iter().map(bar).collect() }
     }
 }
 

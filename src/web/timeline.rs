@@ -48,16 +48,16 @@ impl Timeline {
         for load in run.loads.iter().filter(|_| !estimated) {
             add(&load.model, None, load.started, &[("load", load.seconds)]);
         }
-        for (place, call) in run.calls.iter().enumerate() {
-            if estimated && call.seconds.load > 0.0 {
+        let calls: Vec<_> = run.calls.iter().enumerate().collect();
+        // One call of a batch carries its load, and it need not be the first to finish.
+        for batch in calls.chunk_by(|(_, a), (_, b)| a.phase == b.phase && a.model == b.model) {
+            for (_, call) in batch.iter().filter(|(_, call)| estimated && call.seconds.load > 0.0) {
                 add(&call.model.name, None, None, &[("load", call.seconds.load)]);
             }
-            add(
-                &call.key,
-                Some(place),
-                call.started,
-                &[("prefill", call.seconds.prefill), ("decode", call.seconds.decode)],
-            );
+            for (place, call) in batch {
+                let parts = [("prefill", call.seconds.prefill), ("decode", call.seconds.decode)];
+                add(&call.key, Some(*place), call.started, &parts);
+            }
         }
         lanes.sort_by(|a, b| a.spans[0].start.total_cmp(&b.spans[0].start));
         let seconds = lanes.iter().map(|lane| lane.spans[0].start + lane.seconds).fold(0.0, f64::max);

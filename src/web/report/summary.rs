@@ -48,9 +48,9 @@ pub fn values(comparison: &Comparison, rows: &[Row<'_>]) -> Value {
     });
     let runs = || comparison.entries.iter().map(|entry| &entry.run);
     let sweep = comparison.sweep.as_ref().map(|sweep @ Sweep { id, seed, repeats, .. }| {
-        let skips = sweep.skips();
-        let unmade =
-            sweep.trials.len() - comparison.entries.len() - skips.iter().map(|skip| skip.trials).sum::<usize>();
+        let saved: IndexSet<_> = runs().map(|run| &run.id).collect();
+        let unsaved = sweep.trials.iter().filter(|trial| !trial.run.as_ref().is_some_and(|id| saved.contains(id)));
+        let (skips, unmade) = (sweep.skips(), unsaved.filter(|trial| trial.skipped.is_none()).count());
         context! { id => id.as_str(), seed => *seed, repeats => *repeats, skips => Serde(skips), unmade }
     });
     context! {
@@ -75,12 +75,18 @@ pub fn values(comparison: &Comparison, rows: &[Row<'_>]) -> Value {
 fn chart(measure: Measure, modes: &[(usize, &Figures)]) -> Option<Chart> {
     let readings = modes.iter().filter_map(|(series, figures)| {
         let spread = figures.measures.get(&measure)?;
-        Some(Reading { label: &figures.name, series: *series, value: spread.value, samples: &spread.repeats })
+        let samples = if spread.repeats.iter().any(|value| *value > 0.0) { &spread.repeats[..] } else { &[] };
+        Some(Reading { label: &figures.name, series: *series, value: spread.value, samples })
     });
     let readings: Vec<_> = readings.collect();
     let is_score = matches!(measure, Measure::Must | Measure::KeyedRight);
     let worthwhile = readings.iter().any(|reading| is_score || reading.value > 0.0);
-    worthwhile.then(|| Chart::new(&measure.to_string(), measure.unit(), &readings))
+    let hint = match measure {
+        _ if is_score => "higher is better",
+        Measure::CompletionTokens => "mean for each answer",
+        _ => "lower is better",
+    };
+    worthwhile.then(|| Chart::new(&measure.to_string(), hint, measure.unit(), &readings))
 }
 
 fn ran_hot(run: &Run) -> bool {

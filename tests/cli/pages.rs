@@ -1,0 +1,170 @@
+//! `report` and `runs export`, on saved records.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use council::{domain::Run, regex, runs::Metrics, web::timeline::Timeline};
+use serde_json::{Value, json};
+
+use crate::support::User;
+
+const HOSTILE: &str = "</pre><script>x()</script> ![a](https://example.com/a.png) [b](javascript:x()) \" style=\"x";
+const ANSWER: &str = "## Tensions\n\n- Rent is 3 × 4 = 13.\n\n## Synthesis\n\nLease, says the Zoë trial.";
+
+fn record(name: &str) -> Value {
+    let path = format!("{}/tests/records/format-1-{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+fn degraded() -> Value {
+    let mut run = record("experts");
+    run["answer"] = ANSWER.into();
+    run["status"] = "degraded".into();
+    run["warnings"] = json!(["The legal seat is missing from this answer: it stalled"]);
+    run["notes"] = json!(["One sum is wrong."]);
+    run["findings"] = json!([
+        {"kind": "unverified_citation", "text": "Zoë trial", "message": "It is model memory."},
+        {"kind": "wrong_figure", "text": "3 × 4 = 13", "message": "It is 12.", "at": {"start": 23, "end": 34}},
+        {"kind": "wrong_figure", "text": "9", "message": "A seat's slip.", "seat": "finance"},
+    ]);
+    run
+}
+
+fn user_with(records: &[(&str, Value)]) -> User {
+    let user = User::new();
+    fs::create_dir(user.path("runs")).unwrap();
+    records.iter().for_each(|(id, record)| user.write(&format!("runs/{id}.json"), record.to_string()));
+    user
+}
+
+fn read(user: &User, name: &str) -> String {
+    fs::read_to_string(user.path(name)).unwrap()
+}
+
+fn names(user: &User) -> Vec<String> {
+    let files = fs::read_dir(user.path("site")).unwrap().flatten();
+    let mut names: Vec<_> = files.map(|file| file.file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn assert_in_order(text: &str, parts: &[&str]) {
+    parts.iter().fold(text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{rest}")).1);
+}
+
+/// Adds [`HOSTILE`] to every string that is free text.
+fn poison(value: &mut Value, key: &str) {
+    let fixed = regex!("^(?:created|mode|status|stakes|phase|role|stop|kind|severity|letter|agrees_with)$");
+    match value {
+        Value::String(text) if !fixed.is_match(key) => *text += &format!("\n\n{HOSTILE}"),
+        Value::Array(items) => items.iter_mut().for_each(|item| poison(item, key)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| poison(field, key)),
+        _ => {}
+    }
+}
+
+#[test]
+fn a_memo_puts_what_is_missing_above_the_answer_and_marks_findings_in_place() {
+    let user = user_with(&[("a", degraded())]);
+    let markdown = user.run("runs export a").expect(0, &[]).stdout;
+    user.run("runs export a --out memo.HTML").expect(0, &[]);
+    let html = read(&user, "memo.HTML");
+    for (memo, wrong) in [(&markdown, "13 \\[1\\]"), (&html, "13<sup>1</sup></mark>")] {
+        let above = ["Council memo", "degraded", "legal seat is missing", "Answer", "Lease, says", "One sum is wrong"];
+        let below = ["Tensions", wrong, "Findings", "It is 12.", "model memory", "Models and settings", "Seed"];
+        assert_in_order(memo, &[above.as_slice(), &below].concat());
+        assert!(!memo.contains("slip") && !memo.contains(".gguf"));
+    }
+    assert_eq!(user.path("memo.HTML").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    user.run("runs export a --out memo.HTML --format md").expect(2, &["add --force"]);
+    user.run("runs export a --out memo.pdf").expect(2, &["print the HTML"]);
+    user.run("runs export a --out memo.HTML --format md --force").expect(0, &[]);
+    assert_eq!(read(&user, "memo.HTML"), markdown);
+}
+
+#[test]
+fn a_run_with_no_answer_keeps_its_seats_work_and_one_with_no_calls_still_opens() {
+    let mut failed = record("experts");
+    (failed["answer"], failed["status"], failed["error"]) = (Value::Null, "failed".into(), "no memory".into());
+    let mut bare = failed.clone();
+    (bare["calls"], bare["plan"], bare["status"]) = (json!([]), Value::Null, "running".into());
+    let user = user_with(&[("a", failed), ("b", bare)]);
+    for format in ["md", "html"] {
+        user.run(&format!("runs export a --format {format}")).expect(0, &["no memory", "no answer", "From "]);
+        user.run(&format!("runs export b --format {format}")).expect(0, &["interrupted", "no answer"]);
+    }
+    user.run("report --out site").expect(0, &["Runs reported: 2"]);
+}
+
+#[test]
+fn no_text_of_a_record_can_act_in_a_page_or_a_memo() {
+    let mut records = [("a", degraded()), ("b", record("review")), ("c\"<é>", degraded())];
+    records.iter_mut().for_each(|(_, record)| poison(record, ""));
+    let user = user_with(&records);
+    user.run("report --out site").expect(0, &[]);
+    let pages = names(&user).into_iter().filter(|name| name.ends_with(".html"));
+    let mut pages: Vec<_> = pages.map(|name| read(&user, &format!("site/{name}"))).collect();
+    assert_eq!(pages.len(), 6);
+    for id in ["a", "b"] {
+        pages.push(user.run(&format!("runs export {id} --format html")).expect(0, &[]).stdout);
+        let markdown = user.run(&format!("runs export {id}")).expect(0, &["script"]).stdout;
+        let mut shown = String::new();
+        pulldown_cmark::html::push_html(&mut shown, pulldown_cmark::Parser::new(&markdown));
+        pages.push(shown);
+    }
+    for page in pages {
+        assert!(!regex!(r#"<(?:script|img)|<[^<>]* (?:style|src)=""#).is_match(&page), "{page}");
+        for link in regex!(r##"href="([^"#]+)"##).captures_iter(&page) {
+            assert!(user.path("site").join(&link[1]).is_file(), "{}", &link[1]);
+        }
+    }
+}
+
+#[test]
+fn a_report_replaces_only_what_it_wrote() {
+    let user = user_with(&[("a", degraded()), ("b", record("review")), ("torn", json!({"format": 1}))]);
+    user.run("report --out site").expect(0, &["torn.json", "site/index.html"]);
+    assert_in_order(&read(&user, "site/run-b.html"), &["By member-1", "Timeline", "system message", "reply"]);
+    assert_eq!(
+        ["site", "site/run-a.html"].map(|name| user.path(name).metadata().unwrap().permissions().mode() & 0o77),
+        [0; 2]
+    );
+
+    user.write("site/notes.html", "Mine.");
+    fs::copy(user.path("site/run-b.html"), user.path("site/run-kept.html")).unwrap();
+    user.run("report --out site --run a").expect(0, &[]);
+    let left = ["index.html", "notes.html", "prompts.html", "run-a.html", "run-kept.html", "style.css"];
+    assert_eq!(names(&user), left);
+
+    let edited = read(&user, "site/index.html").replace("Council report", "Our report");
+    user.write("site/index.html", &edited);
+    user.run("report --out site --run b").expect(2, &["index.html was not written by `council report`"]);
+    assert!(names(&user) == left && read(&user, "site/index.html") == edited);
+    user.run("report --out site/notes.html").expect(2, &["is not a folder"]);
+    user.run("report --out other --cabinet absent").expect(2, &["no such run"]);
+}
+
+#[test]
+fn metrics_from_skimmed_records_are_those_of_whole_ones() {
+    let records = [("a", degraded()), ("b", record("review"))];
+    let skimmed = user_with(&records).run("metrics --json").json();
+    let runs = records.map(|(_, record)| serde_json::from_value::<Run>(record).unwrap());
+    let whole = Metrics::over(runs, &council::cabinet::Case::all().unwrap());
+    assert_eq!(skimmed, serde_json::from_str::<Value>(&json!(whole).to_string()).unwrap());
+    let experts = whole.modes.iter().find(|mode| mode.degraded == 1 && mode.errors_per_answer > Some(0.0)).unwrap();
+    assert_eq!([experts.errors_per_answer, experts.unverified_citations_per_answer], [Some(1.0); 2]);
+}
+
+#[test]
+fn a_timeline_uses_start_times_or_else_lays_calls_end_to_end() {
+    let mut run: Run = serde_json::from_value(record("experts")).unwrap();
+    run.calls.truncate(2);
+    run.loads.clear();
+    for call in &mut run.calls {
+        (call.seconds.load, call.seconds.prefill, call.seconds.decode) = (0.0, 1.0, 3.0);
+    }
+    let starts = |run: &Run| Timeline::of(run).lanes.iter().map(|lane| lane.spans[1].start).collect::<Vec<_>>();
+    assert_eq!(starts(&run), [12.5, 62.5]);
+    run.calls.iter_mut().for_each(|call| call.started = Some(1.0));
+    assert_eq!(starts(&run), [40.0, 40.0]);
+}
