@@ -1,0 +1,155 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use indexmap::IndexSet;
+
+use super::{Common, Exit, Invocation, bench::count, interrupt, output, sweeps, watch::Watch};
+use crate::{
+    bench::{
+        anthropic::{Anthropic, Ledger, Totals},
+        compare::{Design, Progress, Setup, Sweeper, USUAL_MODES},
+    },
+    cabinet::Case,
+    domain::{Backend, Refusal, Run, Status, text},
+    refuse,
+    runs::{Comparison, Unit},
+};
+
+const EXAMPLES: &str = "Examples:
+  council bench compare --modes local-council,local-single --repeat 3
+  council bench compare --cases our-cases --modes experts:experts,review:experts
+  council bench compare --keyed --modes single:small,light:small
+  BENCH_BUDGET_USD=5 council bench compare --modes local-council,opus-single
+
+The same command again resumes a sweep that did not finish.";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Compare {
+    /// Run only this case; repeatable [default: the five professional cases, or all of --cases]
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    case: Vec<String>,
+    /// A folder of your own cases, in .toml and .txt files
+    #[arg(long, value_name = "DIR")]
+    cases: Option<PathBuf>,
+    /// Run the cases that have one right answer, which code scores
+    #[arg(long, conflicts_with = "case")]
+    keyed: bool,
+    /// local-, gptoss- or opus- with council or single, or any MODE:CABINET [default: all but opus]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    modes: Vec<String>,
+    /// Runs of each case in each mode
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count(1))]
+    repeat: usize,
+    /// The most tokens in each seat's answer and in the final one
+    #[arg(long, value_name = "N", value_parser = count(1))]
+    max_tokens: Option<usize>,
+    /// The first repeat's seed, the same in every mode [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Begin a new sweep even if one like it is unfinished
+    #[arg(long)]
+    fresh: bool,
+}
+
+impl Compare {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let (cases, modes) = (self.cases()?, self.modes(invocation)?);
+        let (prices, paid) = (invocation.config()?.prices(), modes.iter().any(|setup| setup.paid));
+        let anthropic = || Anthropic::from_env(&invocation.home, prices);
+        // A budget of 0 or an absent key only skips the mode, but a mistyped variable should be put right first.
+        if let Some(Err(fault)) = paid.then(anthropic)
+            && fault.is::<Refusal>()
+        {
+            return Err(fault);
+        }
+        let design = Design { cases, modes, repeats: self.repeat, seed: self.seed, max_tokens: self.max_tokens };
+        let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
+        let sweeper = Sweeper::open(design, &invocation.home, self.fresh)?;
+        output::note(&match (&sweeper.sweep.id, sweeper.resumed) {
+            (id, true) => format!("Resuming sweep {id}. To begin again instead, add --fresh."),
+            (id, false) => format!("Sweep {id}. If it stops, the same command resumes it."),
+        });
+        let mut open = |setup: &Setup, run: &Run| -> Result<Box<dyn Backend>> {
+            Ok(if setup.paid { Box::new(anthropic()?) } else { Box::new(invocation.fleet(&setup.cabinet, run)?) })
+        };
+        let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut watch))?;
+        drop(watch);
+        if let Some(Ok(Totals { spent, reserved })) = paid.then(|| Ledger::new(&invocation.home).totals()) {
+            output::note(&format!("\nThe ledger holds {spent} spent and {reserved} reserved, over all sweeps."));
+        }
+
+        let lacks_named_mode = !self.modes.is_empty() && !sweep.finished;
+        let comparison = Comparison::of_sweep(sweep, &invocation.home);
+        sweeps::print(&comparison, invocation.common.json)?;
+        let any = |wanted: fn(&Run) -> bool| comparison.entries.iter().any(|entry| wanted(&entry.run));
+        Ok(if cancel.is_set() {
+            output::note("Interrupted. The same command resumes the sweep.");
+            Exit::Interrupted
+        } else if !any(|run| run.answer.is_some()) {
+            output::error("no mode gave an answer");
+            Exit::Failed
+        } else if lacks_named_mode || any(|run| run.status == Status::Failed) {
+            Exit::Degraded
+        } else {
+            Exit::Complete
+        })
+    }
+
+    fn cases(&self) -> Result<Vec<Case>> {
+        let (mut cases, others) = match &self.cases {
+            Some(folder) => Case::in_folder(folder)?,
+            None => (Case::all()?, Vec::new()),
+        };
+        if !others.is_empty() {
+            output::note(&format!("Not read, since a case is a .toml or .txt file: {}", text::list(others)));
+        }
+        let wanted: Vec<_> = self.case.iter().map(|id| id.trim()).collect();
+        if let Some(unknown) = wanted.iter().find(|id| cases.iter().all(|case| case.id != **id)) {
+            refuse!("there is no case `{unknown}`; choose from {}", text::list(cases.iter().map(|case| &case.id)));
+        }
+        cases.retain(|case| match wanted.is_empty() {
+            false => wanted.contains(&case.id.as_str()),
+            true if self.keyed => case.key.is_some(),
+            true => self.cases.is_some() || case.needs_seats(),
+        });
+        if cases.is_empty() {
+            refuse!("none of these cases has a `key`");
+        }
+        Ok(cases)
+    }
+
+    fn modes(&self, invocation: &Invocation) -> Result<Vec<Setup>> {
+        let (config, Common { cabinet, council, .. }) = (invocation.config()?, &invocation.common);
+        let given: IndexSet<_> = self.modes.iter().map(|name| name.trim()).collect();
+        let names = if given.is_empty() { USUAL_MODES.into() } else { given };
+        let named = |name| Setup::named(name, &config, cabinet.as_deref(), council.as_deref());
+        let modes = names.into_iter().map(named).collect::<Result<Vec<_>>>()?;
+        if council.is_some() && !modes.iter().any(|setup| setup.mode.may_review()) {
+            refuse!("--council goes with a mode that reviews, such as --modes review:experts");
+        }
+        Ok(modes)
+    }
+}
+
+/// No answer is shown, so that whoever watches can still mark blind.
+fn show(progress: Progress<'_>, watch: &mut Watch) {
+    match progress {
+        Progress::Began { trial, done, of } => output::note(&format!(
+            "\n[{}/{of}] {} in {}, repeat {}",
+            done + 1,
+            trial.case,
+            trial.mode,
+            trial.repeat + 1
+        )),
+        Progress::Event(event) => watch.show(event),
+        Progress::Ended(run) => {
+            let cause = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            output::note(&format!("Run {} is {} after {}{cause}", run.id, run.status, Unit::Seconds.show(run.seconds)));
+        }
+        Progress::Skipped { what, reason } => {
+            output::aside(&output::warning_line(&format!("Skipping {what}: {reason}")))
+        }
+    }
+}
