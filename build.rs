@@ -19,7 +19,7 @@ fn main() {
     }
     println!("cargo:rustc-check-cfg=cfg(own_kernels)");
     // The folders are embedded whole, and cargo does not notice a new file in them by itself.
-    for watched in ["build.rs", "prompts", "cases"] {
+    for watched in ["build.rs", "prompts", "cases", "templates"] {
         println!("cargo:rerun-if-changed={watched}");
     }
 }

@@ -21,6 +21,8 @@
 
 pub mod cli;
 
+pub mod web;
+
 pub mod bench;
 
 pub mod driver;

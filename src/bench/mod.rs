@@ -1,6 +1,8 @@
 //! Measures the product on the user's machine.
 
 pub mod anthropic;
+pub mod compare;
 pub mod doctor;
+pub mod score;
 pub mod speed;
 pub mod tune;

@@ -48,6 +48,14 @@ impl Home {
         self.data.join("models")
     }
 
+    pub fn sweeps(&self) -> PathBuf {
+        self.data.join("sweeps")
+    }
+
+    pub fn marks(&self) -> PathBuf {
+        self.data.join("marks")
+    }
+
     /// What the bench has spent on paid calls.
     pub fn ledger(&self) -> PathBuf {
         self.data.join("ledger.json")

@@ -6,16 +6,21 @@ mod bars;
 mod batch;
 mod bench;
 mod cases;
+mod compare;
 mod conduct;
 mod doctor;
 mod explain;
+mod export;
 mod fetch;
 mod interrupt;
 mod metrics;
 mod models;
 mod output;
 mod prompts;
+mod report;
 mod runs;
+mod score;
+mod sweeps;
 mod tune;
 mod watch;
 
@@ -57,9 +62,11 @@ enum Command {
     Doctor,
     /// Find each model's fastest settings on this machine, and save them
     Tune(tune::Tune),
-    /// Measure the cabinet on this machine
+    /// Measure speed, and compare modes on your cases
     #[command(subcommand)]
     Bench(bench::Bench),
+    /// Write a static site from a sweep or from saved runs
+    Report(report::Report),
     /// List, search, show, resume, redo, export or delete saved runs
     #[command(subcommand)]
     Runs(runs::Runs),
@@ -133,6 +140,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Doctor => doctor::run(&invocation),
         Command::Tune(tune) => tune.run(&invocation),
         Command::Bench(bench) => bench.run(&invocation),
+        Command::Report(report) => report.run(&invocation),
         Command::Runs(runs) => runs.run(&invocation),
         Command::Metrics => metrics::run(&invocation),
         Command::Cases(cases) => cases.run(&invocation),

@@ -6,12 +6,14 @@ use serde_json::json;
 use super::{
     Exit, Invocation,
     conduct::{self, Conduct},
-    explain, output, watch,
+    explain,
+    export::Export,
+    output, watch,
 };
 use crate::{
     domain::{Phase, Run, text},
     protocol::{self, sequel},
-    runs::{Query, Store},
+    runs::{Marks, Query, Store},
 };
 
 #[derive(Subcommand)]
@@ -55,6 +57,8 @@ pub enum Runs {
         #[command(flatten)]
         conduct: Conduct,
     },
+    /// Write a run as a memo, in Markdown or printable HTML
+    Export(Export),
     /// Delete runs
     Delete {
         /// Ids, their starts or ends, or `last`
@@ -85,13 +89,14 @@ impl Runs {
                 let seed = seed.unwrap_or_else(|| fastrand::u32(..).into());
                 return drive(sequel::redo(load(&id)?, &seat, note.as_deref(), seed)?, conduct);
             }
-            Self::Delete { ids, derived } => delete(&store, &ids, derived, json),
+            Self::Export(export) => export.run(invocation),
+            Self::Delete { ids, derived } => delete(&store, &Marks::new(&invocation.home), &ids, derived, json),
         }?;
         Ok(Exit::Complete)
     }
 }
 
-fn delete(store: &Store, given: &[String], with_derived: bool, json: bool) -> Result<()> {
+fn delete(store: &Store, marks: &Marks, given: &[String], with_derived: bool, json: bool) -> Result<()> {
     // Nothing is deleted unless every id is good.
     let ids = given.iter().map(|id| store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
     let mut ids = Vec::from_iter(ids);
@@ -99,7 +104,9 @@ fn delete(store: &Store, given: &[String], with_derived: bool, json: bool) -> Re
     if with_derived {
         ids.append(&mut kept);
     }
-    ids.iter().try_for_each(|id| store.delete(id).map(|()| output::note(&format!("Deleted {id}"))))?;
+    ids.iter().try_for_each(|id| {
+        store.delete(id).and_then(|()| marks.delete(id)).map(|()| output::note(&format!("Deleted {id}")))
+    })?;
     if !kept.is_empty() {
         output::aside(&output::warning_line(&format!(
             "Runs that came from what you deleted still hold its text. To delete them too: council runs delete {}",

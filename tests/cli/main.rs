@@ -3,12 +3,14 @@
 mod anthropic;
 mod ask;
 mod commands;
+mod compare;
 mod cost;
 mod fetch;
 mod hub;
 mod loopback;
 mod memory;
 mod openai;
+mod pages;
 mod reference;
 mod remote;
 mod review;
