@@ -1,3 +1,58 @@
-//! Checks on text, made by code.
+//! Checks on text, made by code: text in, findings out. docs/checks.md says what they catch and what they miss.
 
+mod caveats;
+mod citations;
+mod evidence;
+mod facts;
+mod figures;
+mod notes;
+mod reading;
 pub mod redaction;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use caveats::is_cutoff;
+pub use evidence::Evidence;
+pub use facts::{Facts, MAX_FACTS, Route, facts};
+pub use notes::{brief, notes};
+use reading::Reading;
+
+use crate::domain::{Finding, FindingKind};
+
+/// Who wrote a text. The default is the writer of a final answer, with no known cutoff.
+#[derive(Clone, Copy, Default)]
+pub struct Author<'a> {
+    /// The seat or member, for a contribution. Only a final answer's figures are traced.
+    pub seat: Option<&'a str>,
+    /// The model's real training cutoff, such as "about December 2023".
+    pub cutoff: Option<&'a str>,
+}
+
+/// A finding's kind, place and message.
+type Remark = (FindingKind, Range<usize>, String);
+
+/// The findings in `text`, gravest first, then in order of place. When unsure, a check says nothing.
+pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
+    let (prose, cited) = prose_of(text);
+    let reading = Reading::of(&prose);
+    let verdicts = figures::audit(&reading, &evidence.ledger);
+    let mut remarks = figures::findings(&reading, verdicts, evidence, author.seat.is_none());
+    remarks.extend(citations::findings(&cited, evidence));
+    remarks.extend(caveats::findings(&prose, &reading, author.cutoff));
+    remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));
+    let finding = |(kind, at, message): Remark| {
+        // A token in blanked text may end inside a character.
+        let at = text.floor_char_boundary(at.start)..text.ceil_char_boundary(at.end);
+        Finding { kind, text: text[at.clone()].into(), message, seat: author.seat.map(Into::into), at: Some(at) }
+    };
+    remarks.into_iter().map(finding).collect()
+}
+
+/// `text` with its code and citations blanked out, and those citations.
+fn prose_of(text: &str) -> (String, Vec<citations::Citation>) {
+    let prose = reading::without_code(text);
+    let cited = citations::find(&prose);
+    (citations::without(&prose, &cited), cited)
+}

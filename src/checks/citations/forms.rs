@@ -1,0 +1,232 @@
+//! The forms that citations take. Each finder gives the words concerned, and what a source must hold to bear them out.
+
+use std::{ops::Range, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+use crate::checks::reading::among;
+
+pub struct Citation {
+    pub at: Range<usize>,
+    pub what: &'static str,
+    /// Phrases that must stand near each other in a source. The first is its name.
+    pub keys: Vec<String>,
+    /// A short name that will do instead.
+    pub alias: Option<String>,
+}
+
+/// Compiles a pattern once, with ASCII classes, which compile several times faster. `Ⓝ` is a capitalised word.
+macro_rules! form {
+    ($pattern:expr) => {{
+        static COMPILED: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = $pattern.replace('Ⓝ', "[A-ZÀ-Þ][A-Za-zÀ-ÿ'’&-]*").replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]");
+            Regex::new(&pattern).expect("the pattern is valid")
+        });
+        &*COMPILED
+    }};
+}
+
+/// Capitalised words that start a sentence, not a name.
+const OPENERS: &str = "the a an in see under as per and but also both this that these while although however \
+    additionally similarly unlike like with for from by of if when since following given compare cf consider review \
+    ensure follow our your their its each any recent one another further";
+/// Capitals that say what a study is about, not what it is called.
+const SUBJECTS: &str = "ai ml us usa uk eu fda ema nih nhs cms cdc who rct rcts glp-1 ehr icu roi hiv covid covid-19 \
+    ii iii iv cv cvot mri ct cds ma aco hedis pbm dcf llm saas it hr phase free pilot case clinical feasibility";
+
+fn cite(what: &'static str, at: Range<usize>, keys: &[&str]) -> Citation {
+    Citation { at, what, keys: keys.iter().filter(|key| !key.is_empty()).map(|&key| key.into()).collect(), alias: None }
+}
+
+fn group<'a>(found: &Captures<'a>, name: &str) -> &'a str {
+    found.name(name).map_or("", |group| group.as_str())
+}
+
+fn without_openers(mut name: &str) -> &str {
+    while let Some((_, rest)) = name.split_once(' ').filter(|(first, _)| among(first, OPENERS)) {
+        name = rest;
+    }
+    name
+}
+
+pub fn links(text: &str) -> Vec<Citation> {
+    let pattern = form!(
+        r#"(?:https?://|\bwww\.|\b(?:doi|DOI): ?|\b10\.\d{4,5}/)[!#-'+-;=?-Z^_a-z~]+|\b(?:PMID|arXiv):? ?\d[0-9.]+"#
+    );
+    let each = |found: regex::Match<'_>| {
+        let link = found.as_str().trim_end_matches(['.', ',', ';', ':', '?', '!', '\'']);
+        let key =
+            link.find("10.").filter(|_| link.to_ascii_lowercase().contains("doi")).map_or(link, |start| &link[start..]);
+        cite("link", found.start()..found.start() + link.len(), &[key])
+    };
+    pattern.find_iter(text).map(each).collect()
+}
+
+/// Whole lines of a reference list.
+pub fn references(text: &str) -> Vec<Citation> {
+    let (mut citations, mut start, mut listing) = (Vec::new(), 0, false);
+    for line in text.split_inclusive('\n') {
+        let body = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-*•.)[]#".contains(c));
+        let (marker, entry) = (&line[..line.len() - body.len()], body.trim_end());
+        let is_item = marker.contains(|c: char| c.is_ascii_digit() || "-•".contains(c));
+        let year = || form!(r"\b(?:19|20)\d\d\b").find(entry).map(|year| year.as_str());
+        let is_reference = || {
+            entry.len() < 400 && form!(r"\d\d; ?\d+[(:]|, \d+\(\d+\), ?\d+|^[^ ]+ (?:[A-Z]+,? )?et al").is_match(entry)
+        };
+        if among(entry.trim_end_matches([':', '*']), "references bibliography citations sources") {
+            listing = true;
+        } else if is_item && (is_reference() || (listing && year().is_some())) {
+            let author = entry.split([' ', ',', '.']).next().unwrap_or_default();
+            let title =
+                entry.split(". ").skip(1).max_by_key(|part| part.len()).filter(|part| part.split(' ').count() >= 5);
+            let from = start + marker.len();
+            citations.push(cite(
+                "paper",
+                from..from + entry.len(),
+                &[author, year().unwrap_or_default(), title.unwrap_or_default()],
+            ));
+        } else if !entry.is_empty() {
+            listing &= is_item;
+        }
+        start += line.len();
+    }
+    citations
+}
+
+pub fn quotations(text: &str) -> Vec<Citation> {
+    const SUGGESTING: &str =
+        "such e.g like add ask asking try example suggest suggested draft propose proposed insert use titled";
+    let each = |found: regex::Match<'_>| {
+        let words = found.as_str().trim_matches(['"', '“', '”']);
+        let lead_in = text[..found.start()].rsplit(['\n', '"', '”']).next().unwrap_or_default();
+        let suggested =
+            lead_in.rsplit(' ').take(8).any(|word| among(word.trim_matches(|c: char| !c.is_alphabetic()), SUGGESTING));
+        // A few words in quotation marks are a term, and a mark after a digit means inches.
+        let quoted = words.split_whitespace().count() >= 5
+            && !words.starts_with([' ', ',', ':'])
+            && !lead_in.ends_with(|c: char| c.is_ascii_digit());
+        let parts: Vec<_> = words
+            .split("...")
+            .flat_map(|part| part.split('…'))
+            .filter(|part| part.contains(char::is_alphanumeric))
+            .collect();
+        (quoted && !suggested).then(|| cite("quotation", found.range(), &parts))
+    };
+    form!(r#""[^"\n]+"|“[^“”\n]+”"#).find_iter(text).filter_map(each).collect()
+}
+
+pub fn cases(text: &str) -> Vec<Citation> {
+    let reports = form!(
+        r"\b\d+ (?:U\. ?S\.|S\. ?Ct\.|F\.(?: ?Supp\.)?(?: ?\d(?:d|th))?|[A-Z][A-Za-z.]+ ?\d(?:d|th)|CLR|WLR|SCR) \d+\b|\[\d{4}\] (?:\d )?[A-Z][A-Za-z]+(?: Civ| Crim| ER)? \d+|\b\d{4} (?:SCC|ONCA|WL) \d+"
+    );
+    let mut citations: Vec<_> =
+        reports.find_iter(text).map(|found| cite("case", found.range(), &[found.as_str()])).collect();
+    if ![" v ", " v. ", " vs", "In re "].iter().any(|sign| text.contains(sign)) {
+        return citations;
+    }
+    let names = form!(
+        r"(?:(?<a>(?:Ⓝ\.? (?:of )?)*Ⓝ(?:,? Inc\.|\.)?) (?<v>vs?\.?)|\bIn re) (?<b>(?:[A-Z]\.)*Ⓝ(?: (?:of |& )?Ⓝ)*)(?<year>\**,? \([^()\n]*\d{4}\))?"
+    );
+    let reported = citations.len();
+    for found in names.captures_iter(text) {
+        let (whole, first) = (found.get_match(), group(&found, "a"));
+        // The party's name does not reach back over the end of a sentence.
+        let sentence = first
+            .rmatch_indices(". ")
+            .find(|(at, _)| first[..*at].rsplit(' ').next().is_some_and(|word| word.len() > 4));
+        let party = without_openers(sentence.map_or(first, |(at, _)| &first[at + 2..]));
+        let next = citations[..reported].partition_point(|report| report.at.start < whole.end());
+        let report = citations[..reported].get(next).filter(|report| report.at.start - whole.end() <= 10);
+        // "Cost vs. Benefit" is a heading.
+        if group(&found, "v").starts_with("vs") && report.is_none() && found.name("year").is_none() {
+            continue;
+        }
+        let other = group(&found, "b").split(' ').next().unwrap_or_default();
+        let name = party
+            .rsplit(' ')
+            .next()
+            .filter(|_| !party.is_empty())
+            .map_or(format!("In re {other}"), |last| format!("{last} v {other}"));
+        let at = whole.start() + first.len() - party.len()..report.map_or(whole.end(), |report| report.at.end);
+        citations.push(cite("case", at, &[&name, report.map_or("", |report| &report.keys[0])]));
+    }
+    citations
+}
+
+pub fn statutes(text: &str) -> Vec<Citation> {
+    let numbered = form!(
+        r"\b\d+ (?:U\.?S\.?C|C\.?F\.?R)\.? ?(?:§+ ?|[Pp]art |[Ss]ection )?\d+[a-z]*(?:[.-]\d+[a-z]*)?(?:\([0-9A-Za-z]+\))*|\b(?:Regulation|Directive) (?:\(E[UC]\) )?(?:No\.? )?\d+/\d+|\bPub(?:lic|\.) L(?:aw|\.) (?:No\. )?\d+-\d+|\bCMS-\d{4}-[A-Z]+"
+    );
+    let mut citations: Vec<_> =
+        numbered.find_iter(text).map(|found| cite("law", found.range(), &[found.as_str()])).collect();
+    let standards = form!(r"\b(?:ISO(?:/IEC)?|IEC|ASC|IFRS|IAS) \d+");
+    citations.extend(standards.find_iter(text).map(|found| cite("standard", found.range(), &[found.as_str()])));
+    let named = form!(
+        r"(?:(?<part>(?:\b[Ss]ection|\bArticle|§) ?\d+[A-Za-z]?(?:\([0-9a-z]+\))*) of (?:the )?)?(?:(?<name>(?:Americans with )?(?:Ⓝ (?:and |of |for |\d+st )?)+(?:Act|Statute|Protection Regulation|Device Regulation)|Stark Law|(?:Privacy|Security) Rule)\b(?<year>(?: of)? (?:18|19|20)\d\d\b)?(?: \((?<alias>[A-Z]+)\))?|\b(?<short>HIPAA|HITECH|ERISA|GDPR|CCPA|PIPEDA|EMTALA|COBRA|MACRA|FCPA|FLSA|FMLA|MHPAEA|FERPA)\b)"
+    );
+    for found in named.captures_iter(text) {
+        let (whole, written, part) = (found.get_match(), group(&found, "name"), group(&found, "part"));
+        // In "HIPAA and Stark Act" or "Compliance of Fair Housing Act", only a capitalised run is surely the name.
+        let name = without_openers(written);
+        let name = name
+            .split_once(" and ")
+            .filter(|(first, _)| !first.contains(char::is_lowercase))
+            .map_or(name, |(_, rest)| rest);
+        if among(name, "act statute") {
+            continue;
+        }
+        let start = whole.start() + if part.is_empty() { written.len() - name.len() } else { 0 };
+        let keys = [name, group(&found, "short"), group(&found, "year").trim_start_matches(" of"), part];
+        let alias = found.name("alias").filter(|_| part.is_empty()).map(|alias| alias.as_str().into());
+        citations.push(Citation { alias, ..cite("law", start..whole.end(), &keys) });
+    }
+    citations
+}
+
+pub fn trials(text: &str) -> Vec<Citation> {
+    let registered = form!(r"\b(?:NCT|ISRCTN)\d{8}\b");
+    let mut citations: Vec<_> =
+        registered.find_iter(text).map(|found| cite("trial", found.range(), &[found.as_str()])).collect();
+    let lists = form!(
+        r"\b(?<before>(?:Ⓣ(?:, |,? and |/))*Ⓣ)[*)]* (?:(?:[Pp]hase [0-9I]+|clinical|randomi[sz]ed|controlled|outcomes?|cardiovascular) )*(?<noun>[Tt]rials?|[Ss]tudy|[Ss]tudies|program(?:me)?)\b|\b(?:[Tt]rials?|[Ss]tudies),? (?:such as |like |including |called |\((?:e\.g\., )?)(?:the )?(?<after>(?:Ⓣ(?:, |,? and ))*Ⓣ)\b|\b[Tt]he (?<named>(?:Ⓝ )+)(?:[Tt]rial|[Ss]tudy)\b"
+            .replace('Ⓣ', r"[A-Z][A-Z]+[0-9]*(?:-[A-Z0-9]+| [A-Z][A-Z]+| \d\d?)*")
+    );
+    for found in lists.captures_iter(text) {
+        let Some(list) = ["before", "after", "named"].iter().find_map(|name| found.name(name)) else { continue };
+        let names = list.as_str().split([',', '/']).flat_map(|part| part.split(" and ")).map(str::trim);
+        // Most programmes are not trials.
+        let least = if group(&found, "noun").starts_with("program") { 6 } else { 3 };
+        for name in
+            names.filter(|name| name.len() >= least && !among(name.split(' ').next().unwrap_or_default(), SUBJECTS))
+        {
+            let start = name.as_ptr().addr() - text.as_ptr().addr();
+            let is_last = start + name.len() >= list.end() - 1 && found.name("after").is_none();
+            citations.push(cite(
+                "trial",
+                start..if is_last { found.get_match().end() } else { start + name.len() },
+                &[name],
+            ));
+        }
+    }
+    citations
+}
+
+pub fn papers(text: &str) -> Vec<Citation> {
+    const NOT_AUTHORS: &str = "january february march april may june july august september october november december";
+    let authored = form!(
+        r"(?<a>Ⓝ)(?: [A-Z]+)?,? et al\b\.?(?:,? (?<y>\d{4})|,? \((?<z>\d{4})\))?|\((?<b>Ⓝ)(?: (?:&|and) Ⓝ)?, (?<x>(?:19|20)\d\d)\)|(?<c>Ⓝ) (?:&|and) Ⓝ \((?<w>(?:19|20)\d\d)\)"
+    );
+    let each = |found: Captures<'_>| {
+        let keys = ["a", "b", "c", "w", "x", "y", "z"].map(|name| group(&found, name));
+        (!among(keys[1], NOT_AUTHORS)).then(|| cite("paper", found.get_match().range(), &keys))
+    };
+    let mut citations: Vec<_> = authored.captures_iter(text).filter_map(each).collect();
+    let dated = form!(
+        r"\b(?<year>(?:19|20)\d\d) \**(?<in>(?:Ⓝ\** )*)(?<noun>study|survey|meta-analysis|systematic review|paper|trial)\b(?: (?:published )?(?:in|by|from) (?:the )?\**(?<by>Ⓝ(?: (?:of )?Ⓝ)*)\**)?"
+    );
+    let each = |found: Captures<'_>| {
+        cite("paper", found.get_match().range(), &["year", "noun", "in", "by"].map(|name| group(&found, name)))
+    };
+    citations.extend(dated.captures_iter(text).map(each));
+    citations
+}

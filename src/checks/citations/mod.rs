@@ -1,0 +1,77 @@
+//! Finds trials, cases, laws, papers, links and quotations, and looks for each in the user's sources.
+
+mod concordance;
+mod forms;
+
+use std::{cmp::Reverse, collections::HashSet};
+
+pub use concordance::Concordance;
+pub use forms::Citation;
+
+use super::{Evidence, Remark, reading::blank};
+use crate::domain::FindingKind::{UnverifiedCitation, VerifiedCitation};
+
+/// The citations in `text`, in order. Of two that overlap, the one that starts first and runs longest stands.
+pub fn find(text: &str) -> Vec<Citation> {
+    let finders = [
+        forms::references,
+        forms::links,
+        forms::quotations,
+        forms::cases,
+        forms::statutes,
+        forms::trials,
+        forms::papers,
+    ];
+    let mut citations: Vec<_> =
+        finders.iter().flat_map(|finder| finder(text)).filter(|found| !found.keys.is_empty()).collect();
+    citations.sort_by_key(|citation| (citation.at.start, Reverse(citation.at.end)));
+    citations.dedup_by(|next, kept| {
+        // "GDPR (General Data Protection Regulation)" is one law.
+        let bracketed = text.get(kept.at.end..next.at.start) == Some(" (") && text[next.at.end..].starts_with(')');
+        if bracketed
+            && kept.what == "law"
+            && !text[kept.at.clone()].contains(char::is_lowercase)
+            && next.keys[0].contains(char::is_lowercase)
+        {
+            (kept.at.end, kept.alias) = (next.at.end + 1, Some(next.keys[0].clone()));
+        }
+        next.at.start < kept.at.end
+    });
+    citations
+}
+
+/// `text` with its citations blanked out, since their numbers are not figures. Those in quotations are.
+pub fn without(text: &str, citations: &[Citation]) -> String {
+    let mut rest = String::with_capacity(text.len());
+    for citation in citations.iter().filter(|citation| citation.what != "quotation") {
+        rest += &text[rest.len()..citation.at.start];
+        blank(&text[citation.at.clone()], &mut rest);
+    }
+    rest += &text[rest.len()..];
+    rest
+}
+
+/// One for each thing cited, at its first mention.
+pub fn findings(citations: &[Citation], evidence: &Evidence) -> Vec<Remark> {
+    let mut seen = HashSet::new();
+    let firsts = citations.iter().filter(|citation| {
+        let alias_is_new = citation.alias.clone().is_none_or(|alias| seen.insert(alias));
+        seen.insert(citation.keys.join(" ")) && alias_is_new
+    });
+    let judge = |Citation { at, what, keys, alias }: &Citation| {
+        let place = |keys: &[String]| {
+            evidence.concordance.find(keys, *what == "trial").map(|passage| &evidence.places[passage])
+        };
+        if let Some(place) = place(keys).or_else(|| place(alias.as_slice())) {
+            return (VerifiedCitation, at.clone(), format!("Found in {place}."));
+        }
+        let message = match place(&keys[..1]).filter(|_| matches!(*what, "case" | "law")) {
+            Some(place) => {
+                format!("The {what} is named in {place}, but the rest of this citation is unverified model memory.")
+            }
+            None => format!("This {what} is in none of your sources: it is unverified model memory."),
+        };
+        (UnverifiedCitation, at.clone(), message)
+    };
+    firsts.map(judge).collect()
+}

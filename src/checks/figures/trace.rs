@@ -1,0 +1,128 @@
+//! Says where each figure of an answer comes from.
+
+use std::collections::HashSet;
+
+use super::{Basis, Fault, Verdicts};
+use crate::{
+    checks::{
+        Evidence, Remark,
+        reading::{Figure, Reading, Sentence},
+    },
+    domain::FindingKind::{self, TracedFigure, UnsourcedFigure, WrongFigure},
+};
+
+/// Words with which an answer quotes a figure only to reject it.
+const REJECTIONS: &str = "incorrect incorrectly wrong wrongly error erroneous erroneously mistake mistaken mistakenly \
+    miscalculated miscalculation misstated misstates corrected correction understates overstates";
+
+/// The errors in a text and, if it is an answer, the origin of each other figure at its first mention.
+pub fn findings(reading: &Reading<'_>, verdicts: Verdicts, evidence: &Evidence, is_answer: bool) -> Vec<Remark> {
+    let mut remarks: Vec<_> =
+        verdicts.other_faults.into_iter().map(|(at, message)| (WrongFigure, at, message)).collect();
+    let mut seen = HashSet::new();
+    let identity = |figure: &Figure| (format!("{figure}"), figure.period);
+    // A figure that is worked out or assumed anywhere in the text is traced there, not where it first appears.
+    let mut order: Vec<_> =
+        reading.sentences.iter().flat_map(|s| s.figures.clone().map(move |index| (s, index))).collect();
+    order.sort_by_key(|&(_, index)| matches!(verdicts.bases[index], Basis::Bare));
+    for (sentence, index) in order {
+        let (figure, basis) = (&reading.figures[index], &verdicts.bases[index]);
+        if let Basis::Wrong(fault) = basis {
+            seen.extend([identity(figure), (figure.to_string(), None)]);
+            if !is_rejected(fault, sentence, reading) {
+                remarks.push((WrongFigure, fault.at.clone(), fault.message.clone()));
+            }
+        } else if is_answer && figure.is_notable() && seen.insert(identity(figure)) {
+            seen.insert((figure.to_string(), None));
+            let origin = origin(figure, basis, evidence, |fault| is_rejected(fault, sentence, reading));
+            remarks.extend(origin.map(|(kind, message)| (kind, figure.at.clone(), message)));
+        }
+    }
+    remarks
+}
+
+/// Whether the sentence calls the figure an error, or gives the right one beside it.
+fn is_rejected(fault: &Fault, sentence: &Sentence<'_>, reading: &Reading<'_>) -> bool {
+    let says = |words| sentence.tokens.iter().take(200).any(|token| token.is(words));
+    let is_due = |other: &Figure| {
+        other.unit == fault.due.unit && (other.low - fault.due.low).abs() <= other.tolerance(other.low)
+    };
+    let corrects = reading.figures[sentence.figures.clone()].iter().take(50).any(is_due);
+    let calls_wrong = says(REJECTIONS) && !says("rate rates margin standard medication");
+    (corrects && says("not but instead rather actually however should")) || calls_wrong
+}
+
+fn origin(
+    figure: &Figure,
+    basis: &Basis,
+    evidence: &Evidence,
+    is_rejected: impl Fn(&Fault) -> bool,
+) -> Option<(FindingKind, String)> {
+    let period = figure.stated_period();
+    let clashes = |other: &Figure| figure.is_money() && figure.period.zip(other.period).is_some_and(|(a, b)| a != b);
+    let given = evidence.ledger.sources.find(figure);
+    if let Some(entry) = given.iter().find(|entry| !clashes(&entry.figure)) {
+        return Some((TracedFigure, format!("From {}.", evidence.places[entry.origin])));
+    }
+    if let Basis::Calculated(working) = basis {
+        return Some((TracedFigure, format!("Calculated: {working}.")));
+    }
+    let contributed = evidence.ledger.contributions.find(figure);
+    let faults = || {
+        contributed
+            .iter()
+            .filter_map(|entry| if let Basis::Wrong(fault) = &entry.basis { Some((entry, fault)) } else { None })
+    };
+    for entry in contributed.iter().filter(|entry| !clashes(&entry.figure)) {
+        let seat = &evidence.seats[entry.origin];
+        // A seat that goes on to use its wrong result does not make it right.
+        let tainted = faults().any(|(wrong, fault)| {
+            wrong.origin == entry.origin
+                && wrong.figure.at.start < entry.figure.at.start
+                && fault.period.is_none_or(|_| fault.period == period)
+        });
+        match &entry.basis {
+            Basis::Calculated(working) if !tainted => {
+                return Some((TracedFigure, format!("Calculated by {seat}: {working}.")));
+            }
+            Basis::Assumed if !tainted => return Some((TracedFigure, format!("Assumed by {seat}."))),
+            _ => {}
+        }
+    }
+    if let Some((entry, fault)) = faults().next() {
+        let seat = &evidence.seats[entry.origin];
+        return match fault.period {
+            _ if is_rejected(fault) => None,
+            Some(_) if period.is_some() && period != fault.period => {
+                Some((TracedFigure, format!("Calculated by {seat}, with its period corrected.")))
+            }
+            Some(_) if period.is_none() => Some((
+                UnsourcedFigure,
+                format!("It has no period, and {seat} gave it the wrong one. {}", fault.message),
+            )),
+            _ => Some((WrongFigure, format!("{} The error comes from {seat}.", fault.message))),
+        };
+    }
+    // All that is left of the sources and the seats' sums has another period.
+    let given = given.iter().map(|entry| (entry, &evidence.places[entry.origin]));
+    let worked = contributed.iter().filter(|entry| matches!(entry.basis, Basis::Calculated(_)));
+    let mut elsewhere = given.chain(worked.map(|entry| (entry, &evidence.seats[entry.origin])));
+    if let Some((entry, place)) =
+        elsewhere.find(|(entry, _)| entry.figure.per == figure.per || entry.figure.same_amount(figure))
+    {
+        let (other, kind) = (&entry.figure, if figure.is_distinctive() { WrongFigure } else { UnsourcedFigure });
+        return Some((
+            kind,
+            format!("It is {} in {place}, not {}.", other.with_period(other.period), figure.with_period(period)),
+        ));
+    }
+    Some(match (contributed.first(), basis) {
+        (Some(entry), _) => (
+            UnsourcedFigure,
+            format!("Given by {} with no source, working or label as an assumption.", evidence.seats[entry.origin]),
+        ),
+        (None, Basis::Assumed) if evidence.seats.is_empty() => (TracedFigure, "Stated as an assumption.".into()),
+        (None, Basis::Assumed) => (UnsourcedFigure, "Called an assumption, but no seat made it.".into()),
+        _ => (UnsourcedFigure, "In no source, and no working is shown.".into()),
+    })
+}

@@ -1,0 +1,86 @@
+use super::*;
+use crate::domain::FindingKind::{TracedFigure, UnsourcedFigure, WrongFigure};
+
+const QUESTION: &str = "We are offered $215 per member per month for 6,400 members.";
+
+/// The kind and message of the one finding in `answer`.
+#[track_caller]
+fn origin(contribution: &str, answer: &str) -> (FindingKind, String) {
+    let mut evidence =
+        Evidence::new([("the question", QUESTION), ("lease.pdf, page 8", "The deposit is USD 1,480,000.")]);
+    evidence.add_contribution("finance", contribution);
+    let [finding] = &check(answer, &evidence, Author::default())[..] else {
+        panic!("{:?}", check(answer, &evidence, Author::default()))
+    };
+    (finding.kind, finding.message.clone())
+}
+
+#[test]
+fn a_figure_is_traced_in_any_spelling() {
+    for (contribution, answer, message) in [
+        ("", "It covers 6.4K people.", "From the question."),
+        ("", "The deposit is about $1.5M.", "From lease.pdf, page 8."),
+        ("Assume that churn is 7%.", "Churn is 7 percent.", "Assumed by finance."),
+        ("Staffing is $820K (an assumption).", "Staff cost $820,000.", "Assumed by finance."),
+        ("Assumptions:\n- Rent: $77,000", "Rent is $77,000.", "Assumed by finance."),
+        ("Fees are 30 × $910 = $27,300.", "Fees are $27,300.", "Calculated by finance: 30 × $910."),
+        ("", "Revenue is $16.5 million a year.", "Calculated: $215 × 6,400 a month, over a year."),
+    ] {
+        assert_eq!(origin(contribution, answer), (TracedFigure, message.into()), "{answer}");
+    }
+}
+
+#[test]
+fn a_bare_number_is_no_source() {
+    for (contribution, answer) in [
+        ("Savings will be $3.3 million.", "It saves $3.3 million."),
+        ("Assuming steady demand of 7%, savings will be $3.3 million.", "It saves $3.3 million."),
+        ("", "We assume savings of $3.3 million."),
+        ("", "It costs $6,400."),
+    ] {
+        assert_eq!(origin(contribution, answer).0, UnsourcedFigure, "{contribution} {answer}");
+    }
+}
+
+#[test]
+fn a_wrong_result_is_flagged_where_it_survives_without_its_working() {
+    let (kind, message) = origin("Costs: $310K + $95K = $505K. Assume that $505K recurs.", "Costs are $505,000.");
+    assert_eq!(
+        (kind, &*message),
+        (WrongFigure, "$310,000 + $95,000 is $405,000, not $505,000. The error comes from finance.")
+    );
+    let wrong_period = "Revenue: $215 × 6,400 = $1,376,000 annually.";
+    assert_eq!(origin(wrong_period, "Annual revenue is $1.376 million.").0, WrongFigure);
+    assert_eq!(origin(wrong_period, "Revenue is $1.376 million a month.").0, TracedFigure);
+}
+
+#[test]
+fn a_wrong_period_needs_only_the_question_to_be_caught() {
+    assert_eq!(origin("", "Revenue is $1.376 million a year.").0, WrongFigure);
+    assert_eq!(origin("", "They pay $215 per member per year.").0, WrongFigure);
+}
+
+#[test]
+fn an_answer_that_corrects_a_seat_is_not_flagged() {
+    let mut evidence = evidence(QUESTION);
+    evidence.add_contribution("finance", "Revenue: $215 × 6,400 = $1,376,000 annually.");
+    let answer = "Finance gives $1.376 million a year, but it is $16.5 million a year.";
+    assert_eq!(found(WrongFigure, answer, &evidence), []);
+}
+
+#[test]
+fn names_dates_and_doses_are_not_figures_to_source() {
+    let text = "1. In 2024, under section 1876 and ISO 27001, GLP-1 at 2.4 mg for 68 weeks suits type 2 diabetes.\n\
+        2. Call 555-010-2233 by March 15 about the 401(k), the 510(k) and `timeout = 30000`.";
+    assert_eq!(found(UnsourcedFigure, text, &Evidence::default()), []);
+}
+
+#[test]
+fn a_contribution_has_its_seat_on_each_finding_and_is_not_traced() {
+    let findings =
+        check("It saves $9M, as 6 × 7 = 48.", &Evidence::default(), Author { seat: Some("finance"), cutoff: None });
+    assert_eq!(
+        findings.iter().map(|found| (found.kind, found.seat.as_deref())).collect::<Vec<_>>(),
+        [(WrongFigure, Some("finance"))]
+    );
+}

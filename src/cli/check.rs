@@ -1,0 +1,102 @@
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, Invocation, output};
+use crate::{
+    checks::{self, Author, Evidence},
+    domain::{Finding, FindingKind, Refusal, text},
+    refuse,
+};
+
+const EXAMPLES: &str = "Examples:
+  council check memo.md                          recompute its sums
+  council check memo.md --source contract.txt    and look for its figures and citations in a source
+  pbpaste | council check - --json               check standard input";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// The text to check, or - for standard input
+    file: PathBuf,
+    /// A file that its figures and citations may come from; can be repeated
+    #[arg(long = "source", value_name = "FILE")]
+    sources: Vec<PathBuf>,
+    /// The training cutoff of the model that wrote it, such as "June 2024"
+    #[arg(long, value_name = "DATE")]
+    cutoff: Option<String>,
+}
+
+impl Check {
+    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
+        if self.sources.iter().chain([&self.file]).filter(|path| is_stdin(path)).count() > 1 {
+            refuse!("standard input can be read only once; give the other text as a file");
+        }
+        if let Some(cutoff) = self.cutoff.as_ref().filter(|cutoff| !checks::is_cutoff(cutoff)) {
+            refuse!("--cutoff `{cutoff}` has no year; give one such as \"June 2024\"");
+        }
+        let text: String = passages(&self.file)?.into_iter().map(|(_, text)| text).collect();
+        let sources = self.sources.iter().map(|path| passages(path)).collect::<Result<Vec<_>>>()?;
+        let evidence = Evidence::new(sources.into_iter().flatten());
+        let findings = checks::check(&text, &evidence, Author { seat: None, cutoff: self.cutoff.as_deref() });
+        if invocation.common.json {
+            output::json(&json!({ "findings": findings }))?;
+        } else {
+            print(&text, &findings)?;
+        }
+        Ok(Exit::Complete)
+    }
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A file's passages, each with its place. Together they are its whole text.
+fn passages(path: &Path) -> Result<Vec<(String, String)>> {
+    let (name, text) = if is_stdin(path) {
+        ("standard input".into(), text::read(io::stdin()).context("cannot read standard input"))
+    } else {
+        (path.display().to_string(), text::read_file(path))
+    };
+    let (text, mut line) = (text.map_err(Refusal::of)?, 1);
+    let passage = |paragraph: &str| {
+        let place = format!("{name}, line {line}");
+        line += paragraph.matches('\n').count();
+        (place, paragraph.into())
+    };
+    Ok(text.split_inclusive("\n\n").map(passage).collect())
+}
+
+fn print(text: &str, findings: &[Finding]) -> Result<()> {
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    for group in findings.chunk_by(|a, b| a.kind == b.kind) {
+        let heading = match group[0].kind {
+            FindingKind::WrongFigure => "Wrong figures",
+            FindingKind::WrongCutoff => "Wrong claims about the training cutoff",
+            FindingKind::UnverifiedCitation => "Unverified citations",
+            FindingKind::UnsourcedFigure => "Figures with no source",
+            FindingKind::Caveat => "Warnings that something may be out of date",
+            FindingKind::VerifiedCitation => "Citations found in your sources",
+            FindingKind::TracedFigure => "Traced figures",
+        };
+        output::line(format!("{heading} ({})", group.len()))?;
+        for finding in group {
+            let start = finding.at.as_ref().map_or(0, |at| at.start);
+            let line = line_ends.partition_point(|&end| end < start) + 1;
+            output::line(format!("  line {line}: {}", checks::brief(&finding.text, 300)))?;
+            if finding.kind != FindingKind::Caveat {
+                output::line(format!("    {}", finding.message))?;
+            }
+        }
+        output::line("")?;
+    }
+    let errors = findings.iter().any(|finding| finding.kind.is_error());
+    let outcome = if errors { "There may be other errors" } else { "No error was found, but there may be some" };
+    output::line(format!("{outcome}: only arithmetic and sources are checked, not reasoning."))
+}
