@@ -8,6 +8,7 @@ mod figures;
 mod notes;
 mod reading;
 pub mod redaction;
+mod run;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub use evidence::Evidence;
 pub use facts::{Facts, MAX_FACTS, Route, facts};
 pub use notes::{brief, notes};
 use reading::Reading;
+pub use run::of_run;
 
 use crate::domain::{Finding, FindingKind};
 

@@ -10,7 +10,8 @@ use serde_json::json;
 use super::{Exit, Invocation, output};
 use crate::{
     checks::{self, Author, Evidence},
-    domain::{Finding, FindingKind, Refusal, text},
+    documents,
+    domain::{Finding, FindingKind, PassageId, Refusal, text},
     refuse,
 };
 
@@ -22,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
-    /// The text to check, or - for standard input
+    /// The text, PDF or DOCX to check, or - for standard input
     file: PathBuf,
     /// A file that its figures and citations may come from; can be repeated
     #[arg(long = "source", value_name = "FILE")]
@@ -59,18 +60,13 @@ fn is_stdin(path: &Path) -> bool {
 
 /// A file's passages, each with its place. Together they are its whole text.
 fn passages(path: &Path) -> Result<Vec<(String, String)>> {
-    let (name, text) = if is_stdin(path) {
-        ("standard input".into(), text::read(io::stdin()).context("cannot read standard input"))
-    } else {
-        (path.display().to_string(), text::read_file(path))
-    };
-    let (text, mut line) = (text.map_err(Refusal::of)?, 1);
-    let passage = |paragraph: &str| {
-        let place = format!("{name}, line {line}");
-        line += paragraph.matches('\n').count();
-        (place, paragraph.into())
-    };
-    Ok(text.split_inclusive("\n\n").map(passage).collect())
+    if is_stdin(path) {
+        let text = text::read(io::stdin()).context("cannot read standard input").map_err(Refusal::of)?;
+        return Ok(vec![("standard input".into(), text)]);
+    }
+    let documents = documents::read(&[path])?;
+    documents::omissions(&documents).iter().for_each(|omission| output::aside(&output::warning_line(omission)));
+    Ok(PassageId::all(&documents).map(|id| (id.label(&documents), id.of(&documents).text.clone())).collect())
 }
 
 fn print(text: &str, findings: &[Finding]) -> Result<()> {

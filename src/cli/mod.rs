@@ -6,6 +6,7 @@ mod bars;
 mod batch;
 mod bench;
 mod cases;
+mod check;
 mod compare;
 mod conduct;
 mod doctor;
@@ -54,6 +55,8 @@ struct Cli {
 enum Command {
     /// Put a question to the council
     Ask(Box<ask::Ask>),
+    /// Check the sums, figures and citations in any text
+    Check(check::Check),
     /// Download, verify and prepare a cabinet's models
     FetchModels(fetch::Fetch),
     /// Show a cabinet's models and its memory plan
@@ -136,6 +139,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
     match command {
         Command::Ask(ask) => ask.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
+        Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),
         Command::Doctor => doctor::run(&invocation),
         Command::Tune(tune) => tune.run(&invocation),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::outlet::Outlet;
 use crate::{
-    checks::redaction::Redactor,
+    checks::{self, redaction::Redactor},
     domain::{Event, Load, Run, Sink, Status, Warning, Weight},
     runs::Lease,
 };
@@ -97,6 +97,10 @@ impl Recorder {
     pub fn close(&mut self, status: Status, error: Option<String>, sink: Sink<'_>) -> Run {
         self.run.answer.iter().for_each(|answer| self.outlet.extend_answer(answer, sink));
         self.run.error = error;
+        // Checked as it is published, so that a finding holds no piece of what is masked, and its place is right.
+        let (findings, notes) = checks::of_run(&self.published());
+        self.run.findings = findings;
+        self.run.notes.splice(..0, notes);
         self.settle(status);
         if let Err(cause) = self.save() {
             self.take(

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-
 use super::{
     Deliberation,
     synthesis::Contribution,
     writing::{numbered, part_key},
 };
-use crate::domain::{Call, Message, PassageId, Phase, Request, Seat, Weight};
+use crate::{
+    checks::Evidence,
+    domain::{Call, Message, PassageId, Phase, Request, Seat, Weight},
+};
 
 /// All that a seat is told. It never sees the user's question, the plan or another seat.
 pub struct Brief<'a> {
@@ -72,21 +73,23 @@ impl Deliberation<'_> {
     }
 
     /// Warns of whatever is cut or missing in a seat's `calls`.
-    pub(super) fn contribution<'s>(&mut self, brief: Brief<'s>, calls: &[&Call]) -> Result<Contribution<'s>> {
+    pub(super) fn contribution<'s>(&mut self, brief: Brief<'s>, calls: &[&Call]) -> Contribution<'s> {
         let (seat, text) = (brief.seat.name.as_str(), self.run.contribution(&brief.seat.name));
         for call in calls {
             match call.usable() {
                 Ok(_) => self.note_cuts(&format!("The {seat} seat's"), call),
                 Err(cause) => {
-                    let what = if text.is_some() { "Part of the" } else { "The" };
-                    let seat = if text.is_some() { format!("{seat} seat's work") } else { format!("{seat} seat") };
-                    self.warn(Weight::Missing, format!("{what} {seat} is missing from this answer: {cause}"));
+                    let what = match text {
+                        Some(_) => format!("Part of the {seat} seat's work"),
+                        None => format!("The {seat} seat"),
+                    };
+                    self.warn(Weight::Missing, format!("{what} is missing from this answer: {cause}"));
                 }
             }
         }
-        if text.is_some() {
-            self.seen.extend(brief.passages);
-        }
-        Ok(Contribution { seat, text, corrections: Vec::new() })
+        let evidence = Evidence::of(self.run, brief.passages.iter().copied());
+        let corrections = text.iter().flat_map(|text| evidence.corrections(seat, text)).collect();
+        self.seen.extend(brief.passages.iter().filter(|_| text.is_some()));
+        Contribution { seat, text, corrections }
     }
 }

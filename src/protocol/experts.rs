@@ -12,6 +12,7 @@ use super::{
     writing::LEAD,
 };
 use crate::{
+    checks::{self, Facts, Route},
     domain::{Demand, Phase, Plan, Seat, Weight},
     refuse,
 };
@@ -49,8 +50,7 @@ impl<'a> Deliberation<'a> {
             Err(round) => return Ok(round),
         };
         let by_seat = briefs.into_iter().zip(calls.chunk_by(|a, b| a.seat == b.seat));
-        let contributions =
-            by_seat.map(|(brief, calls)| self.contribution(brief, calls)).collect::<Result<Vec<_>>>()?;
+        let contributions = by_seat.map(|(brief, calls)| self.contribution(brief, calls)).collect::<Vec<_>>();
         if contributions.iter().all(|contribution| contribution.text.is_none()) {
             self.warn(Weight::Missing, "No seat answered, so the Lead answers alone.".into());
             return self.answer_alone(Phase::Direct);
@@ -59,16 +59,31 @@ impl<'a> Deliberation<'a> {
         self.synthesise(plan, contributions)
     }
 
-    fn briefs<'p>(&self, seats: &[&'p Seat], plan: &'p Plan) -> Result<Vec<Brief<'p>>> {
-        let brief = |(seat, passages): (&&'p Seat, _)| Brief {
+    fn briefs<'p>(&mut self, seats: &[&'p Seat], plan: &'p Plan) -> Result<Vec<Brief<'p>>> {
+        let route = |seat: &&'p Seat| Route {
+            name: &seat.name,
+            description: &seat.description,
+            sub_question: &plan.sub_questions[&seat.name],
+        };
+        let earlier = self.run.settings.earlier.iter().flat_map(|earlier| &earlier.questions);
+        let questions: Vec<_> = [&self.run.question].into_iter().chain(earlier).map(String::as_str).collect();
+        let Facts { lines, left_out } =
+            checks::facts(&questions.join("\n\n"), &seats.iter().map(route).collect::<Vec<_>>());
+        if left_out > 0 {
+            self.warn(
+                Weight::Marked,
+                format!("{left_out} of the question's figures reached only the Lead. Give long material with -f."),
+            );
+        }
+        let brief = |((seat, facts), passages): ((&&'p Seat, _), _)| Brief {
             seat,
             sub_question: &plan.sub_questions[&seat.name],
             points: plan.points.get(&seat.name).filter(|_| self.run.settings.fast).map_or(&[], Vec::as_slice),
-            facts: Vec::new(),
+            facts,
             passages,
             recency: plan.requires_recency_disclosure,
         };
-        Ok(seats.iter().zip(self.choose_passages(seats, plan)?).map(brief).collect())
+        Ok(seats.iter().zip(lines).zip(self.choose_passages(seats, plan)?).map(brief).collect())
     }
 
     /// Until there is a plan, assumes that every seat is routed and asked at the greatest length.

@@ -66,9 +66,8 @@ pub struct RunView<'a> {
 struct Contribution<'a> {
     seat: &'a str,
     model: Option<&'a str>,
-    /// One for each call that gave something to use.
-    texts: Vec<Value>,
-    /// Why the others did not.
+    text: Option<Value>,
+    /// Why it, or a part of it, is missing.
     faults: Vec<String>,
     findings: Findings<'a>,
 }
@@ -125,26 +124,26 @@ impl<'a> Outcome<'a> {
 
 impl<'a> RunView<'a> {
     pub fn new(run: &'a Run, format: Format) -> Self {
-        let contribution = |seat: &'a str, texts: Vec<&str>, faults| {
+        let contribution = |seat: &'a str, text: Option<&str>, faults| {
             let findings = Findings::of(run, Some(seat));
-            let texts = texts.into_iter().map(|text| format.write(&Prose::new(text, &findings.flags))).collect();
+            let text = text.map(|text| format.write(&Prose::new(text, &findings.flags)));
             let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
-            Contribution { seat, model, texts, faults, findings }
+            Contribution { seat, model, text, faults, findings }
         };
         let seats = run.settings.seats.iter().filter_map(|seat| {
             // A call that was cancelled and then made again counts once.
             let consulted = run.calls.iter().filter(|call| call.phase == Phase::Consult && call.seat == seat.name);
             let calls: IndexMap<_, _> = consulted.map(|call| (&call.key, call)).collect();
-            let texts = calls.values().filter_map(|call| call.usable().ok()).collect();
+            let text = run.contribution(&seat.name);
             let faults = calls.values().filter_map(|call| Some(call.usable().err()?.to_string())).collect();
-            (!calls.is_empty()).then(|| contribution(&seat.name, texts, faults))
+            (!calls.is_empty()).then(|| contribution(&seat.name, text.as_deref(), faults))
         });
         let responses = run.review.iter().flat_map(|review| &review.responses);
         Self {
             run,
             outcome: Outcome::new(run, format),
             seats: seats.collect(),
-            responses: responses.map(|one| contribution(&one.member, vec![&one.text], Vec::new())).collect(),
+            responses: responses.map(|one| contribution(&one.member, Some(&one.text), Vec::new())).collect(),
             models: parts(run),
             timeline: Timeline::of(run),
         }

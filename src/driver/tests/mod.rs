@@ -1,5 +1,6 @@
 //! The protocols and the driver together, on a scripted back end.
 
+mod checks;
 mod documents;
 mod experts;
 mod fast;

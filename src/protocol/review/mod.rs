@@ -51,7 +51,7 @@ impl<'a> Deliberation<'a> {
         scoring::score(&mut responses);
         self.review = Some(Review { responses: responses.clone(), verdict: None });
 
-        Ok(match self.calls([self.chair_request(panel, &responses, limits)]) {
+        Ok(match self.calls([self.chair_request(panel, &responses, limits)?]) {
             Ok(calls) => self.decide(council, calls[0], responses),
             Err(round) => round,
         })

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{CHAIRMAN, Panel, forms};
 use crate::{
+    checks::Evidence,
     domain::{Demand, Member, Message, Phase, Request, Response},
     protocol::{
         Deliberation,
@@ -177,8 +178,9 @@ impl<'a> Deliberation<'a> {
         forms::critique().bind(Request { stall_limit, ..self.keyed(key, request) })
     }
 
-    pub(super) fn chair_request(&self, panel: Panel<'_>, responses: &[Response], limits: Limits) -> Request {
-        let mut parts = Vec::new();
+    /// Wrong sums come with their corrections, in as much room as the responses have left unused.
+    pub(super) fn chair_request(&self, panel: Panel<'_>, responses: &[Response], limits: Limits) -> Result<Request> {
+        let (mut parts, mut corrections, evidence) = (Vec::new(), Vec::new(), Evidence::of(self.run, []));
         for response in responses {
             let (label, score) = (format!("Response {}", response.letter), response.score.to_string());
             let mut attributes = vec![("label", label.as_str())];
@@ -188,8 +190,17 @@ impl<'a> Deliberation<'a> {
             parts.extend(
                 response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)),
             );
+            let errors = evidence.corrections(&label, &response.text).join("\n");
+            corrections.extend((!errors.is_empty()).then(|| quoted("calculator", &[("on", &label)], &errors)));
         }
         let council = panel.council;
+        let model = &council.chairman.model;
+        let mut used =
+            self.sizer.count(model, &self.review_messages(&council.chair_prompt, parts.clone()))? + limits.chair;
+        for correction in corrections {
+            used += self.tokens(model, &correction)?;
+            parts.extend((used <= self.sizer.room(model)?).then_some(correction));
+        }
         let request = self.request(
             Phase::Chair,
             CHAIRMAN,
@@ -197,6 +208,6 @@ impl<'a> Deliberation<'a> {
             self.review_messages(&council.chair_prompt, parts),
             limits.chair,
         );
-        forms::chair(council, responses.len()).bind(request)
+        Ok(forms::chair(council, responses.len()).bind(request))
     }
 }

@@ -1,0 +1,64 @@
+//! What the checks add to the prompts and to the record.
+
+use super::*;
+use crate::domain::FindingKind;
+
+const ASKED: &str = "We pay $70 per member per month for 3,000 members. Is that lawful, and can we afford it?";
+const WRONG: &str = "The cost is $70 × 3,000 = $240,000 a month.";
+
+fn kinds(run: &Run, seat: Option<&str>) -> Vec<FindingKind> {
+    run.findings.iter().filter(|finding| finding.seat.as_deref() == seat).map(|finding| finding.kind).collect()
+}
+
+#[test]
+fn a_seats_wrong_sum_goes_to_the_lead_corrected_and_is_flagged_if_it_survives() {
+    let mut backend = (council().says("consult:finance", WRONG))
+        .says("consult:legal", "See Roe v. Doe (1999). My training data ends in 2019, so the rules may have changed.")
+        .says("synthesis", &ANSWER.replace("Buy it.", "It costs $240,000 a month, as in Roe v. Doe (1999)."));
+    let run = backend.drive(Run::new(Mode::Experts, ASKED, settings())).unwrap();
+    assert!(
+        backend.request("synthesis").messages[1].content.split("<corrections>").nth(1).unwrap().contains("210,000")
+    );
+    assert_eq!(kinds(&run, None), [FindingKind::WrongFigure, FindingKind::UnverifiedCitation]);
+    assert!(kinds(&run, Some("legal")).contains(&FindingKind::WrongCutoff) && run.status == Status::Complete);
+    assert!(
+        run.notes[0].contains("210,000") && run.notes.last().unwrap().contains("about late 2023"),
+        "{:?}",
+        run.notes
+    );
+    let first = &run.findings[0];
+    assert_eq!(run.answer.as_ref().unwrap()[first.at.clone().unwrap()], first.text);
+}
+
+#[test]
+fn a_figure_that_the_plan_dropped_reaches_a_seat_without_the_rest_of_the_question() {
+    let mut backend = council();
+    backend.drive(Run::new(Mode::Experts, ASKED, settings())).unwrap();
+    let told: String = backend.rounds[1].iter().map(|request| request.messages[1].content.as_str()).collect();
+    assert!(
+        told.contains("$70 per member per month") && told.contains("3,000 members") && !told.contains("lawful"),
+        "{told}"
+    );
+}
+
+#[test]
+fn a_single_answer_and_a_review_are_checked_too() {
+    let run = council().says("single", WRONG).drive(Run::new(Mode::Single, ASKED, settings())).unwrap();
+    assert_eq!(kinds(&run, None)[0], FindingKind::WrongFigure);
+
+    let mut backend = review::panel().says("answer:member-2", &review::answer(WRONG, "0.9"));
+    let run = backend.drive(Run { question: ASKED.into(), ..review::ask_panel(settings()) }).unwrap();
+    let chair = &backend.request("chair").messages[1].content;
+    assert!(chair.contains("210,000") && !chair.contains("member-2"));
+    assert_eq!(kinds(&run, Some("member-2")), [FindingKind::WrongFigure]);
+}
+
+#[test]
+fn findings_hold_no_piece_of_what_redaction_masks() {
+    let answer = format!("Ring +1 202 555 0142 or pay 4111 1111 1111 1111. {WRONG}");
+    let run = Run::new(Mode::Single, ASKED, Settings { redact: true, ..settings() });
+    let run = council().says("single", &answer).drive(run).unwrap();
+    let (found, first) = (format!("{:?}{:?}", run.findings, run.notes), &run.findings[0]);
+    assert!(!found.contains("0142") && !found.contains("1111"), "{found}");
+    assert_eq!(run.answer.as_ref().unwrap()[first.at.clone().unwrap()], first.text);
+}
