@@ -107,11 +107,10 @@ fn claimed_cutoff(text: &str, words: &[Token<'_>], at: usize) -> Option<(usize, 
     if !own {
         return None;
     }
-    let end = (at + 1..words.len()).take(12).find(|&end| {
-        !words[end].is(BETWEEN)
-            && !is_month(words[end])
-            && !(words[end].figure().is_some() && words[end].text.len() <= 2)
-    })?;
+    let is_day = |word: Token<'_>| word.figure().is_some() && word.text.len() <= 2;
+    let end = (at + 1..words.len())
+        .take(12)
+        .find(|&end| !(words[end].is(BETWEEN) || is_month(words[end]) || is_day(words[end])))?;
     let about_training = words[at..end].iter().any(|word| word.is("training knowledge cutoff trained update"));
     // In "since my cutoff, the 2021 rule…", the year dates something else.
     let parted = words[at..=end].windows(2).any(|pair| {

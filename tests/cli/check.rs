@@ -1,7 +1,6 @@
 use crate::support::{User, each};
 
-const MEMO: &str =
-    "# Memo\n\nFees are $30 × 700 = $21,000 a year.\nThe LUMEN trial saved $4.4 million, under the Harbour Act.\n";
+const MEMO: &str = "# Memo\n\nFees are $30 × 700 members = $21,000 a year.\nThe LUMEN trial saved $4.4 million, under the Harbour Act.\n";
 
 fn user() -> User {
     let user = User::new();
@@ -19,7 +18,7 @@ fn findings_are_printed_with_their_lines_and_errors_first() {
         .run("check memo.md --source terms.txt")
         .expect(0, &["a year is $252,000", "Found in terms.txt, line 3."]);
     assert!(
-        outcome.stdout.starts_with("Wrong figures (1)\n  line 3: $30 × 700 = $21,000 a year\n"),
+        outcome.stdout.starts_with("Wrong figures (1)\n  line 3: $30 × 700 members = $21,000 a year\n"),
         "{}",
         outcome.stdout
     );

@@ -34,7 +34,17 @@ impl Audit<'_> {
                 figures[*at].unit == Unit::Plain && figures[*at].counts == Counts::Unsaid && figures[*at].low >= 100.0;
             (figures[*at].is_count() || bare) && !self.may_count_periods(*at)
         };
-        let says = |words| sentence.tokens.iter().take(120).any(|token| token.is(words));
+        // Where an equals sign follows, a heading such as "Break-even:" says nothing about the sum.
+        let equated = lead_in.last().is_some_and(|token| token.kind == Kind::Equals);
+        let heading = sentence
+            .tokens
+            .iter()
+            .take_while(|token| token.figure().is_none())
+            .take(8)
+            .position(|token| token.text == ":");
+        let says = |words| {
+            sentence.tokens[heading.filter(|_| equated).unwrap_or(0)..].iter().take(120).any(|token| token.is(words))
+        };
         let plain = is_about_the_product(lead_in) && !says(COMPLICATIONS) && !result.bound && result.per.is_none();
         // In "10% uptake (500 staff)" the share is already in the count.
         let is_factor = |at: &usize| {

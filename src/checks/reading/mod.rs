@@ -28,8 +28,6 @@ pub struct Sentence<'a> {
     /// Indices into [`Reading::figures`].
     pub figures: Range<usize>,
     pub block: Block,
-    /// Counted from the start. A line that carries on from the one before shares its number.
-    pub line: usize,
     pub paragraph: usize,
 }
 
@@ -47,11 +45,11 @@ struct Line<'a> {
 impl<'a> Reading<'a> {
     pub fn of(text: &'a str) -> Self {
         let (mut sentences, mut figures) = (Vec::new(), Vec::new());
-        for (line, Line { tokens, block, paragraph }) in lines(text).into_iter().enumerate() {
+        for Line { tokens, block, paragraph } in lines(text) {
             for tokens in tokens.split_inclusive(|token| token.kind == Kind::Stop && block != Block::Row) {
                 let (at, first) = (tokens[0].start..tokens[tokens.len() - 1].end(), figures.len());
                 let tokens = gather::gather(text, tokens, &mut figures);
-                sentences.push(Sentence { at, tokens, figures: first..figures.len(), block, line, paragraph });
+                sentences.push(Sentence { at, tokens, figures: first..figures.len(), block, paragraph });
             }
         }
         Self { sentences, figures }
@@ -134,7 +132,7 @@ pub fn without_code(text: &str) -> String {
         let (before, from) = rest.split_at(start);
         let ticks = from.len() - from.trim_start_matches('`').len();
         let (mark, body) = (&from[..ticks.min(3)], &from[ticks..]);
-        let length = match body.find(|c| c == '`' || c == '\n') {
+        let length = match body.find(['`', '\n']) {
             _ if ticks >= 3 => body.find(mark).map_or(body.len(), |end| end + 3),
             Some(end) if body[end..].starts_with(mark) => end + ticks,
             _ => 0,

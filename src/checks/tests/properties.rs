@@ -41,8 +41,8 @@ fn working(rng: &mut Rng, latex: bool) -> (String, u64) {
                 let sign = signs(rng, &["−", "-", "minus"], &["-"]);
                 (format!("{text} {sign} {}", money(rng, amount, latex)), value - amount, true)
             }
-            2 if value % count == 0 && latex => (format!("\\frac{{{text}}}{{{count}}}"), value / count, false),
-            2 if value % count == 0 => {
+            2 if value.is_multiple_of(count) && latex => (format!("\\frac{{{text}}}{{{count}}}"), value / count, false),
+            2 if value.is_multiple_of(count) => {
                 (format!("{factor} {} {count}", pick(rng, &["/", "÷", "divided by"])), value / count, false)
             }
             _ => {
