@@ -186,7 +186,9 @@ impl<'a> Lexer<'a> {
     fn ends_sentence(&self, after: &str) -> bool {
         let after = after.trim_start_matches(['*', '_', '"', '”', ')']);
         let last = self.last();
-        let initial = last.kind == Kind::Word && (last.text.len() == 1 || last.text.contains('.'));
+        let is_scale =
+            matches!(self.tokens.at(self.tokens.len().wrapping_sub(2)).kind, Kind::Number(_)) && !last.spaced;
+        let initial = last.kind == Kind::Word && !is_scale && (last.text.len() == 1 || last.text.contains('.'));
         let continues = after.trim_start().starts_with(char::is_lowercase);
         after.trim().is_empty() || (after.starts_with(char::is_whitespace) && !initial && !continues)
     }

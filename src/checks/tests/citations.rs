@@ -56,7 +56,7 @@ fn ordinary_prose_cites_nothing() {
 
 #[test]
 fn warnings_of_staleness_are_found() {
-    let text = "Rates are high. **Note**: These rates may have changed in the last year. Replace outdated pumps now, please. \
+    let text = "Rates are high. **Note**: These rates may have changed in the last year. Replace outdated pumps now, for $2M. \
         My knowledge of this rule could be out of date.";
     assert_eq!(
         texts(Caveat, text, &Evidence::default()),
