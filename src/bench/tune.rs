@@ -119,8 +119,8 @@ impl Tuner<'_> {
         let depths = std::iter::successors(Some(deepest.min(256)), |depth| Some(2 * depth));
         let measure = |depth| {
             meter.prefill(depth - std::mem::replace(&mut held, depth))?;
-            Ok((depth, meter.costs(COST_REPEATS)?))
+            Ok(meter.costs(COST_REPEATS)?.map(|costs| (depth, costs)))
         };
-        depths.take_while(|depth| *depth <= deepest).map(measure).collect()
+        depths.take_while(|depth| *depth <= deepest).map(measure).filter_map(Result::transpose).collect()
     }
 }

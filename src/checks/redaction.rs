@@ -7,7 +7,10 @@ use regex::{Captures, Regex, RegexBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::regex;
+use crate::{domain::Run, regex};
+
+/// More than any value on one line takes.
+const SEAM_BYTES: usize = 200;
 
 struct Rule {
     mask: &'static str,
@@ -73,11 +76,24 @@ pub struct Redactor {
 }
 
 impl Redactor {
-    pub fn knowing<'a>(inputs: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut values = IndexSet::new();
-        for input in inputs {
-            apply_rules(input, &mut |value, mask| _ = values.insert((pattern_for(value), mask)));
+    /// Knows all that the user wrote or gave.
+    pub fn of(run: &Run) -> Self {
+        let (settings, mut values) = (&run.settings, IndexSet::new());
+        let sub_questions = settings.plan.iter().flat_map(|plan| plan.sub_questions.values());
+        let earlier = settings.earlier.iter().flat_map(|earlier| &earlier.questions);
+        for typed in [&run.question].into_iter().chain(sub_questions).chain(earlier) {
+            note_values(&[typed], &mut values);
         }
+        for document in &settings.documents {
+            note_values(
+                &document.passages.iter().map(|passage| passage.text.as_str()).collect::<Vec<_>>(),
+                &mut values,
+            );
+        }
+        Self::from_values(values)
+    }
+
+    fn from_values(mut values: Values) -> Self {
         // One pattern for each mask, the longest values first.
         values.sort_by_key(|(pattern, mask)| (*mask, std::cmp::Reverse(pattern.len())));
         let values: Vec<_> = values.into_iter().collect();
@@ -117,6 +133,29 @@ impl Redactor {
     }
 }
 
+/// Patterns with their masks.
+type Values = IndexSet<(String, &'static str)>;
+
+/// Finds the private values in a text that is kept in `pieces`. Each line of a value is known by itself,
+/// and so is each side of one that spans two pieces, since a piece is quoted alone.
+fn note_values(pieces: &[&str], values: &mut Values) {
+    let mut note = |value: &str, mask| {
+        let lines =
+            value.lines().map(str::trim).filter(|line| line.chars().filter(|c| c.is_alphanumeric()).count() >= 4);
+        values.extend(lines.map(|line| (pattern_for(line), mask)));
+    };
+    apply_rules(&pieces.concat(), &mut note);
+    for [before, after] in pieces.array_windows() {
+        let tail = &before[before.floor_char_boundary(before.len().saturating_sub(SEAM_BYTES))..];
+        apply_rules(&format!("{tail}{}", &after[..after.floor_char_boundary(SEAM_BYTES)]), &mut |value, mask| {
+            let mut sides = value.char_indices().skip(1).map(|(at, _)| value.split_at(at));
+            if let Some((start, end)) = sides.find(|(start, end)| before.ends_with(start) && after.starts_with(end)) {
+                [start, end].into_iter().for_each(|side| note(side, mask));
+            }
+        });
+    }
+}
+
 /// Masks what the rules match, and tells `found` of each value and its mask.
 fn apply_rules(text: &str, found: &mut dyn FnMut(&str, &'static str)) -> String {
     RULES.iter().fold(text.to_owned(), |text, rule| {
@@ -150,6 +189,12 @@ pub fn settled(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn knowing(input: &str) -> Redactor {
+        let mut values = Values::new();
+        note_values(&[input], &mut values);
+        Redactor::from_values(values)
+    }
 
     fn mask(text: &str) -> String {
         Redactor::default().mask(text)
@@ -210,7 +255,7 @@ mod tests {
 
     #[test]
     fn a_value_from_the_question_is_masked_however_a_model_repeats_it() {
-        let redactor = Redactor::knowing(["token = 'a1b2c3d4e5f6g7', SSN 078051120, phone: 2025550142"]);
+        let redactor = knowing("token = 'a1b2c3d4e5f6g7', SSN 078051120, phone: 2025550142");
         assert_eq!(
             redactor.mask("Rotate a1b2c3d4e5f6g7; 078 051 120 is hers; try 2025550142."),
             "Rotate [key]; [id] is hers; try [phone]."

@@ -11,7 +11,7 @@ use super::{Exit, Invocation, output};
 use crate::{
     checks::{self, Author, Evidence},
     documents,
-    domain::{Finding, FindingKind, PassageId, Refusal, text},
+    domain::{Finding, FindingKind, PassageId, Refusal, Unit, text},
     refuse,
 };
 
@@ -41,14 +41,15 @@ impl Check {
         if let Some(cutoff) = self.cutoff.as_ref().filter(|cutoff| !checks::is_cutoff(cutoff)) {
             refuse!("--cutoff `{cutoff}` has no year; give one such as \"June 2024\"");
         }
-        let text: String = passages(&self.file)?.into_iter().map(|(_, text)| text).collect();
+        let checked = passages(&self.file)?;
+        let text: String = checked.iter().map(|passage| passage.text.as_str()).collect();
         let sources = self.sources.iter().map(|path| passages(path)).collect::<Result<Vec<_>>>()?;
-        let evidence = Evidence::new(sources.into_iter().flatten());
+        let evidence = Evidence::new(sources.into_iter().flatten().map(|passage| (passage.place, passage.text)));
         let findings = checks::check(&text, &evidence, Author { seat: None, cutoff: self.cutoff.as_deref() });
         if invocation.common.json {
             output::json(&json!({ "findings": findings }))?;
         } else {
-            print(&text, &findings)?;
+            print(&checked, &text, &findings)?;
         }
         Ok(Exit::Complete)
     }
@@ -58,18 +59,38 @@ fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// A file's passages, each with its place. Together they are its whole text.
-fn passages(path: &Path) -> Result<Vec<(String, String)>> {
+struct Placed {
+    place: String,
+    text: String,
+    /// Its page or paragraphs, in a file whose lines are not the user's own.
+    span: Option<String>,
+}
+
+/// Together they are the file's whole text.
+fn passages(path: &Path) -> Result<Vec<Placed>> {
     if is_stdin(path) {
         let text = text::read(io::stdin()).context("cannot read standard input").map_err(Refusal::of)?;
-        return Ok(vec![("standard input".into(), text)]);
+        return Ok(vec![Placed { place: "standard input".into(), text, span: None }]);
     }
     let documents = documents::read(&[path])?;
     documents::omissions(&documents).iter().for_each(|omission| output::aside(&output::warning_line(omission)));
-    Ok(PassageId::all(&documents).map(|id| (id.label(&documents), id.of(&documents).text.clone())).collect())
+    let placed = |id: PassageId| {
+        let (passage, unit) = (id.of(&documents), documents[0].unit);
+        Placed {
+            place: id.label(&documents),
+            text: passage.text.clone(),
+            span: (unit != Unit::Line).then(|| unit.span(passage.place)),
+        }
+    };
+    Ok(PassageId::all(&documents).map(placed).collect())
 }
 
-fn print(text: &str, findings: &[Finding]) -> Result<()> {
+fn print(passages: &[Placed], text: &str, findings: &[Finding]) -> Result<()> {
+    let grow = |end: &mut usize, passage: &Placed| {
+        *end += passage.text.len();
+        Some(*end)
+    };
+    let passage_ends: Vec<_> = passages.iter().scan(0, grow).collect();
     let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     for group in findings.chunk_by(|a, b| a.kind == b.kind) {
         let heading = match group[0].kind {
@@ -85,7 +106,10 @@ fn print(text: &str, findings: &[Finding]) -> Result<()> {
         for finding in group {
             let start = finding.at.as_ref().map_or(0, |at| at.start);
             let line = line_ends.partition_point(|&end| end < start) + 1;
-            output::line(format!("  line {line}: {}", checks::brief(&finding.text, 300)))?;
+            let span =
+                passages.get(passage_ends.partition_point(|&end| end <= start)).and_then(|found| found.span.clone());
+            let place = span.unwrap_or_else(|| format!("line {line}"));
+            output::line(format!("  {place}: {}", checks::brief(&finding.text, 300)))?;
             if finding.kind != FindingKind::Caveat {
                 output::line(format!("    {}", finding.message))?;
             }

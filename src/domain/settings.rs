@@ -40,6 +40,8 @@ pub struct Earlier {
     pub questions: Vec<String>,
     /// To the last of them.
     pub answer: String,
+    /// They and their documents are known only with their private details masked.
+    pub masked: bool,
 }
 
 /// Everything besides the question that decides a run's calls, so that a record stands alone.

@@ -26,7 +26,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(run: Run) -> Self {
-        let redactor = run.settings.redact.then(|| Redactor::knowing(inputs(&run)));
+        let redactor = run.settings.redact.then(|| Redactor::of(&run));
         Self {
             outlet: Outlet::new(&run, redactor),
             earlier_seconds: run.seconds,
@@ -120,13 +120,4 @@ impl Recorder {
     fn settle(&mut self, status: Status) {
         self.run.status = if status == Status::Complete && self.degraded { Status::Degraded } else { status };
     }
-}
-
-/// All that the user wrote or gave.
-fn inputs(run: &Run) -> impl Iterator<Item = &str> {
-    let settings = &run.settings;
-    let sub_questions = settings.plan.iter().flat_map(|plan| plan.sub_questions.values());
-    let earlier = settings.earlier.iter().flat_map(|earlier| earlier.questions.iter().chain([&earlier.answer]));
-    let passages = settings.documents.iter().flat_map(|document| &document.passages).map(|passage| &passage.text);
-    [&run.question].into_iter().chain(sub_questions).chain(earlier).chain(passages).map(String::as_str)
 }

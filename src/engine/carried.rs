@@ -31,6 +31,11 @@ impl Carried {
         self.prompts().push(Prompt { file, tokens, state, from_this_round: true });
     }
 
+    /// How much of `wanted` is kept.
+    pub fn length(&self, file: usize, wanted: &[LlamaToken]) -> usize {
+        closest(&self.prompts(), file, wanted).map_or(0, |(length, _)| length)
+    }
+
     /// Gives an empty sequence the longest kept start of `wanted`, if that is over `least` tokens.
     pub fn resume(
         &self,
@@ -40,10 +45,7 @@ impl Carried {
         wanted: &[LlamaToken],
         least: usize,
     ) -> Result<()> {
-        let prompts = self.prompts();
-        let own = prompts.iter().filter(|prompt| prompt.file == file);
-        let best = own.map(|prompt| (common_length(&prompt.tokens, wanted), prompt)).max_by_key(|(length, _)| *length);
-        match best.filter(|(length, _)| *length > least) {
+        match closest(&self.prompts(), file, wanted).filter(|(length, _)| *length > least) {
             Some((length, prompt)) if context.restore(place, &prompt.tokens, &prompt.state) => {
                 context.rewind(place, length)
             }
@@ -59,4 +61,9 @@ impl Carried {
     pub fn clear(&self) {
         self.prompts().clear();
     }
+}
+
+fn closest<'a>(prompts: &'a [Prompt], file: usize, wanted: &[LlamaToken]) -> Option<(usize, &'a Prompt)> {
+    let own = prompts.iter().filter(|prompt| prompt.file == file);
+    own.map(|prompt| (common_length(&prompt.tokens, wanted), prompt)).max_by_key(|(length, _)| *length)
 }

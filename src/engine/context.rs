@@ -29,6 +29,10 @@ pub struct Extent {
 }
 
 impl Extent {
+    pub fn at_least(self, tokens: usize) -> Self {
+        Self { tokens: self.tokens.max(tokens), ..self }
+    }
+
     /// With room for guessed tokens.
     pub fn padded_tokens(self) -> usize {
         (self.tokens + WIDEST).next_multiple_of(PADDING)
@@ -128,6 +132,13 @@ impl<'a> Context<'a> {
             self.pass()?;
         }
         Ok(self.logits(row))
+    }
+
+    /// Makes the first sequence hold `text`, reading only what it lacks, and gives the logits after it.
+    pub fn catch_up(&mut self, text: &[LlamaToken], proceed: impl Fn() -> bool) -> Result<&[f32]> {
+        let known = common_length(self.tokens(0), text).min(text.len().saturating_sub(1));
+        self.rewind(0, known)?;
+        self.read(0, &text[known..], proceed)
     }
 
     /// A row that was asked of the last pass.

@@ -35,6 +35,9 @@ impl Costs {
         repeats: usize,
     ) -> Result<Self> {
         let (mut best, mut best_draft) = ([f64::MAX; WIDEST], f64::MAX);
+        if let Some(draft) = &mut draft {
+            draft.catch_up(context.tokens(sequence), || true)?;
+        }
         for _ in 0..repeats {
             for (width, best) in (1..).zip(&mut best) {
                 *best = best.min(time(context, sequence, width)?);

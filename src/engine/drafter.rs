@@ -3,10 +3,7 @@
 use anyhow::Result;
 use llama_cpp_2::token::LlamaToken;
 
-use super::{
-    context::{Context, common_length},
-    sampler::Sampler,
-};
+use super::{context::Context, sampler::Sampler};
 use crate::domain::{Cancel, Sampling};
 
 pub struct Drafter<'a> {
@@ -31,15 +28,11 @@ impl<'a> Drafter<'a> {
 
     /// Reads only what it has not read yet, so a drafter that never pays costs no time.
     pub fn guess(&mut self, text: &[LlamaToken], count: usize, cancel: &Cancel) -> Result<Vec<LlamaToken>> {
-        let known = common_length(self.context.tokens(0), text).min(text.len() - 1);
-        self.context.rewind(0, known)?;
-        let mut guesses = Vec::new();
+        let mut longer = text.to_vec();
         for _ in 0..count {
-            let unread = guesses.last().map_or(&text[known..], std::slice::from_ref);
-            let logits = self.context.read(0, unread, || !cancel.is_set())?;
-            guesses.push(self.sampler.pick(logits, None)?);
+            longer.push(self.sampler.pick(self.context.catch_up(&longer, || !cancel.is_set())?, None)?);
         }
-        Ok(guesses)
+        Ok(longer.split_off(text.len()))
     }
 
     pub fn learn(&mut self, drafted: usize, accepted: usize) {

@@ -55,6 +55,7 @@ impl Footprint {
     pub fn working(&self, extent: Extent) -> u64 {
         // A CPU reads each tensor into a buffer to repack it. That buffer is gone before a context is made.
         let loading = if self.on_gpu { 0 } else { self.shape.largest_tensor_bytes };
+        let extent = extent.at_least(self.shape.least_context);
         let snapshot = self.kv_cache(extent.tokens.min(snapshots::LONGEST));
         let draft = self.draft.as_ref().map_or(0, |draft| draft.working(Extent { sequences: 1, ..extent }));
         loading.max(self.kv_cache(extent.padded_tokens()) + snapshot + self.compute(extent) + PER_CONTEXT) + draft

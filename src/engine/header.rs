@@ -28,12 +28,17 @@ pub struct Shape {
     pub largest_tensor_bytes: u64,
     /// The size of the token embeddings where they double as the output layer, which is then a second copy.
     pub tied_output_bytes: u64,
+    /// LongRoPE rotates keys one way in a short context and another in a long one. Every context is made at least
+    /// this long, so that a call's numbers do not depend on its company.
+    pub least_context: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Header {
     pub shape: Shape,
     pub trained_context: usize,
+    /// Some layers attend only to the latest tokens, and a saved state holds no more of them than that.
+    pub has_sliding_window: bool,
     pub quantization: String,
     pub chat_template: Option<String>,
     pub file_bytes: u64,
@@ -56,9 +61,12 @@ impl Header {
         );
         let architecture = gguf.text("general.architecture").context("it names no architecture")?;
         let tensors: Vec<_> = shards.iter().flat_map(|(shard, _)| shard.tensors()).collect();
+        let trained_context = dimension(gguf, &architecture, "context_length", 1 << 31)?;
+        let window = gguf.integer(&format!("{architecture}.attention.sliding_window")).unwrap_or(0);
         Ok(Self {
+            has_sliding_window: (1..trained_context).contains(&window),
             shape: shape(gguf, &architecture, &tensors)?,
-            trained_context: dimension(gguf, &architecture, "context_length", 1 << 31)? as usize,
+            trained_context: trained_context as usize,
             quantization: quantization(gguf.integer("general.file_type")),
             chat_template: gguf.text("tokenizer.chat_template").filter(|template| !template.trim().is_empty()),
             file_bytes: shards.iter().map(|(_, bytes)| bytes).sum(),
@@ -119,6 +127,10 @@ fn shape(gguf: &Gguf, architecture: &str, tensors: &[Tensor]) -> Result<Shape> {
         vocabulary: tokens.len() as u64,
         tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).sum(),
         largest_tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).max().unwrap_or(0),
+        least_context: match bytes_of("rope_factors_long.weight") {
+            Some(_) => optional("rope.scaling.original_context_length", 1 << 20, 0)? as usize,
+            None => 0,
+        },
         tied_output_bytes: bytes_of("token_embd.weight").filter(|_| bytes_of("output.weight").is_none()).unwrap_or(0),
     })
 }

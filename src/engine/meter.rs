@@ -55,7 +55,7 @@ impl Engine {
             models: models.len(),
         };
         let meter = |entry: &Entry| {
-            let (context, draft, setup) = stage.contexts(entry.file, Extent { sequences: 1, tokens })?;
+            let (context, draft, setup) = stage.contexts(entry.file, Extent { sequences: 1, tokens }, false)?;
             let prose = entry.chat.vocabulary.encode_plain(prose);
             Ok(Meter {
                 context,
@@ -108,10 +108,14 @@ impl Meter<'_> {
     }
 
     /// Measures what wider passes cost at the present depth, and has the engine guess ahead by that.
-    pub fn costs(&mut self, repeats: usize) -> Result<Costs> {
+    /// None for a model that cannot take back a guess.
+    pub fn costs(&mut self, repeats: usize) -> Result<Option<Costs>> {
+        if !self.file.vocabulary.can_rewind() {
+            return Ok(None);
+        }
         let costs = Costs::measure(&mut self.context, 0, self.draft.as_mut(), repeats)?;
         self.file.tuning().learn(self.setup, self.context.tokens(0).len(), costs);
-        Ok(costs)
+        Ok(Some(costs))
     }
 
     fn read(&mut self, tokens: &[LlamaToken]) -> Result<()> {

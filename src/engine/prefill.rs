@@ -52,8 +52,8 @@ impl Batch<'_, '_, '_> {
     fn begin(&mut self, place: usize) -> Result<()> {
         let (context, sequence) = (&mut self.context, &mut self.live[place].sequence);
         let (Start { fixed, shared, .. }, wanted) = (sequence.start, &sequence.unread[..sequence.unread.len() - 1]);
-        if let Some((carried, file)) = self.aids.carried {
-            carried.resume(file, context, place, wanted, fixed.max(shared))?;
+        if let Some((carried, file)) = self.aids.carried.filter(|_| shared == 0) {
+            carried.resume(file, context, place, wanted, fixed)?;
         }
         let mut cached = context.tokens(place).len();
         let fixed = &wanted[..fixed.min(snapshots::LONGEST).min(wanted.len())];
@@ -65,7 +65,12 @@ impl Batch<'_, '_, '_> {
                 cached = fixed.len();
             } else {
                 context.read(place, fixed, || !self.cancel.is_set())?;
-                snapshots.save(fixed, context.state(place));
+                let state = context.state(place);
+                // A sliding window is saved in part, so only what was saved is kept.
+                context.rewind(place, 0)?;
+                if context.restore(place, fixed, &state) {
+                    snapshots.save(fixed, state);
+                }
             }
         }
         sequence.skip(context.tokens(place).len(), cached);

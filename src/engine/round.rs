@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::{
     Engine, Lever, batch,
+    carried::Carried,
     inventory::Inventory,
     loader::Blocked,
     native, prefill,
@@ -17,7 +18,10 @@ use crate::domain::{Call, Cancel, Event, Memory, Request, Sink};
 impl Engine {
     pub(super) fn run_round(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
         let Self { inventory, loader, heat, has_run, ahead, options, .. } = self;
-        let mut waiting = ready(inventory, round, options.levers.has(Lever::Batching), sink);
+        let mut waiting = ready(inventory, round, sink);
+        if options.levers.has(Lever::Batching) {
+            share_starts(inventory, &loader.carried, &mut waiting);
+        }
         while let Some((_, first)) = waiting.first().filter(|_| !cancel.is_set()) {
             if std::mem::take(has_run) {
                 heat.rest(&first.call.key, cancel, sink);
@@ -64,7 +68,7 @@ impl Engine {
 }
 
 /// Tokenises each request and sizes its context. One that cannot be made is reported at once.
-fn ready<'a>(inventory: &'a Inventory, round: &[Request], sharing: bool, sink: Sink<'_>) -> Vec<(Need, Sequence<'a>)> {
+fn ready<'a>(inventory: &'a Inventory, round: &[Request], sink: Sink<'_>) -> Vec<(Need, Sequence<'a>)> {
     let mut waiting = Vec::new();
     for request in round {
         match inventory.entry(&request.model).and_then(|entry| Ok((entry, inventory.sequence(request)?))) {
@@ -76,22 +80,23 @@ fn ready<'a>(inventory: &'a Inventory, round: &[Request], sharing: bool, sink: S
             Err(error) => sink(Event::Finished(Box::new(inventory.call(request).failed(&error)))),
         }
     }
-    if sharing {
-        share_starts(inventory, &mut waiting);
-    }
     waiting
 }
 
 /// Sorts each file's prompts, so that whatever one shares with any earlier one, it shares with its neighbour.
-fn share_starts(inventory: &Inventory, waiting: &mut [(Need, Sequence<'_>)]) {
+fn share_starts(inventory: &Inventory, carried: &Carried, waiting: &mut [(Need, Sequence<'_>)]) {
     let files: IndexSet<_> = waiting.iter().map(|(need, _)| need.file).collect();
     waiting.sort_by_cached_key(|(need, sequence)| (files.get_index_of(&need.file), sequence.unread.clone()));
     for index in 0..waiting.len() {
         let (earlier, [(need, sequence), ..]) = waiting.split_at_mut(index) else { continue };
-        if inventory.files[need.file].vocabulary.can_rewind() {
-            let before = earlier.last().filter(|(other, _)| other.file == need.file);
-            need.shared = before.map_or(0, |(_, before)| prefill::shared_length(before, sequence));
-            need.carried = if sequence.start.continued { sequence.unread.len() } else { 0 };
+        let file = &inventory.files[need.file];
+        sequence.start.continued &= file.vocabulary.can_rewind() && !file.header.has_sliding_window;
+        need.carried = if sequence.start.continued { sequence.unread.len() } else { 0 };
+        let before = earlier.last().filter(|(other, _)| other.file == need.file && file.vocabulary.can_rewind());
+        let shared = before.map_or(0, |(_, before)| prefill::shared_length(before, sequence));
+        // A carried prompt comes back whole, in cells of its own.
+        if shared >= carried.length(need.file, &sequence.unread) {
+            need.shared = shared;
             sequence.start.shared = need.shared;
         }
     }

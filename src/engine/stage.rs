@@ -45,9 +45,9 @@ impl<'a> Stage<'a> {
         let ((sender, events), halt) = (mpsc::channel(), &Cancel::default());
         std::thread::scope(|scope| {
             for (group, sequences) in step.groups.iter().zip(batches) {
-                let sender = sender.clone();
+                let (sender, continued) = (sender.clone(), sequences.iter().any(|sequence| sequence.start.continued));
                 scope.spawn(move || {
-                    batch::run(self.equip(group), sequences, halt, &mut |event| drop(sender.send(event)))
+                    batch::run(self.equip(group, continued), sequences, halt, &mut |event| drop(sender.send(event)))
                 });
             }
             if let Some(next) = next.filter(|_| self.levers.has(Lever::Prefetch)) {
@@ -61,15 +61,22 @@ impl<'a> Stage<'a> {
     }
 
     /// A model's context, its draft's if it has one, and their setup.
-    pub fn contexts(&self, file: usize, extent: Extent) -> Result<(Context<'a>, Option<Context<'a>>, Setup)> {
+    /// A prompt that is `continued` must be cached as the batch that continues it will want.
+    pub fn contexts(
+        &self,
+        file: usize,
+        extent: Extent,
+        continued: bool,
+    ) -> Result<(Context<'a>, Option<Context<'a>>, Setup)> {
         #[cfg(own_kernels)]
         super::kernels::enable(self.levers.has(Lever::Kernels));
         let (alone, weights) =
             (super::setup(&self.inventory.files[file], &self.loader.hardware, self.levers), self.loader.weights(file));
+        let extent = extent.at_least(self.inventory.files[file].header.shape.least_context);
         let setup = Setup {
             threads: (alone.threads / self.models).max(1),
             // Without it each sequence pays for attention over all the others.
-            flash_attention: alone.flash_attention || extent.sequences > 1,
+            flash_attention: alone.flash_attention || extent.sequences > 1 || continued,
             ..alone
         };
         let draft =
@@ -77,9 +84,9 @@ impl<'a> Stage<'a> {
         Ok((Context::new(&weights.model, extent, setup)?, weights.draft.as_ref().map(draft).transpose()?, setup))
     }
 
-    fn equip(&self, group: &Group) -> Result<(Context<'a>, Aids<'a>)> {
+    fn equip(&self, group: &Group, continued: bool) -> Result<(Context<'a>, Aids<'a>)> {
         let ((context, draft, setup), file) =
-            (self.contexts(group.file, group.extent)?, &self.inventory.files[group.file]);
+            (self.contexts(group.file, group.extent, continued)?, &self.inventory.files[group.file]);
         let rewinding = |lever| self.levers.has(lever) && file.vocabulary.can_rewind();
         let aids = Aids {
             snapshots: (self.levers.has(Lever::Snapshots))

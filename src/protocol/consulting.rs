@@ -20,6 +20,8 @@ pub struct Brief<'a> {
     pub points: &'a [String],
     /// Figures of the question that no sub-question has.
     pub facts: Vec<String>,
+    /// The same, from the questions that this one follows up.
+    pub earlier_facts: Vec<String>,
     pub passages: BTreeSet<PassageId>,
     pub recency: bool,
 }
@@ -57,8 +59,9 @@ impl Deliberation<'_> {
             );
         }
         parts.push(brief.sub_question.trim().into());
-        if !brief.facts.is_empty() {
-            parts.push(format!("Further facts:\n- {}", brief.facts.join("\n- ")));
+        let earlier = "Given earlier, and overridden by anything above that differs";
+        for (label, facts) in [("Further facts", &brief.facts), (earlier, &brief.earlier_facts)] {
+            parts.extend((!facts.is_empty()).then(|| format!("{label}:\n- {}", facts.join("\n- "))));
         }
         if brief.recency {
             let cutoff =

@@ -12,7 +12,7 @@ use super::{
     writing::LEAD,
 };
 use crate::{
-    checks::{self, Facts, Route},
+    checks::{self, Route},
     domain::{Demand, Phase, Plan, Seat, Weight},
     refuse,
 };
@@ -65,25 +65,36 @@ impl<'a> Deliberation<'a> {
             description: &seat.description,
             sub_question: &plan.sub_questions[&seat.name],
         };
-        let earlier = self.run.settings.earlier.iter().flat_map(|earlier| &earlier.questions);
-        let questions: Vec<_> = [&self.run.question].into_iter().chain(earlier).map(String::as_str).collect();
-        let Facts { lines, left_out } =
-            checks::facts(&questions.join("\n\n"), &seats.iter().map(route).collect::<Vec<_>>());
+        let routes: Vec<_> = seats.iter().map(route).collect();
+        let earlier = self.run.settings.earlier.as_ref().map(|earlier| earlier.questions.join("\n\n"));
+        let [facts, earlier] =
+            [&self.run.question, &earlier.unwrap_or_default()].map(|text| checks::facts(text, &routes));
+        let left_out = facts.left_out + earlier.left_out;
         if left_out > 0 {
             self.warn(
                 Weight::Marked,
                 format!("{left_out} of the question's figures reached only the Lead. Give long material with -f."),
             );
         }
-        let brief = |((seat, facts), passages): ((&&'p Seat, _), _)| Brief {
+        let brief = |((seat, (facts, earlier_facts)), passages): ((&&'p Seat, _), _)| Brief {
             seat,
             sub_question: &plan.sub_questions[&seat.name],
             points: plan.points.get(&seat.name).filter(|_| self.run.settings.fast).map_or(&[], Vec::as_slice),
             facts,
+            earlier_facts,
             passages,
             recency: plan.requires_recency_disclosure,
         };
-        Ok(seats.iter().zip(lines).zip(self.choose_passages(seats, plan)?).map(brief).collect())
+        let passages = self.choose_passages(seats, plan)?;
+        for (seat, _) in seats.iter().zip(&passages).filter(|(_, chosen)| chosen.is_empty()) {
+            if !self.run.settings.documents.is_empty() {
+                self.warn(
+                    Weight::Missing,
+                    format!("The {} seat had no room for any passage of the documents.", seat.name),
+                );
+            }
+        }
+        Ok(seats.iter().zip(facts.lines.into_iter().zip(earlier.lines)).zip(passages).map(brief).collect())
     }
 
     /// Until there is a plan, assumes that every seat is routed and asked at the greatest length.
@@ -110,6 +121,7 @@ impl<'a> Deliberation<'a> {
                 sub_question: asked.unwrap_or_default(),
                 points: &[],
                 facts: Vec::new(),
+                earlier_facts: Vec::new(),
                 passages: BTreeSet::new(),
                 recency: true,
             };
@@ -132,6 +144,10 @@ impl<'a> Deliberation<'a> {
             model: settings.lead.model.clone(),
             tokens: shares.total,
         }]);
+        // A plan may route to nobody, and the Lead then reads the documents whole.
+        if given.is_none() && settings.routes.is_none() && !settings.documents.is_empty() {
+            rounds.extend(self.forecast_alone(Phase::Direct)?);
+        }
         Ok(rounds)
     }
 }

@@ -23,7 +23,7 @@ impl<'a> Deliberation<'a> {
     fn lone_reading(&self, phase: Phase) -> Result<Reading<'a>> {
         let (reader, request) = (&self.run.settings.lead, self.lone_request(phase)?);
         let room = self.room_after(&reader.model, &request.messages, 0)?.saturating_sub(limits::QUESTION_TAGS);
-        Ok(Reading { reader, budget: room - request.max_tokens.min(room / 2) })
+        Ok(Reading { reader, council: None, budget: room - request.max_tokens.min(room / 2) })
     }
 
     pub(super) fn answer_alone(&mut self, phase: Phase) -> Result<Next> {

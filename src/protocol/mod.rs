@@ -188,11 +188,15 @@ pub fn forecast(run: &Run, sizer: &dyn Sizer) -> Result<Vec<Vec<Demand>>> {
 
 pub fn standing(run: &Run, sizer: &dyn Sizer) -> Result<Standing> {
     let mut deliberation = Deliberation::new(run, sizer);
+    if run.settings.earlier.as_ref().is_some_and(|earlier| earlier.masked) {
+        deliberation
+            .warn(Weight::Marked, "The earlier run was redacted, so the models see its text with the masks.".into());
+    }
     let next = deliberation.next(run.mode)?;
     let Deliberation { triage, plan, review, warnings, seen, mut notes, .. } = deliberation;
     let documents = &run.settings.documents;
     let unseen = documents::describe(documents, PassageId::all(documents).filter(|id| !seen.contains(id)));
-    notes.extend((!unseen.is_empty()).then(|| format!("No model saw {unseen}.")));
+    notes.extend((!unseen.is_empty()).then(|| format!("Not seen by any model: {unseen}.")));
     notes.extend(documents::omissions(documents));
     Ok(Standing { triage, plan, review, warnings, notes, next })
 }

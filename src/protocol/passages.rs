@@ -16,6 +16,8 @@ const MOST_TOKENS: usize = 1500;
 const QUESTION_WEIGHT: f32 = 0.5;
 /// The most that a passage's tags and label take.
 const WRAPPER: usize = 64;
+/// No token is shorter than a byte, but the count for a server is a cautious estimate.
+const MOST_PER_BYTE: usize = 2;
 
 impl Deliberation<'_> {
     pub(super) fn quoted_passage(&self, id: PassageId) -> String {
@@ -36,9 +38,8 @@ impl Deliberation<'_> {
             let used = self.sizer.count(model, &Message::pair(prompt, user))?;
             anyhow::Ok(self.sizer.room(model)?.saturating_sub(used + 2 * limits::SHORTEST))
         };
-        // No token is shorter than a byte.
-        let all = PassageId::all(documents).map(|id| id.of(documents));
-        let mut budget = MOST_TOKENS.min(all.map(|passage| passage.text.len() + passage.heading.len() + WRAPPER).sum());
+        let texts = PassageId::all(documents).map(|id| id.of(documents).text.len() + id.of(documents).heading.len());
+        let mut budget = MOST_TOKENS.min(texts.map(|bytes| MOST_PER_BYTE * bytes + WRAPPER).sum());
         let lead = free(&settings.lead.model, &settings.prompts.synthesis, &self.asked().join("\n\n"))?;
         for seat in seats {
             budget = budget.min(lead / 3 / seats.len()).min(free(&seat.speaker.model, &seat.prompt, "")? / 2);
@@ -69,7 +70,8 @@ impl Deliberation<'_> {
             for (id, _) in ranked {
                 let text = self.quoted_passage(id);
                 spent += self.tokens(&seat.speaker.model, &text)?.max(self.tokens(&settings.lead.model, &text)?);
-                if spent > budget {
+                // A passage of figures is dear, and the best one may go over.
+                if spent > if chosen.is_empty() { budget * 7 / 4 } else { budget } {
                     break;
                 }
                 chosen.insert(id);

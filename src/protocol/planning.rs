@@ -9,6 +9,7 @@ use super::{
     writing::{LEAD, key, literal, part_key, quoted},
 };
 use crate::{
+    checks::redaction::Redactor,
     documents,
     domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text},
 };
@@ -91,7 +92,13 @@ impl Deliberation<'_> {
         let (settings, mut parts) = (&self.run.settings, Vec::new());
         if !settings.documents.is_empty() {
             let most = LONGEST_OUTLINE.min(self.sizer.room(&settings.lead.model)? / 3);
-            parts.push(quoted("documents", &[], &documents::outline(&settings.documents, most)));
+            // An outline cuts lines short, and half of a private number could not be masked afterwards.
+            let masked = settings.redact.then(|| Redactor::of(self.run).mask_all(&settings.documents));
+            parts.push(quoted(
+                "documents",
+                &[],
+                &documents::outline(masked.as_ref().unwrap_or(&settings.documents), most),
+            ));
             parts.push(
                 "That is an outline of the user's documents. Each specialist will be given the passages that match \
                  their sub-question, so use the words that those passages would hold."

@@ -1,13 +1,13 @@
 //! Gives a model the whole of the user's documents: as they are if they fit, and otherwise as notes on every part.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use anyhow::Result;
 
 use super::{Deliberation, Next, limits::RETOKENISED, writing::quoted};
 use crate::{
     documents,
-    domain::{Demand, Message, PassageId, Phase, Request, Speaker, Weight},
+    domain::{Council, Demand, Message, PassageId, Phase, Request, Speaker, Weight},
     refuse,
 };
 
@@ -25,6 +25,8 @@ const WRAPPER: usize = 48;
 pub struct Reading<'a> {
     pub reader: &'a Speaker,
     pub budget: usize,
+    /// Those who will be given it, whose tokenizers may differ. The highest count stands.
+    pub council: Option<&'a Council>,
 }
 
 /// A passage or notes, ready to be quoted.
@@ -39,7 +41,7 @@ impl Deliberation<'_> {
     /// Sets the `material` of the calls that follow, or gives the round that must come first.
     pub(super) fn read_documents(&mut self, reading: Reading<'_>) -> Result<Option<Next>> {
         let ids: Vec<_> = PassageId::all(&self.run.settings.documents).collect();
-        let mut blocks = self.passage_blocks(&reading.reader.model)?;
+        let mut blocks = self.passage_blocks(reading)?;
         self.seen.extend(&ids);
         for level in 1.. {
             if total(&blocks) <= reading.budget {
@@ -63,7 +65,7 @@ impl Deliberation<'_> {
                 match call.usable() {
                     Ok(notes) => {
                         self.note_cuts("The reader's", call);
-                        blocks.push(self.block(&reading.reader.model, "notes", &place, notes, passages)?);
+                        blocks.push(self.block(reading, quoted("notes", &[("on", &place)], notes), passages)?);
                     }
                     Err(cause) => {
                         self.warn(
@@ -84,7 +86,7 @@ impl Deliberation<'_> {
 
     /// The rounds of reading ahead. Sets `material` to text of the most that they can leave.
     pub(super) fn forecast_reading(&mut self, reading: Reading<'_>) -> Result<Vec<Vec<Demand>>> {
-        let (blocks, mut rounds) = (self.passage_blocks(&reading.reader.model)?, Vec::new());
+        let (blocks, mut rounds) = (self.passage_blocks(reading)?, Vec::new());
         if total(&blocks) > reading.budget {
             let parts = self.part_requests(reading, &blocks, 1)?;
             rounds.push(parts.iter().map(|(request, _)| self.demand(request)).collect::<Result<_>>()?);
@@ -94,17 +96,16 @@ impl Deliberation<'_> {
         Ok(rounds)
     }
 
-    fn passage_blocks(&self, model: &str) -> Result<Vec<Block>> {
-        let block = |(index, id)| {
-            let text = self.quoted_passage(id);
-            Ok(Block { tokens: self.tokens(model, &text)?, text, passages: index..index + 1 })
-        };
+    fn passage_blocks(&self, reading: Reading<'_>) -> Result<Vec<Block>> {
+        let block = |(index, id)| self.block(reading, self.quoted_passage(id), index..index + 1);
         PassageId::all(&self.run.settings.documents).enumerate().map(block).collect()
     }
 
-    fn block(&self, model: &str, tag: &str, place: &str, text: &str, passages: Range<usize>) -> Result<Block> {
-        let text = quoted(tag, &[("on", place)], text);
-        Ok(Block { tokens: self.tokens(model, &text)?, text, passages })
+    fn block(&self, reading: Reading<'_>, text: String, passages: Range<usize>) -> Result<Block> {
+        let members = reading.council.iter().flat_map(|council| &council.members).map(|member| &member.speaker);
+        let models: BTreeSet<_> = members.chain([reading.reader]).map(|speaker| &speaker.model).collect();
+        let tokens = models.into_iter().try_fold(0, |most, model| anyhow::Ok(self.tokens(model, &text)?.max(most)))?;
+        Ok(Block { text, tokens, passages })
     }
 
     /// A call for each part of `blocks`, with the passages that it covers.
@@ -114,7 +115,7 @@ impl Deliberation<'_> {
         blocks: &[Block],
         level: usize,
     ) -> Result<Vec<(Request, Range<usize>)>> {
-        let Reading { reader, budget } = reading;
+        let Reading { reader, budget, .. } = reading;
         let messages = |part: &[Block], limit: usize| {
             let texts = part.iter().map(|block| block.text.clone()).chain(self.asked());
             let length = format!("Write at most {} words.", limit / 2);

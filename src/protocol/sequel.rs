@@ -2,9 +2,12 @@
 
 use anyhow::Result;
 
-use super::{review::CHAIRMAN, writing::LEAD};
+use super::{
+    review::{self, CHAIRMAN},
+    writing::LEAD,
+};
 use crate::{
-    domain::{Call, Earlier, Mode, Phase, Run, Settings, Status, Stop, text},
+    domain::{Call, Document, Earlier, Mode, Phase, Run, Settings, Status, Stop, text},
     refuse,
 };
 
@@ -18,8 +21,12 @@ pub fn resume(run: Run) -> Result<Run> {
     }
     ensure_readable(&run)?;
     // A reply can be whole and still be what failed the run.
-    let last = if run.settings.plan_only { Phase::Plan } else { Phase::Chair };
-    let is_sound = |call: &Call| call.usable().is_ok() && !(run.status == Status::Failed && call.phase == last);
+    let failed_it = |call: &Call| match call.phase {
+        Phase::Plan => run.settings.plan_only,
+        Phase::Answer => !review::is_readable(call),
+        phase => phase == Phase::Chair,
+    };
+    let is_sound = |call: &Call| call.usable().is_ok() && !(run.status == Status::Failed && failed_it(call));
     let reached = run.calls.iter().filter(|call| is_sound(call)).map(|call| call.phase.order()).max();
     let reopen = |call: &Call| match is_sound(call) || Some(call.phase.order()) < reached {
         true => call.clone(),
@@ -70,11 +77,18 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
     let Some(answer) = earlier.answer else { refuse!("run {} has no answer to follow up", earlier.id) };
     let mut questions = earlier.settings.earlier.map(|before| before.questions).unwrap_or_default();
     questions.push(earlier.question);
-    settings.earlier = Some(Earlier { questions, answer });
+    settings.earlier = Some(Earlier { questions, answer, masked: earlier.settings.redact });
     settings.redact |= earlier.settings.redact;
-    // A file that is given again takes the place of its older text.
     let mut documents = earlier.settings.documents;
-    documents.retain(|old| settings.documents.iter().all(|new| new.name != old.name));
+    documents.retain(|old| !settings.documents.contains(old));
+    // Another file of the same name, or a new version, is a document of its own.
+    for index in 0..documents.len() {
+        let is_taken =
+            |name: &str, older: &[Document]| settings.documents.iter().chain(older).any(|other| other.name == name);
+        while is_taken(&documents[index].name, &documents[..index]) {
+            documents[index].name += " (earlier)";
+        }
+    }
     settings.documents.splice(..0, documents);
     Ok(Run { ancestors: [earlier.ancestors, vec![earlier.id]].concat(), ..Run::new(mode, question, settings) })
 }

@@ -44,7 +44,7 @@ pub fn literal(text: &str) -> String {
 impl<'a> Deliberation<'a> {
     /// The user's question, after those that it follows up.
     pub(super) fn asked(&self) -> Vec<String> {
-        let earlier = self.run.settings.earlier.iter().flat_map(|Earlier { questions, answer }| {
+        let earlier = self.run.settings.earlier.iter().flat_map(|Earlier { questions, answer, .. }| {
             let questions = questions.iter().map(|question| quoted("earlier-question", &[], question));
             questions.chain([quoted("earlier-answer", &[], answer)])
         });
@@ -61,8 +61,10 @@ impl<'a> Deliberation<'a> {
 
     /// The call for each request, or else the round of those that are still to be made.
     pub(super) fn calls(&self, requests: impl IntoIterator<Item = Request>) -> Result<Vec<&'a Call>, Next> {
-        let (made, unmade): (Vec<_>, Vec<_>) =
-            requests.into_iter().partition(|request| self.run.finished(&request.key).is_some());
+        // What a part of the documents holds can change when a run is resumed, and then old notes are no use.
+        let serves = |call: &Call, request: &Request| call.phase != Phase::Read || call.messages == request.messages;
+        let is_made = |request: &Request| self.run.finished(&request.key).is_some_and(|call| serves(call, request));
+        let (made, unmade): (Vec<_>, Vec<_>) = requests.into_iter().partition(is_made);
         if unmade.is_empty() {
             Ok(made.iter().filter_map(|request| self.run.finished(&request.key)).collect())
         } else {

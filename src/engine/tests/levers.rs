@@ -167,6 +167,16 @@ fn a_continued_prompt_is_not_read_again_in_the_next_round_and_is_then_dropped() 
 }
 
 #[test]
+fn several_continued_prompts_with_a_long_common_start_fit_one_batch() {
+    let (toy, document) = (Toy::new(), "abcd dcba ".repeat(60));
+    let asked = |seed, question, end: &str| request(seed, SYSTEM, &format!("{document}Question {question}, {end}"));
+    let mut engine = toy.engine(&[]);
+    run(&mut engine, &[0, 1, 2].map(|question| Request { continued: true, ..asked(question, question, "outline") }));
+    let parts: Vec<_> = (0..6).map(|seed| asked(seed, seed / 2, &format!("part {seed}"))).collect();
+    assert_nearly_all_alike(&run(&mut engine, &parts), &run(&mut toy.plain(), &parts));
+}
+
+#[test]
 fn a_withdrawn_call_stops_and_its_batch_goes_on() {
     let (toy, round) = (Toy::new(), round());
     round[0].withdrawn.set();

@@ -141,6 +141,11 @@ impl<'a> Deliberation<'a> {
     }
 }
 
+/// Whether a member's reply is in the form of an answer.
+pub fn is_readable(call: &Call) -> bool {
+    forms::read_answer(&call.seat, call.output.clone()).is_ok()
+}
+
 fn blinded(call: &Call, blindfold: &Blindfold) -> Result<String> {
     call.usable().map(|text| blindfold.apply(text))
 }

@@ -122,9 +122,9 @@ impl<'a> Deliberation<'a> {
         for reader in Self::readers(panel).iter().flatten() {
             let room = self.room_after(reader.model, &self.review_messages(reader.prompt, []), reader.load(least))?;
             let spare = room.saturating_sub(reader.load(wanted)).max((room - reader.load(least)) * 2 / 3);
-            budget = budget.min((spare as f64 / RETOKENISED) as usize);
+            budget = budget.min(spare);
         }
-        Ok(Reading { reader: &panel.council.chairman, budget })
+        Ok(Reading { reader: &panel.council.chairman, council: Some(panel.council), budget })
     }
 
     /// The wanted limits, lowered together until every call fits its model.
