@@ -16,7 +16,7 @@ fn user() -> User {
 fn findings_are_printed_with_their_lines_and_errors_first() {
     let outcome = user()
         .run("check memo.md --source terms.txt")
-        .expect(0, &["a year is $252,000", "Found in terms.txt, line 3."]);
+        .expect(0, &["a year is $252,000", "Found in terms.txt, lines 1–3."]);
     assert!(
         outcome.stdout.starts_with("Wrong figures (1)\n  line 3: $30 × 700 members = $21,000 a year\n"),
         "{}",
