@@ -8,6 +8,7 @@ mod bench;
 mod cases;
 mod check;
 mod compare;
+mod completions;
 mod conduct;
 mod doctor;
 mod explain;
@@ -79,6 +80,8 @@ enum Command {
     Cases(cases::Cases),
     /// Print the system prompts
     Prompts(prompts::Prompts),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 #[derive(Args)]
@@ -148,6 +151,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Runs(runs) => runs.run(&invocation),
         Command::Metrics => metrics::run(&invocation),
         Command::Cases(cases) => cases.run(&invocation),
+        Command::Completions(completions) => completions.run(),
         Command::Prompts(prompts) => prompts.run(&invocation),
     }
 }

@@ -98,3 +98,10 @@ fn records_of_every_format_open_whole_and_a_damaged_one_hides_no_other() {
     user.write("runs/future.json", "{\"format\": 99}");
     user.run("runs list").expect(0, &["experts", "auto", "cannot open", "torn.json", "a newer council wrote it"]);
 }
+
+#[test]
+fn the_completion_script_is_valid_and_knows_the_options() {
+    let user = User::new();
+    user.write("council.bash", user.run("completions bash").expect(0, &["--follow-up", "fetch-models"]).stdout);
+    assert!(std::process::Command::new("bash").arg(user.path("council.bash")).status().unwrap().success());
+}

@@ -1,0 +1,20 @@
+use anyhow::Result;
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, Exit, output};
+
+#[derive(Args)]
+#[command(after_help = "Example, in ~/.zshrc after compinit:\n  source <(council completions zsh)")]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Exit> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "council", &mut script);
+        output::stream(&String::from_utf8(script)?)?;
+        Ok(Exit::Complete)
+    }
+}
