@@ -111,6 +111,10 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
     };
     let named = |(name, case): (String, Case)| {
         ensure!(!case.question.trim().is_empty(), "the question of `{name}` is empty");
+        ensure!(
+            case.key.iter().all(Key::is_readable),
+            "no answer could match the key of `{name}`; give a number that is not negative, or choices of one word each"
+        );
         Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })
     };
     cases.into_iter().map(named).collect()
@@ -119,6 +123,15 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_that_no_answer_could_match_is_refused() {
+        for key in ["{ number = -5 }", "{ right = 'break clause', wrong = [] }", "{ right = 'yes', wrong = ['GLP-1'] }"]
+        {
+            let fault = parse(Path::new("a.toml"), &format!("question = 'Why?'\nkey = {key}")).unwrap_err();
+            assert!(fault.to_string().contains("no answer could match"), "{key}");
+        }
+    }
 
     fn folder(files: &[(&str, &str)]) -> Result<(Vec<Case>, Vec<String>)> {
         let folder = tempfile::tempdir()?;

@@ -67,8 +67,8 @@ impl Report {
             refuse!("--cabinet and --council narrow saved runs; a sweep is reported whole");
         }
         let of_runs = self.all || narrowed || !self.run.is_empty();
-        if self.sweep.is_some() || !(of_runs || sweeps.ids()?.is_empty()) {
-            let id = sweeps.resolve(self.sweep.as_deref().unwrap_or("last"))?;
+        let usual = sweeps.newest_with_runs()?.filter(|_| !of_runs);
+        if let Some(id) = self.sweep.as_ref().map(|given| sweeps.resolve(given)).transpose()?.or(usual) {
             return Ok(Comparison::of_sweep(sweeps.load(&id)?, home));
         }
         let given = self.run.iter().map(|id| store.resolve(id.trim())).collect::<Result<IndexSet<_>>>()?;

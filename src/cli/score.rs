@@ -48,7 +48,8 @@ impl Score {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (home, json) = (&invocation.home, invocation.common.json);
         let (sweeps, marks) = (Sweeps::new(home), Marks::new(home));
-        let sweep = sweeps.load(&sweeps.resolve(&self.sweep)?)?;
+        let usual = sweeps.newest_with_runs()?.filter(|_| self.sweep == "last");
+        let sweep = sweeps.load(&sweeps.resolve(usual.as_ref().unwrap_or(&self.sweep))?)?;
         let comparison = Comparison::of_sweep(sweep.clone(), home);
         // A fault names a run, but only one that is not offered.
         comparison.faults.iter().for_each(sweeps::warn);

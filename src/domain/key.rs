@@ -19,6 +19,12 @@ impl Key {
         }
     }
 
+    /// Whether an answer that is just the right one would be read as right, and each wrong one as itself.
+    pub fn is_readable(&self) -> bool {
+        let wrong = if let Self::Choice { wrong, .. } = self { &wrong[..] } else { &[] };
+        [&self.right()].into_iter().chain(wrong).all(|answer| self.read("", answer).as_ref() == Some(answer))
+    }
+
     /// What `text` concludes, so that two texts which say the same thing read the same. None if it does not say.
     /// The rule is the same for a one-line conclusion and a long answer; docs/metrics.md spells it out.
     pub fn read(&self, question: &str, text: &str) -> Option<String> {

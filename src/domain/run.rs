@@ -137,6 +137,9 @@ pub struct Run {
     pub calls: Vec<Call>,
     /// Wall-clock time so far.
     pub seconds: f64,
+    /// That is not the time of one whole question, since it was one of a batch or a redo.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untimed: bool,
     pub memory: Memory,
     pub loads: Vec<Load>,
     pub pauses: Vec<Pause>,
@@ -167,6 +170,7 @@ impl Run {
             notes: Vec::new(),
             calls: Vec::new(),
             seconds: 0.0,
+            untimed: false,
             memory: Memory::default(),
             loads: Vec::new(),
             pauses: Vec::new(),

@@ -65,6 +65,7 @@ fn masked(event: Event, redactor: &Redactor) -> Event {
     match event {
         Event::Planned(plan) => Event::Planned(redactor.mask_all(&plan)),
         Event::Warned(warning) => Event::Warned(Warning { text: redactor.mask(&warning.text), ..warning }),
+        Event::Noted(note) => Event::Noted(redactor.mask(&note)),
         // A fragment cannot be judged alone.
         Event::Wrote { key, tokens, reasoning, .. } => Event::Wrote { key, text: String::new(), tokens, reasoning },
         Event::Finished(call) => Event::Finished(redactor.mask_all(&call)),

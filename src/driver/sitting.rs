@@ -30,7 +30,11 @@ enum Turn {
 
 impl<'a> Sitting<'a> {
     pub fn new(runs: Vec<(Run, Cancel)>, sink: &'a mut dyn FnMut(usize, Event)) -> Self {
-        let entries = runs.into_iter().map(|(run, cancel)| Entry::Open(Box::new(Recorder::new(run)), cancel)).collect();
+        let shared = runs.len() > 1;
+        let open = |(run, cancel): (Run, _)| {
+            Entry::Open(Box::new(Recorder::new(Run { untimed: run.untimed || shared, ..run })), cancel)
+        };
+        let entries = runs.into_iter().map(open).collect();
         Self { entries, owners: HashMap::new(), sink }
     }
 

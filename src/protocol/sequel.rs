@@ -33,13 +33,14 @@ pub fn resume(run: Run) -> Result<Run> {
         false => Call { stop: Stop::Cancelled, ..call.clone() },
     };
     let calls = run.calls.iter().map(reopen).collect();
-    let Run { id, created, case, ancestors, seconds, memory, loads, pauses, .. } = run;
+    let Run { id, created, case, ancestors, seconds, untimed, memory, loads, pauses, .. } = run;
     let fresh = Run::new(run.mode, &run.question, run.settings);
-    Ok(Run { id, created, case, ancestors, calls, seconds, memory, loads, pauses, ..fresh })
+    Ok(Run { id, created, case, ancestors, calls, seconds, untimed, memory, loads, pauses, ..fresh })
 }
 
 /// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
-/// answer or the chairman. It has a new seed, or the seat would only repeat itself.
+/// answer or the chairman. It has a new seed, or the seat would only repeat itself. It is no longer a
+/// trial of a case, since a note may give the answer away.
 pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> {
     ensure_readable(&run)?;
     let speaks = |call: &&Call| call.phase.speaks();
@@ -65,7 +66,7 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> 
         }
     }
     Ok(Run {
-        case: run.case,
+        untimed: true,
         ancestors: [run.ancestors, vec![run.id]].concat(),
         calls,
         ..Run::new(run.mode, &run.question, settings)

@@ -122,6 +122,14 @@ fn link(model: &Model, address: &Address, reach: Reach, limits: Limits) -> Resul
     if !reach.includes(address) {
         refuse!("model {name} runs at {address}, which is off this machine. To send text there, pass --allow-remote");
     }
+    let paid = env::var("ANTHROPIC_BASE_URL").ok().and_then(|given| Address::parse(given.trim()).ok());
+    let is_paid = paid.is_some_and(|paid| paid.url("").origin() == address.url("").origin());
+    if is_paid || model.api_key_env.as_deref() == Some("ANTHROPIC_API_KEY") {
+        refuse!(
+            "model {name} uses ANTHROPIC_BASE_URL's server or ANTHROPIC_API_KEY, which are only for `council bench \
+             compare`, under its spending cap"
+        );
+    }
     let key = match &model.api_key_env {
         None => None,
         Some(variable) => match env::var(variable).unwrap_or_default().trim() {

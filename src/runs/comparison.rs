@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::{Contender, Figures, Gist, Mark, Marks, Store, Sweep, Sweeps};
 use crate::{
-    cabinet::{Case, Home},
-    domain::Run,
+    cabinet::{Case, Home, digest},
+    domain::{Run, text},
 };
 
 #[derive(Default)]
@@ -49,7 +49,8 @@ impl Comparison {
         Self { sweep: Some(sweep), ..comparison }
     }
 
-    /// Those of these runs that `wanted` accepts. Runs of the same question share a case.
+    /// Those of these runs that `wanted` accepts. Runs of the same question, on the same documents and after the
+    /// same answer, share a case.
     pub fn of_runs(ids: &[String], wanted: impl Fn(&Gist) -> bool, home: &Home) -> Result<Self> {
         let (store, marks, known) = (Store::new(home), Marks::new(home), Self::known_cases(home)?);
         let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
@@ -61,9 +62,15 @@ impl Comparison {
                 let council = council.map(|council| format!(" ({})", council.name)).unwrap_or_default();
                 let contender = Contender::new(&format!("{mode}:{}{council}", settings.cabinet), mode, settings);
                 let case = Case::asked(&known, run.case.as_deref(), &run.question).cloned();
-                let case = case.unwrap_or_else(|| Case { question: run.question.clone(), ..Case::default() });
-                let (mode_key, case_key) =
-                    ((contender.name.clone(), contender.about.clone()), (case.id.clone(), run.question.clone()));
+                let case = case.unwrap_or_else(|| {
+                    let files = text::list(settings.documents.iter().map(|document| &document.name));
+                    let title = (!files.is_empty()).then(|| format!("{files}: {}", run.question));
+                    Case { title, question: run.question.clone(), ..Case::default() }
+                });
+                let (mode_key, case_key) = (
+                    (contender.name.clone(), contender.about.clone()),
+                    (case.id.clone(), digest::key(&(&run.question, &settings.documents, &settings.earlier))),
+                );
                 let mode = *modes.entry(mode_key).or_insert_with(|| place(&mut comparison.modes, contender));
                 let case = *cases.entry(case_key).or_insert_with(|| place(&mut comparison.cases, case));
                 Entry { run, mode, case, repeat: 0, marks: Vec::new() }

@@ -23,6 +23,8 @@ pub struct Gist {
     pub(super) findings: Vec<Finding>,
     pub(super) calls: Vec<Call>,
     pub(super) seconds: f64,
+    #[serde(default)]
+    pub(super) untimed: bool,
     pub(super) settings: Settings,
 }
 
@@ -118,6 +120,7 @@ impl<R: Borrow<Run>> From<R> for Gist {
             findings: run.findings.iter().map(|one| Finding { kind: one.kind, seat: one.seat.clone() }).collect(),
             calls: run.calls.iter().map(|call| Call { tokens: call.tokens, cost_usd: call.cost_usd }).collect(),
             seconds: run.seconds,
+            untimed: run.untimed,
             settings: Settings {
                 cabinet: run.settings.cabinet.clone(),
                 cabinet_note: run.settings.cabinet_note.clone(),

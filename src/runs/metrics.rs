@@ -71,6 +71,7 @@ pub struct ModeMetrics {
 pub(super) struct Tally {
     note: Option<String>,
     runs: usize,
+    answered: usize,
     degraded: usize,
     seconds: Vec<f64>,
     prompt_tokens: usize,
@@ -164,7 +165,8 @@ impl Tally {
         self.cost_usd += run.calls.iter().filter_map(|call| call.cost_usd).sum::<f64>();
         let Some(answer) = &run.answer else { return };
         self.degraded += usize::from(run.status == Status::Degraded);
-        self.seconds.push(run.seconds);
+        self.answered += 1;
+        self.seconds.extend((!run.untimed).then_some(run.seconds));
         for call in &run.calls {
             self.prompt_tokens += call.tokens.prompt;
             self.cached_tokens += call.tokens.cached;
@@ -180,8 +182,8 @@ impl Tally {
 
     pub fn finish(mut self, cabinet: String, mode: Mode) -> ModeMetrics {
         self.seconds.sort_by(f64::total_cmp);
-        let answered = self.seconds.len();
-        let percentile = |percent: usize| self.seconds.get((answered * percent).div_ceil(100).checked_sub(1)?).copied();
+        let (answered, timed) = (self.answered, self.seconds.len());
+        let percentile = |percent: usize| self.seconds.get((timed * percent).div_ceil(100).checked_sub(1)?).copied();
         let mean = |total: usize| (answered > 0).then(|| total as f64 / answered as f64);
         let found = |wanted: fn(FindingKind) -> bool| mean(self.findings.iter().filter(|kind| wanted(**kind)).count());
         ModeMetrics {
@@ -190,7 +192,7 @@ impl Tally {
             runs: self.runs,
             answered,
             degraded: self.degraded,
-            median_seconds: percentile(50),
+            median_seconds: percentile(50).map(|lower| lower.midpoint(self.seconds[timed / 2])),
             p95_seconds: percentile(95),
             mean_prompt_tokens: mean(self.prompt_tokens),
             mean_cached_tokens: mean(self.cached_tokens),

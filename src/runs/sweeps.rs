@@ -146,6 +146,13 @@ impl Sweeps {
         Ok(Sweep { id: id.into(), ..sweep })
     }
 
+    /// The newest sweep that made a run. One in which every mode was skipped has nothing to show.
+    pub fn newest_with_runs(&self) -> Result<Option<String>> {
+        let is_empty =
+            |id: &String| self.load(id).is_ok_and(|sweep| sweep.trials.iter().all(|trial| trial.run.is_none()));
+        Ok(self.ids()?.into_iter().find(|id| !is_empty(id)))
+    }
+
     /// The id that `given` means: `last`, or the start or end of just one id.
     pub fn resolve(&self, given: &str) -> Result<String> {
         let ids = self.ids()?;

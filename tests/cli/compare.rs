@@ -165,3 +165,23 @@ fn two_sweeps_at_once_share_the_cap() {
     assert_within(150_000, &user, &api);
     assert!(api.state().billed_micro_usd > 100_000.0);
 }
+
+#[test]
+fn a_rejected_key_skips_the_mode_and_the_same_command_goes_on_once_it_is_right() {
+    let (mut user, api) = payer("5", &[]);
+    let compare = "bench compare --cases cases --modes opus-single --repeat 3 --max-tokens 200";
+    user.env.push(("ANTHROPIC_API_KEY", "a-mistyped-key".into()));
+    user.run(compare).expect(1, &["401", "give the same command to go on"]);
+    assert_eq!((api.state().requests, each(&user.records().into(), "status")), (1, vec!["interrupted"]));
+    user.env.pop();
+    user.run(compare).expect(0, &[]);
+    assert_eq!(each(&user.records().into(), "status"), ["complete"; 3]);
+}
+
+#[test]
+fn an_endpoint_cannot_reach_the_paid_server_past_the_cap() {
+    let (user, api) = payer("0", &[]);
+    user.configure(&format!("[models.smollm2-360m]\nendpoint = '{}/v1'", api.url));
+    user.run("ask --mode single -- Why?").expect(2, &["ANTHROPIC_BASE_URL"]);
+    assert_eq!(api.state().requests, 0);
+}

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Setup;
 use crate::{
-    cabinet::{Case, digest},
+    cabinet::{Case, Model, digest},
     runs::{Contender, Sweep, Trial},
 };
 
@@ -20,7 +20,13 @@ impl Design {
     fn digest(&self) -> String {
         let modes: Vec<_> =
             self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
-        digest::key(&(&self.cases, modes, self.repeats, self.seed))
+        let models = self.modes.iter().filter(|setup| !setup.paid).flat_map(|setup| setup.cabinet.models.values());
+        let describe = |model: &Model| {
+            let place =
+                (model.shown_endpoint(), &model.served_name, &model.path, &model.repo, &model.revision, &model.file);
+            digest::key(&(place, &model.sha256, model.quantize, &model.template, model.context, model.thinking_budget))
+        };
+        digest::key(&(&self.cases, modes, models.map(describe).collect::<Vec<_>>(), self.repeats, self.seed))
     }
 
     /// A sweep with every trial still to make.

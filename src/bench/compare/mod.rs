@@ -1,14 +1,14 @@
 //! A sweep: every case through every mode, one run at a time, saved as it goes.
 
-mod cap;
+mod denial;
 mod design;
 mod modes;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
-use self::cap::StopAtCap;
+use self::denial::StopIfDenied;
 pub use self::{
     design::Design,
     modes::{Setup, USUAL_MODES},
@@ -83,7 +83,13 @@ impl Sweeper {
         let ready = self.ready_modes(&ended, open, watch)?;
         let waiting: Vec<_> = self.order(&ready).into_iter().filter(|trial| !ended[*trial]).collect();
         let earlier = ended.iter().filter(|ended| **ended).count();
+        let mut denials = vec![None; self.design.modes.len()];
         for (place, &index) in waiting.iter().enumerate() {
+            let denial = &mut denials[index % self.design.modes.len()];
+            if denial.is_some() {
+                self.sweep.trials[index].skipped.clone_from(denial);
+                continue;
+            }
             if place > 0 {
                 heat.rest("the next run", cancel, &mut |event| watch(Progress::Event(event)));
             }
@@ -92,7 +98,7 @@ impl Sweeper {
             }
             let (done, of) = (earlier + place, earlier + waiting.len());
             watch(Progress::Began { trial: &self.sweep.trials[index], done, of });
-            self.make(index, open, cancel, watch)?;
+            *denial = self.make(index, open, cancel, watch)?;
             ended[index] = self.has_ended(&self.sweep.trials[index]);
         }
         self.sweep.finished = ended.iter().all(|ended| *ended);
@@ -157,24 +163,26 @@ impl Sweeper {
         (0..self.sweep.repeats * cases).flat_map(turn).collect()
     }
 
+    /// Gives the reason if a call was denied.
     fn make(
         &mut self,
         trial: usize,
         open: Opener<'_>,
         cancel: &Cancel,
         watch: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<()> {
+    ) -> Result<Option<String>> {
         let partial = self.saved_run(&self.sweep.trials[trial]);
         let run = partial.map_or_else(|| self.new_run(trial), |run| Run { status: Status::Running, ..run });
         self.sweep.trials[trial].run = Some(run.id.clone());
         self.lease.save(&self.sweep)?;
 
+        let mut denial = None;
         let made = open(self.setup(trial), &run).and_then(|backend| {
-            let mut backend = StopAtCap { backend, cancel, reached: false };
+            let mut backend = StopIfDenied { backend, cancel, denial: None };
             let mut sink = |event| watch(Progress::Event(event));
             let run = driver::drive(run, &mut backend, Some(&self.store), &Cancel::default(), &mut sink)?;
-            ensure!(!backend.reached, cap::REACHED);
-            Ok(run)
+            denial = backend.denial;
+            denial.clone().map_or(Ok(run), |denial| Err(anyhow!(denial)))
         });
         match made {
             Ok(run) => watch(Progress::Ended(&run)),
@@ -184,6 +192,6 @@ impl Sweeper {
                 watch(Progress::Skipped { what: &format!("{case} in {mode}"), reason });
             }
         }
-        Ok(())
+        Ok(denial)
     }
 }

@@ -111,9 +111,9 @@ impl<const N: usize> Running<N> {
         let (scores, mut highest) = (&mut scores[..visible.count.div_ceil(8)], f32x8::splat(self.highest));
         for (score, cells) in scores.iter_mut().zip(visible.cells.as_chunks::<8>().0) {
             let mut products = [f32x8::ZERO; 8];
-            for part in 0..N {
+            for (part, query) in self.query.iter().enumerate() {
                 for (product, &cell) in products.iter_mut().zip(cells) {
-                    *product = keys[usize::from(cell) % CELLS][part].mul_add(self.query[part], *product);
+                    *product = keys[usize::from(cell) % CELLS][part].mul_add(*query, *product);
                 }
             }
             let [a, b, c, d, e, f, g, h] = f32x8::transpose(products);
