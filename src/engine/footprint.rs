@@ -25,6 +25,8 @@ const PER_CONTEXT: u64 = 24 * MB;
 pub struct Footprint {
     shape: Shape,
     on_gpu: bool,
+    /// The CPU computes straight from the file's pages in the system's cache.
+    in_place: bool,
     pub draft: Option<Box<Footprint>>,
     /// Flash attention is off for a call that runs alone.
     pub keeps_scores: bool,
@@ -32,7 +34,14 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn new(shape: &Shape, hardware: &Hardware) -> Self {
-        Self { shape: shape.clone(), on_gpu: hardware.gpu.is_some(), draft: None, keeps_scores: false }
+        let on_gpu = hardware.gpu.is_some();
+        Self {
+            shape: shape.clone(),
+            on_gpu,
+            in_place: !on_gpu && hardware.maps_weights(shape),
+            draft: None,
+            keeps_scores: false,
+        }
     }
 
     /// What is in use with no weights loaded: the process, and each model's vocabulary.
@@ -47,14 +56,26 @@ impl Footprint {
 
     /// What the model holds for as long as it is loaded.
     pub fn weights(&self) -> u64 {
-        let tensors = |model: &Self| model.shape.tensor_bytes + model.shape.tied_output_bytes;
-        tensors(self) + self.draft.as_deref().map_or(0, tensors) + self.vocabulary()
+        self.with_draft().map(Self::tensors).sum::<u64>() + self.vocabulary()
+    }
+
+    /// The part of that which the system reports as in use. It reports its cache as free.
+    pub fn counted_as_used(&self) -> u64 {
+        self.weights() - self.with_draft().filter(|model| model.in_place).map(Self::tensors).sum::<u64>()
+    }
+
+    fn with_draft(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.draft.as_deref())
+    }
+
+    fn tensors(&self) -> u64 {
+        self.shape.tensor_bytes + if self.in_place { 0 } else { self.shape.tied_output_bytes }
     }
 
     /// What it needs besides, at most, to be loaded and to run one batch.
     pub fn working(&self, extent: Extent) -> u64 {
         // A CPU reads each tensor into a buffer to repack it. That buffer is gone before a context is made.
-        let loading = if self.on_gpu { 0 } else { self.shape.largest_tensor_bytes };
+        let loading = if self.on_gpu || self.in_place { 0 } else { self.shape.largest_tensor_bytes };
         let extent = extent.at_least(self.shape.least_context);
         let snapshot = self.kv_cache(extent.tokens.min(snapshots::LONGEST));
         let draft = self.draft.as_ref().map_or(0, |draft| draft.working(Extent { sequences: 1, ..extent }));

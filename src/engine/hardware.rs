@@ -9,6 +9,7 @@ use sysinfo::{CpuRefreshKind, System};
 
 use super::{
     context::{BATCH_TOKENS, Setup},
+    header::Shape,
     native,
 };
 use crate::{domain::text, refuse};
@@ -57,9 +58,11 @@ impl Hardware {
         Setup { threads: self.threads, flash_attention: true, batch_tokens: BATCH_TOKENS }
     }
 
-    /// Metal computes straight from a mapped file. A CPU repacks the weights, and would hold both copies.
-    pub fn maps_weights(&self) -> bool {
-        self.gpu.is_some()
+    /// Whether to compute straight from the mapped file, which needs no loading. A CPU repacks most formats and would
+    /// hold both copies, but x86 without AMX leaves Q8_0 as it is.
+    pub fn maps_weights(&self, shape: &Shape) -> bool {
+        let is_left_alone = cfg!(own_kernels) && !native::system_info().contains("AMX_INT8 = 1");
+        self.gpu.is_some() || (is_left_alone && shape.is_all_8_bit)
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::gguf::{Gguf, Tensor};
-use crate::domain::text;
+use crate::{cabinet::Quantization, domain::text};
 
 /// The dimensions that decide a model's memory use.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,7 @@ pub struct Shape {
     /// LongRoPE rotates keys one way in a short context and another in a long one. Every context is made at least
     /// this long, so that a call's numbers do not depend on its company.
     pub least_context: usize,
+    pub is_all_8_bit: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +128,7 @@ fn shape(gguf: &Gguf, architecture: &str, tensors: &[Tensor]) -> Result<Shape> {
         vocabulary: tokens.len() as u64,
         tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).sum(),
         largest_tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).max().unwrap_or(0),
+        is_all_8_bit: quantization(gguf.integer("general.file_type")) == Quantization::Q8_0.to_string(),
         least_context: match bytes_of("rope_factors_long.weight") {
             Some(_) => optional("rope.scaling.original_context_length", 1 << 20, 0)? as usize,
             None => 0,

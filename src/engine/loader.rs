@@ -72,7 +72,8 @@ impl Loader {
     }
 
     fn held(&self) -> u64 {
-        self.carried.bytes() + self.weights.keys().map(|&file| self.residency.files[file].weights()).sum::<u64>()
+        self.carried.bytes()
+            + self.weights.keys().map(|&file| self.residency.files[file].counted_as_used()).sum::<u64>()
     }
 
     /// What this process could have if no other council were running.
@@ -167,7 +168,8 @@ impl Loader {
 
         // `sink` may block on a terminal, which must not hold up other processes' turns.
         let mut events = Vec::new();
-        let evicted: u64 = loaded.difference(&step.resident).map(|&file| self.residency.files[file].weights()).sum();
+        let evicted: u64 =
+            loaded.difference(&step.resident).map(|&file| self.residency.files[file].counted_as_used()).sum();
         evict(&mut self.weights, &step.resident, files, &mut |event| events.push(event));
         turn.claim(Claim { reserved: step.peak, held: held - carried + self.carried.bytes() - evicted })?;
 
@@ -205,7 +207,7 @@ impl Loader {
     fn read(&self, file: &ModelFile, cancel: Cancel) -> Result<LlamaModel> {
         let params = LlamaModelParams::default()
             .with_n_gpu_layers(if self.hardware.gpu.is_some() { u32::MAX } else { 0 })
-            .with_use_mmap(self.hardware.maps_weights())
+            .with_use_mmap(self.hardware.maps_weights(&file.header.shape))
             .with_progress_callback(move |_| !cancel.is_set());
         let weights = native::attempt(&format!("cannot load {}", file.path.display()), || {
             LlamaModel::load_from_file(native::backend(), &file.path, &params)

@@ -28,6 +28,7 @@ const MAX_TRIALS: usize = 5_000;
 /// Opens the back end for a run, without loading weights, or says why it cannot.
 pub type Opener<'a> = &'a mut dyn FnMut(&Setup, &Run) -> Result<Box<dyn Backend>>;
 
+#[expect(clippy::large_enum_variant, reason = "each is passed on at once, and none is stored")]
 pub enum Progress<'a> {
     /// A trial begins or goes on. Trials of a mode that cannot run are not counted.
     Began {
