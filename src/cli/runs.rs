@@ -1,19 +1,18 @@
 use anyhow::Result;
 use clap::Subcommand;
-use jiff::tz::TimeZone;
-use serde_json::json;
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
     Exit, Invocation,
     conduct::{self, Conduct},
     explain,
     export::Export,
-    output, watch,
+    output, sweeps, watch,
 };
 use crate::{
     domain::{Phase, Run, text},
     protocol::{self, sequel},
-    runs::{Marks, Query, Store},
+    runs::{Marks, Query, Store, Summary},
 };
 
 #[derive(Subcommand)]
@@ -99,54 +98,33 @@ impl Runs {
 fn delete(store: &Store, marks: &Marks, given: &[String], with_derived: bool, json: bool) -> Result<()> {
     // Nothing is deleted unless every id is good.
     let ids = given.iter().map(|id| store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
-    let mut ids = Vec::from_iter(ids);
-    let mut kept = store.derived(&ids)?;
-    if with_derived {
-        ids.append(&mut kept);
-    }
-    ids.iter().try_for_each(|id| {
-        store.delete(id).and_then(|()| marks.delete(id)).map(|()| output::note(&format!("Deleted {id}")))
-    })?;
-    if !kept.is_empty() {
+    let deletion =
+        store.delete_all(Vec::from_iter(ids), with_derived, marks, |id| output::note(&format!("Deleted {id}")))?;
+    if !deletion.derived.is_empty() {
         output::aside(&output::warning_line(&format!(
             "Runs that came from what you deleted still hold its text. To delete them too: council runs delete {}",
-            kept.join(" ")
+            deletion.derived.join(" ")
         )));
     }
-    if json { output::json(&json!({ "deleted": ids, "derived": kept })) } else { Ok(()) }
-}
-
-/// The records that open. Each one that does not gets a warning.
-pub fn readable(store: &Store, ids: &[String]) -> impl Iterator<Item = Run> {
-    ids.iter().filter_map(|id| {
-        store.load(id).inspect_err(|fault| output::aside(&output::warning_line(&format!("{fault:#}")))).ok()
-    })
+    if json { output::json(&deletion) } else { Ok(()) }
 }
 
 fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
-    let ids = store.ids()?;
-    let mut matching = readable(store, &ids).filter(|run| query.matches(run));
-    let runs: Vec<_> = matching.by_ref().take(limit).collect();
-    let total = if query.is_empty() { ids.len() } else { runs.len() + matching.count() };
-    let runs = runs.into_iter();
+    let listing = store.list(query, limit)?;
+    listing.faults.iter().for_each(sweeps::warn);
     if json {
-        let summary = |run: Run| {
-            let Run { id, created, mode, status, seconds, question, .. } = run;
-            json!({
-                "id": id, "created": created, "mode": mode, "cabinet": run.settings.cabinet,
-                "status": status, "seconds": seconds, "question": question,
-            })
-        };
-        return output::json(&json!({ "runs": runs.map(summary).collect::<Vec<_>>(), "total": total }));
+        return output::json(&listing);
     }
+    let (runs, total) = (listing.runs.into_iter(), listing.total);
     if total == 0 {
-        return output::line(if ids.is_empty() { "No runs are saved yet." } else { "No run has all those words." });
+        let none_saved = store.ids()?.is_empty();
+        return output::line(if none_saved { "No runs are saved yet." } else { "No run has all those words." });
     }
-    let row = |run: Run| {
+    let row = |run: Summary| {
         let question = run.question.split_whitespace().take(30).collect::<Vec<_>>().join(" ");
         [
             run.id.clone(),
-            local_time(&run),
+            local_time(run.created),
             run.mode.to_string(),
             run.status.to_string(),
             console::truncate_str(&output::inert(&question), 48, "…").into_owned(),
@@ -159,8 +137,8 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     Ok(())
 }
 
-fn local_time(run: &Run) -> String {
-    run.created.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+fn local_time(moment: Timestamp) -> String {
+    moment.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 fn show(run: &Run) -> Result<()> {
@@ -171,7 +149,7 @@ fn show(run: &Run) -> Result<()> {
             run.id,
             run.status,
             run.seconds,
-            local_time(run),
+            local_time(run.created),
             run.mode,
             run.settings.seed
         ),

@@ -1,0 +1,119 @@
+//! A cabinet's models and its memory plan, found without loading any weights.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use crate::{
+    cabinet::{Cabinet, Home, Model},
+    domain::{Demand, Mode, Phase, Run},
+    driver::Fleet,
+    engine::{Budget, Header},
+    protocol,
+};
+
+pub struct Survey<'a> {
+    /// The Lead and the seats, then the council's members and chairman.
+    pub rows: Vec<Row<'a>>,
+    /// None until every model is fetched, and where all of them are on servers.
+    pub plan: Result<Option<LoadPlan>>,
+}
+
+#[derive(Serialize)]
+pub struct Row<'a> {
+    pub seat: &'a str,
+    pub model: &'a str,
+    pub path: Option<PathBuf>,
+    pub endpoint: Option<String>,
+    pub bytes: Option<u64>,
+    pub quantization: Option<String>,
+    pub licence: Option<&'a str>,
+    pub backbone_cutoff: Option<&'a str>,
+    pub fine_tune_date: Option<&'a str>,
+    /// Why it cannot run yet.
+    pub problem: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct LoadPlan {
+    pub budget: Budget,
+    pub steps: Vec<Step>,
+    pub predicted_peak_bytes: u64,
+    pub all_loaded_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    pub calls: Vec<String>,
+    pub loaded: Vec<String>,
+    pub peak_bytes: u64,
+}
+
+impl<'a> Survey<'a> {
+    /// `open` gives the back end that would take a run. It is used only for planning.
+    pub fn of(cabinet: &'a Cabinet, home: &Home, open: impl FnOnce(&Run) -> Result<Fleet>) -> Self {
+        let members = cabinet.council.iter().flat_map(|council| {
+            let members = council.members.iter().map(|member| (member.name.as_str(), &member.speaker));
+            let speakers = members.chain([("chairman", &council.chairman)]);
+            speakers.map(|(name, speaker)| (name, &cabinet.models[&speaker.model]))
+        });
+        let rows = cabinet.roles().chain(members).map(|(seat, model)| Row::new(seat, model, home)).collect();
+        let survey = Self { rows, plan: Ok(None) };
+        if survey.is_fetched() { Self { plan: load_plan(cabinet, open), ..survey } } else { survey }
+    }
+
+    pub fn is_fetched(&self) -> bool {
+        self.rows.iter().all(|row| row.path.is_some() || row.endpoint.is_some())
+    }
+
+    /// Each line once, so that the command which fetches them all is given once, last.
+    pub fn problems(&self) -> Vec<&str> {
+        let mut lines: IndexSet<_> =
+            self.rows.iter().filter_map(|row| row.problem.as_deref()).flat_map(str::lines).collect();
+        lines.sort_by_key(|line| line.starts_with("Run: "));
+        lines.into_iter().collect()
+    }
+}
+
+impl<'a> Row<'a> {
+    fn new(seat: &'a str, model: &'a Model, home: &Home) -> Self {
+        let located = model.locate(home);
+        let header = located.as_ref().map_err(|problem| format!("{problem:#}"));
+        let header = header.and_then(|located| Header::read(&located.files).map_err(|problem| format!("{problem:#}")));
+        Self {
+            seat,
+            model: &model.name,
+            path: located.ok().map(|located| located.files[0].clone()),
+            endpoint: model.shown_endpoint(),
+            bytes: header.as_ref().ok().map(|header| header.file_bytes),
+            quantization: header.as_ref().ok().map(|header| header.quantization.clone()),
+            licence: model.licence.as_deref(),
+            backbone_cutoff: model.backbone_cutoff.as_deref(),
+            fine_tune_date: model.fine_tune_date.as_deref(),
+            problem: header.err().filter(|_| model.endpoint.is_none()),
+        }
+    }
+}
+
+fn load_plan(cabinet: &Cabinet, open: impl FnOnce(&Run) -> Result<Fleet>) -> Result<Option<LoadPlan>> {
+    let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
+    let mut fleet = open(&run)?;
+    let forecast = fleet.local(&protocol::forecast(&run, &fleet)?);
+    let Some(engine) = fleet.engine() else { return Ok(None) };
+    let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())
+        .map(|step| {
+            let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
+            let name = |demand: &Demand| match demand.phase {
+                Phase::Consult => demand.seat.clone(),
+                phase => phase.to_string(),
+            };
+            let calls = demands.map(name).collect::<IndexSet<_>>().into_iter().collect();
+            Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
+        })
+        .collect();
+    let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
+    let all_loaded_bytes = engine.all_loaded_bytes();
+    Ok(Some(LoadPlan { budget: engine.budget()?, steps, predicted_peak_bytes, all_loaded_bytes }))
+}
