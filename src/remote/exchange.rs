@@ -36,6 +36,7 @@ pub struct Errand<'a> {
     pub stall_limit: Option<Duration>,
     /// Whether the model is expected to reason.
     pub reasons: bool,
+    pub withdrawn: Cancel,
 }
 
 /// A call in flight.
@@ -47,7 +48,8 @@ pub struct Exchange<'a> {
     /// Set by a paid service.
     pub cost: Option<Usd>,
     pub send: &'a dyn Fn(Event),
-    cancel: &'a Cancel,
+    /// The round's and the call's own. Either one stops it.
+    cancels: [Cancel; 2],
     watchdog: Rc<RefCell<Watchdog>>,
     /// When the latest attempt began, and when its first text came.
     began: Instant,
@@ -77,8 +79,8 @@ pub fn run(
     };
     let sink = RefCell::new(sink);
     let send = |event| sink.borrow_mut()(event);
-    let call = async |errand| {
-        if !cancel.is_set() {
+    let call = async |errand: Errand<'_>| {
+        if !cancel.is_set() && !errand.withdrawn.is_set() {
             let mut exchange = Exchange::begin(errand, cancel, &send);
             let outcome = make(&mut exchange).await;
             exchange.finish(outcome);
@@ -95,24 +97,25 @@ pub fn run(
 }
 
 impl<'a> Exchange<'a> {
-    fn begin(errand: Errand<'a>, cancel: &'a Cancel, send: &'a dyn Fn(Event)) -> Self {
-        let Errand { mut call, link, stall_limit, reasons } = errand;
+    fn begin(errand: Errand<'a>, cancel: &Cancel, send: &'a dyn Fn(Event)) -> Self {
+        let Errand { mut call, link, stall_limit, reasons, withdrawn } = errand;
         call.tokens.prompt = estimate::at_most(&call.messages);
         let (key, model) = (call.key.clone(), call.model.name.clone());
         send(Event::Started { key, phase: call.phase, model, prompt_tokens: call.tokens.prompt });
         let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(link.limits.stall)))));
         let transcript = Transcript::new(&link.secrets, reasons);
-        Self { call, link, transcript, cost: None, send, cancel, watchdog, began: Instant::now(), first_text: None }
+        let cancels = [cancel.clone(), withdrawn];
+        Self { call, link, transcript, cost: None, send, cancels, watchdog, began: Instant::now(), first_text: None }
     }
 
     /// Repeats `attempt` after each transient [`Failure`], until it has streamed any text.
     /// On a stall or a cancellation it is dropped wherever it has got to.
     pub async fn persist<T>(&mut self, attempt: impl AsyncFn(&mut Self) -> Result<T>) -> Result<T> {
-        let (mut backoff, cancel) = (Backoff::new(self.link.limits.attempts), self.cancel);
+        let (mut backoff, cancels) = (Backoff::new(self.link.limits.attempts), self.cancels.clone());
         loop {
             let watchdog = self.watchdog.clone();
             self.began = Instant::now();
-            let error = match watched(attempt(self), cancel, &watchdog).await? {
+            let error = match watched(attempt(self), &cancels, &watchdog).await? {
                 Ok(outcome) => return Ok(outcome),
                 Err(error) => error,
             };
@@ -120,7 +123,7 @@ impl<'a> Exchange<'a> {
             let Some(failure) = transient.filter(|_| self.first_text.is_none()) else { return Err(error) };
             let wait = backoff.after(failure)?;
             (self.send)(Event::Noted(format!("{}; trying again in {:.1} s", self.blame(&error), wait.as_secs_f64())));
-            watched(sleep(wait), cancel, &RefCell::new(Watchdog::new(None))).await?;
+            watched(sleep(wait), &cancels, &RefCell::new(Watchdog::new(None))).await?;
         }
     }
 
@@ -185,11 +188,15 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// Does `work`, unless the run is cancelled or `watchdog` hears nothing for too long.
-async fn watched<T>(work: impl Future<Output = T>, cancel: &Cancel, watchdog: &RefCell<Watchdog>) -> Result<T, Halt> {
+/// Does `work`, unless it is cancelled or `watchdog` hears nothing for too long.
+async fn watched<T>(
+    work: impl Future<Output = T>,
+    cancels: &[Cancel],
+    watchdog: &RefCell<Watchdog>,
+) -> Result<T, Halt> {
     watchdog.borrow_mut().heard();
     let watch = async {
-        while !cancel.is_set() {
+        while !cancels.iter().any(Cancel::is_set) {
             let tick = watchdog.borrow().tick();
             sleep(tick).await;
             if let Some(limit) = watchdog.borrow_mut().waited() {
