@@ -1,4 +1,4 @@
-//! Pages: the static report and the memo, from the templates in `templates/`.
+//! Pages: the server, the static report and the memo, from the templates in `templates/`.
 //!
 //! A template gets plain data, and escapes all of it. Text by a user or a model becomes markup only in [`prose`].
 
@@ -6,6 +6,7 @@ pub mod chart;
 pub mod memo;
 pub mod prose;
 pub mod report;
+pub mod serve;
 mod site;
 pub mod templates;
 pub mod timeline;

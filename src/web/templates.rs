@@ -16,6 +16,11 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
 /// Every style of every page. No element has a `style` attribute.
 pub const STYLESHEET: &str = include_str!("../../templates/style.css");
 
+/// A file of `templates/`, as it is.
+pub fn source(name: &str) -> Option<&'static str> {
+    FILES.get_file(name)?.contents_utf8()
+}
+
 /// `name` is a path in `templates/`. Values are escaped as its extension says, for HTML or for Markdown.
 pub fn render(name: &str, values: Value) -> Result<String> {
     ENVIRONMENT.get_template(name).and_then(|page| page.render(values)).with_context(|| format!("cannot make {name}"))
@@ -26,7 +31,7 @@ fn environment() -> Environment<'static> {
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the delimiters are the usual ones"));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment.set_loader(|name| Ok(FILES.get_file(name).and_then(|file| file.contents_utf8()).map(String::from)));
+    environment.set_loader(|name| Ok(source(name).map(String::from)));
     environment.set_formatter(|out, state, value| match state.name().ends_with(".md") && !value.is_safe() {
         true => Ok(out.write_str(&prose::escape(&value.to_string()))?),
         false => escape_formatter(out, state, value),

@@ -1,5 +1,7 @@
 //! A run as the macros in `templates/parts/run.html` and the memos want it.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 use minijinja::Value;
 use serde::Serialize;
@@ -66,6 +68,8 @@ pub struct RunView<'a> {
 struct Contribution<'a> {
     seat: &'a str,
     model: Option<&'a str>,
+    /// The mean over its calls.
+    tokens_per_second: Option<f64>,
     text: Option<Value>,
     /// Why it, or a part of it, is missing.
     faults: Vec<String>,
@@ -105,11 +109,10 @@ impl<'a> Outcome<'a> {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
         let write = |part| format.write(&Prose::part(text, part, &findings.flags));
-        let sections = regex!(r"(?s)^\s*## Tensions *\n(.*?)\n## Synthesis *\n\s*?(\S.*)").captures(text);
-        let [tensions, synthesis] = [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range()));
+        let (tensions, synthesis) = sections(text);
         let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
         Self {
-            answer: run.answer.is_some().then(|| write(synthesis.unwrap_or(0..text.len()))),
+            answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
             totals: Totals {
                 prompt: total(|call| call.tokens.prompt),
@@ -128,7 +131,8 @@ impl<'a> RunView<'a> {
             let findings = Findings::of(run, Some(seat));
             let text = text.map(|text| format.write(&Prose::new(text, &findings.flags)));
             let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
-            Contribution { seat, model, text, faults, findings }
+            let tokens_per_second = speed(run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks()));
+            Contribution { seat, model, tokens_per_second, text, faults, findings }
         };
         let seats = run.settings.seats.iter().filter_map(|seat| {
             // A call that was cancelled and then made again counts once.
@@ -148,6 +152,20 @@ impl<'a> RunView<'a> {
             timeline: Timeline::of(run),
         }
     }
+}
+
+/// Tokens written in a second, over all these calls.
+pub(super) fn speed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<f64> {
+    let timed = calls.into_iter().filter(|call| call.seconds.decode > 0.0);
+    let totals = timed.map(|call| (call.tokens.completion, call.seconds.decode));
+    totals.reduce(|sum, one| (sum.0 + one.0, sum.1 + one.1)).map(|(tokens, seconds)| tokens as f64 / seconds)
+}
+
+/// Where an answer's tensions stand, if it has any, and where the rest of it does.
+pub(super) fn sections(answer: &str) -> (Option<Range<usize>>, Range<usize>) {
+    let sections = regex!(r"(?s)^\s*## Tensions *\n(.*?)\n## Synthesis *\n\s*?(\S.*)").captures(answer);
+    let [tensions, synthesis] = [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range()));
+    (tensions, synthesis.unwrap_or(0..answer.len()))
 }
 
 /// A model's path is left out, since it names the user's account.

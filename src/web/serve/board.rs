@@ -1,0 +1,192 @@
+//! Folds a run's events so far into what its page shows: a card for each speaker, the stage, and the answer.
+
+use std::time::Instant;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::live::Log;
+use crate::domain::{Call, Event, Mode, Phase, Plan, Run, Stop, Triage};
+
+#[derive(Default, Serialize)]
+pub struct Board {
+    pub triage: Option<Triage>,
+    pub plan: Option<Plan>,
+    pub warnings: Vec<String>,
+    /// What the machine is doing, if that is not a call.
+    pub note: Option<String>,
+    /// The calls that are made and those that are expected, in order, by their key without its part number.
+    pub cards: IndexMap<String, Card>,
+    pub answer: String,
+    pub seconds: f64,
+}
+
+/// A call, or the several that write one text between them.
+#[derive(Serialize)]
+pub struct Card {
+    pub phase: Phase,
+    pub model: String,
+    pub state: State,
+    pub tokens: usize,
+    /// Of all its parts together.
+    pub tokens_per_second: Option<f64>,
+    pub text: String,
+    pub error: Option<String>,
+    #[serde(skip)]
+    parts: IndexMap<String, Part>,
+}
+
+/// A card takes the least of its parts' states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Writing,
+    Thinking,
+    #[default]
+    Reading,
+    Failed,
+    Done,
+    Waiting,
+}
+
+#[derive(Default)]
+struct Part {
+    state: State,
+    text: String,
+    tokens: usize,
+    /// When its first token came, and the count then.
+    first: Option<(Instant, usize)>,
+    tokens_per_second: Option<f64>,
+}
+
+impl Board {
+    /// `run` is as it was handed in, with any calls that it had made before.
+    pub fn of(run: &Run, log: &Log) -> Self {
+        let seconds = run.seconds + log.began.map_or(0.0, |began| began.elapsed().as_secs_f64());
+        let mut board = Self { plan: run.plan.clone().or(run.settings.plan.clone()), seconds, ..Self::default() };
+        run.calls.iter().filter(|call| call.stop != Stop::Cancelled).for_each(|call| board.finish(call));
+        log.events.iter().for_each(|(moment, event)| board.take(*moment, event));
+        board.cards.values_mut().for_each(Card::total);
+        for (key, phase, model) in board.expected(run) {
+            board.card(&key, phase, model);
+        }
+        board.cards.sort_by_cached_key(|key, card| {
+            let seat = run.settings.seats.iter().position(|seat| key.strip_prefix("consult:") == Some(&seat.name));
+            (card.phase.order(), seat, key.clone())
+        });
+        board
+    }
+
+    fn take(&mut self, moment: Instant, event: &Event) {
+        match event {
+            Event::Triaged(triage) => self.triage = Some(triage.clone()),
+            Event::Planned(plan) => self.plan = Some(plan.clone()),
+            Event::Warned(warning) => self.warnings.push(warning.text.clone()),
+            Event::Noted(note) => self.note = Some(note.clone()),
+            Event::Loading { model, .. } => self.note = Some(format!("Loading {model}")),
+            Event::Loaded(_) => self.note = None,
+            Event::Answered(text) => self.answer += text,
+            Event::Started { key, phase, model, .. } => {
+                self.note = None;
+                self.card(key, *phase, model).parts.insert(key.clone(), Part::default());
+            }
+            Event::Wrote { key, text, tokens, reasoning } => {
+                let Some(part) = self.cards.get_mut(whole(key)).and_then(|card| card.parts.get_mut(key)) else {
+                    return;
+                };
+                let (since, from) = *part.first.get_or_insert((moment, *tokens));
+                // The first few tokens may come in one burst.
+                let seconds = Some((moment - since).as_secs_f64()).filter(|seconds| *seconds > 0.25);
+                part.tokens_per_second = seconds.map(|seconds| tokens.saturating_sub(from) as f64 / seconds);
+                (part.state, part.tokens) = (if *reasoning { State::Thinking } else { State::Writing }, *tokens);
+                part.text += text;
+            }
+            Event::Finished(call) => self.finish(call),
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, call: &Call) {
+        let card = self.card(&call.key, call.phase, &call.model.name);
+        let part = Part {
+            state: if call.usable().is_ok() { State::Done } else { State::Failed },
+            text: call.output.clone(),
+            tokens: call.tokens.completion,
+            first: None,
+            tokens_per_second: call.tokens_per_second(),
+        };
+        card.error = card.error.take().or(call.error.clone());
+        card.parts.insert(call.key.clone(), part);
+    }
+
+    fn card(&mut self, key: &str, phase: Phase, model: &str) -> &mut Card {
+        self.cards.entry(whole(key).into()).or_insert_with(|| Card {
+            phase,
+            model: model.into(),
+            state: State::Waiting,
+            tokens: 0,
+            tokens_per_second: None,
+            text: String::new(),
+            error: None,
+            parts: IndexMap::new(),
+        })
+    }
+
+    /// The calls that the run will make if all goes well, as far as they can be known yet.
+    fn expected<'a>(&self, run: &'a Run) -> Vec<(String, Phase, &'a str)> {
+        let (settings, mode) = (&run.settings, self.triage.as_ref().map_or(run.mode, |triage| triage.mode));
+        let lead = |phase: Phase| (phase.to_string(), phase, settings.lead.model.as_str());
+        let mut calls = Vec::new();
+        match (mode, &settings.council) {
+            (Mode::Auto, _) => calls.push(lead(Phase::Triage)),
+            (Mode::Review | Mode::Light, Some(council)) => {
+                for one in &council.members {
+                    calls.push((format!("answer:{}", one.name), Phase::Answer, one.speaker.model.as_str()));
+                    for other in council.members.iter().filter(|other| mode == Mode::Review && other.name != one.name) {
+                        let key = format!("critique:{}:{}", one.name, other.name);
+                        calls.push((key, Phase::Critique, one.speaker.model.as_str()));
+                    }
+                }
+                calls.push((Phase::Chair.to_string(), Phase::Chair, council.chairman.model.as_str()));
+            }
+            (Mode::Experts, _) => {
+                calls.extend(self.plan.is_none().then(|| lead(Phase::Plan)));
+                let mut seats = settings.eligible_seats();
+                seats.retain(|seat| self.plan.as_ref().is_none_or(|plan| plan.routes.contains(&seat.name)));
+                if !settings.plan_only {
+                    calls.push(lead(if seats.is_empty() { Phase::Direct } else { Phase::Synthesis }));
+                    let consults = seats.into_iter().map(|seat| (format!("consult:{}", seat.name), &seat.speaker));
+                    calls.extend(consults.map(|(key, speaker)| (key, Phase::Consult, speaker.model.as_str())));
+                }
+            }
+            _ => calls.push(lead(Phase::Single)),
+        }
+        // What the run has passed by will not be made now.
+        let reached = self.cards.values().map(|card| card.phase.order()).max();
+        calls.retain(|(_, phase, _)| Some(phase.order()) >= reached);
+        calls
+    }
+}
+
+impl Card {
+    fn total(&mut self) {
+        self.parts.sort_keys();
+        let parts = || self.parts.values();
+        self.state = parts().map(|part| part.state).min().unwrap_or(State::Waiting);
+        self.tokens = parts().map(|part| part.tokens).sum();
+        let current = parts().filter(|part| part.state == self.state);
+        self.tokens_per_second = current.filter_map(|part| part.tokens_per_second).reduce(|sum, one| sum + one);
+        self.text = parts().map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n").trim().into();
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.state, State::Done | State::Failed)
+    }
+}
+
+fn whole(key: &str) -> &str {
+    key.split('#').next().unwrap_or(key)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,91 @@
+//! Why a request was not met: JSON in OpenAI's shape for a program, and a page for a browser.
+
+use axum::{
+    Extension,
+    body::to_bytes,
+    http::{HeaderValue, StatusCode, header},
+    response::{Html, IntoResponse, Response},
+};
+use minijinja::context;
+use serde_json::{Value, json};
+
+use crate::{domain::Refusal, web::templates};
+
+pub type Reply<T = Response> = Result<T, Fault>;
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub status: StatusCode,
+    pub message: String,
+    /// In seconds.
+    pub retry_after: Option<u64>,
+}
+
+impl Fault {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retry_after: None }
+    }
+
+    pub fn still_running(id: &str) -> Self {
+        Self::new(StatusCode::CONFLICT, format!("run {id} is still running"))
+    }
+
+    pub fn json(&self) -> Value {
+        let kind = match self.status {
+            StatusCode::UNAUTHORIZED => "authentication_error",
+            StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
+            status if status.is_client_error() => "invalid_request_error",
+            _ => "server_error",
+        };
+        json!({ "error": { "message": self.message, "type": kind, "param": null, "code": null } })
+    }
+
+    /// Gives any failed response its body, the framework's own included. Others pass as they are.
+    pub async fn dress(response: Response, as_page: bool) -> Response {
+        let status = response.status();
+        if !status.is_client_error() && !status.is_server_error() {
+            return response;
+        }
+        let (mut parts, body) = response.into_parts();
+        let fault = match parts.extensions.remove::<Self>() {
+            Some(fault) => fault,
+            None => match to_bytes(body, 10_000).await.ok().filter(|said| !said.is_empty()) {
+                Some(said) => Self::new(status, String::from_utf8_lossy(&said)),
+                None => Self::new(status, status.canonical_reason().unwrap_or_default().to_lowercase()),
+            },
+        };
+        let page = || {
+            let values = context! { status => status.as_u16(), message => fault.message.as_str() };
+            templates::render("serve/fault.html", values).ok()
+        };
+        let mut dressed = match as_page.then(page).flatten() {
+            Some(page) => (status, Html(page)).into_response(),
+            None => (status, axum::Json(fault.json())).into_response(),
+        };
+        let headers = dressed.headers_mut();
+        headers.extend(parts.headers.remove(header::ALLOW).map(|methods| (header::ALLOW, methods)));
+        headers.extend(fault.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        } else if status.is_server_error() {
+            // OpenAI's clients would otherwise make a failed run twice more.
+            headers.insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        dressed
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Fault {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let status = if error.is::<Refusal>() { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Self::new(status, format!("{error:#}"))
+    }
+}
+
+/// It has no body until it is [dressed](Fault::dress).
+impl IntoResponse for Fault {
+    fn into_response(self) -> Response {
+        (self.status, Extension(self)).into_response()
+    }
+}

@@ -1,0 +1,138 @@
+//! An A/B pair is a sweep of one case in two modes, so `bench score` and `report` see it like any other.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::http::StatusCode;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{
+    App,
+    docket::Matter,
+    fault::{Fault, Reply},
+    is_file_name,
+    live::Live,
+    order,
+};
+use crate::{
+    bench::{
+        compare::{Design, Setup, Sweeper},
+        score,
+    },
+    cabinet::Case,
+    domain::{Mode, Run, Settings, Status},
+    refuse,
+    runs::{Comparison, Marks, Met, Sweep, Sweeps},
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PairOrder {
+    case: String,
+    first: Side,
+    second: Side,
+    max_tokens: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Side {
+    mode: Mode,
+    cabinet: Option<String>,
+}
+
+/// By the token of a sheet, and then by an item's place in the rubric, from 0.
+#[derive(Deserialize)]
+pub struct Marking(IndexMap<String, IndexMap<usize, Met>>);
+
+pub fn is_pair(sweep: &Sweep) -> bool {
+    (sweep.cases.len(), sweep.modes.len(), sweep.repeats) == (1, 2, 1) && !sweep.cases[0].rubric.is_empty()
+}
+
+impl PairOrder {
+    /// Puts both runs on the docket, and gives the sweep's id.
+    pub fn begin(self, app: &App) -> Reply<String> {
+        let (case, max_tokens) = (Case::find(&self.case)?, order::token_limit(self.max_tokens)?);
+        let setup = |Side { mode, cabinet }| -> Reply<_> {
+            let cabinet = app.cabinet(cabinet.as_deref(), mode, None)?;
+            Ok(Setup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: false })
+        };
+        let modes = vec![setup(self.first)?, setup(self.second)?];
+        if modes[0].name == modes[1].name {
+            refuse!("both sides are {}; change a mode or a cabinet", modes[0].name);
+        } else if case.rubric.is_empty() {
+            refuse!("the case {} has no rubric to mark", case.id);
+        }
+        let design = Design { cases: vec![case.clone()], modes: modes.clone(), repeats: 1, seed: None, max_tokens };
+        let mut sweep = Sweeper::open(design, &app.home, true)?.sweep;
+        let matter = |Setup { mode, cabinet, .. }| {
+            let run = Run::new(mode, &case.question, Settings { seed: sweep.seed, max_tokens, ..cabinet.settings() });
+            Matter { alone: true, ..Matter::new(Run { case: Some(case.id.clone()), ..run }, cabinet) }
+        };
+        let mut matters: Vec<_> = modes.into_iter().map(matter).collect();
+        sweep.trials.iter_mut().zip(&matters).for_each(|(trial, matter)| trial.run = Some(matter.run.id.clone()));
+        // Whichever goes first may pay for a load, and would be known by its place.
+        fastrand::shuffle(&mut matters);
+
+        let (sweeps, id) = (Sweeps::new(&app.home), sweep.id.clone());
+        let lease = sweeps.lease(&id)?.context("another process took the pair")?;
+        lease.save(&sweep)?;
+        let lives = match app.docket.submit(matters) {
+            Ok(lives) => lives,
+            Err(fault) => {
+                drop(lease);
+                sweeps.delete(&id, &app.store, &Marks::new(&app.home))?;
+                return Err(fault);
+            }
+        };
+        tokio::spawn(async move {
+            sweep.finished = true;
+            for live in lives {
+                live.wait_for(|_| false).await;
+                sweep.finished &=
+                    live.log.borrow().end.as_ref().is_some_and(|end| end.run.status != Status::Interrupted);
+            }
+            // The page goes by the runs themselves, so it loses nothing if this fails.
+            _ = tokio::task::spawn_blocking(move || lease.save(&sweep)).await;
+        });
+        Ok(id)
+    }
+}
+
+impl Marking {
+    /// Gives how many of the answers are still not marked in full.
+    pub fn record(self, app: &App, id: &str) -> Reply<usize> {
+        let comparison = app.pair(id)?;
+        let (offered, mut marked) = (score::sheets(&comparison), Vec::new());
+        for (token, given) in self.0 {
+            let Some(mut sheet) = offered.iter().find(|sheet| sheet.token == token).cloned() else {
+                refuse!("the answer `{token}` is not in this pair");
+            };
+            for (place, met) in given {
+                let Some(mark) = sheet.marks.get_mut(place) else { refuse!("the rubric has no item {place}") };
+                mark.met = Some(met);
+            }
+            marked.push(sheet);
+        }
+        score::record(&comparison, &marked, &Marks::new(&app.home))?;
+        Ok(app.pair(id)?.unmarked())
+    }
+}
+
+impl App {
+    /// The runs of a pair that are waiting or going on.
+    pub(super) fn pending(&self, sweep: Option<&Sweep>) -> Vec<Arc<Live>> {
+        let trials = sweep.iter().flat_map(|sweep| &sweep.trials);
+        trials.filter_map(|trial| self.docket.live(trial.run.as_ref()?)).collect()
+    }
+
+    pub(super) fn pair(&self, id: &str) -> Reply<Comparison> {
+        let sweeps = Sweeps::new(&self.home);
+        let known = is_file_name(id) && sweeps.ids()?.iter().any(|known| known == id);
+        match known.then(|| sweeps.load(id)).transpose()?.filter(is_pair) {
+            Some(sweep) => Ok(Comparison::of_sweep(sweep, &self.home)),
+            None => Err(Fault::new(StatusCode::NOT_FOUND, format!("there is no pair `{id}`"))),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Request bodies: JSON, alone or with files, within their limits.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+};
+
+use anyhow::Result;
+use axum::{
+    body::{Bytes, to_bytes},
+    extract::{DefaultBodyLimit, FromRequest, Multipart, Request, multipart::MultipartError},
+    http::{StatusCode, header},
+};
+use serde::de::DeserializeOwned;
+
+use super::fault::{Fault, Reply};
+use crate::{
+    documents,
+    domain::{Document, Refusal, text},
+    refuse,
+};
+
+/// Room for the longest question, however much of it is escaped.
+const JSON_BYTES: usize = 4 * text::MAX_INPUT_BYTES;
+pub const UPLOAD_BYTES: usize = 100_000_000;
+const MOST_FILES: usize = 100;
+
+/// JSON. An empty body is an empty object.
+pub struct Posted<T>(pub T);
+
+/// The same, or a multipart form with the JSON as its `request` part and any number of `file` parts.
+pub struct WithFiles<T>(pub T, pub Uploads);
+
+#[derive(Default)]
+pub struct Uploads(Vec<(String, Bytes)>);
+
+pub fn limit() -> DefaultBodyLimit {
+    DefaultBodyLimit::max(UPLOAD_BYTES)
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Posted<T> {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        check_length(&request, JSON_BYTES)?;
+        parse(&to_bytes(request.into_body(), JSON_BYTES).await.map_err(|_| too_large(JSON_BYTES))?).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        if !request.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+            return Posted::from_request(request, state).await.map(|Posted(json)| Self(json, Uploads::default()));
+        }
+        check_length(&request, UPLOAD_BYTES)?;
+        let mut form = Multipart::from_request(request, state).await.map_err(Refusal::of)?;
+        let (mut json, mut files) = (None, Vec::new());
+        while let Some(part) = form.next_field().await.map_err(bad_form)? {
+            match (part.name().unwrap_or_default(), part.file_name().map(String::from)) {
+                ("request", _) if json.is_none() => json = Some(part.bytes().await.map_err(bad_form)?),
+                ("file", Some(_)) if files.len() == MOST_FILES => refuse!("a question may have {MOST_FILES} files"),
+                ("file", Some(name)) => files.push((name, part.bytes().await.map_err(bad_form)?)),
+                (name, _) => refuse!("a form has one `request` part and named `file` parts; `{name}` is not one"),
+            }
+        }
+        Ok(Self(parse(&json.unwrap_or_default())?, Uploads(files)))
+    }
+}
+
+/// Refuses a body by its announced length, before any of it is read.
+fn check_length(request: &Request, limit: usize) -> Reply<()> {
+    let length = request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    if length > Some(limit) { Err(too_large(limit)) } else { Ok(()) }
+}
+
+fn too_large(limit: usize) -> Fault {
+    Fault::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {}", text::size(limit as u64)))
+}
+
+fn bad_form(error: MultipartError) -> Fault {
+    match error.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(UPLOAD_BYTES),
+        _ => Fault::new(StatusCode::BAD_REQUEST, format!("bad form: {}", error.body_text())),
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
+    if body.len() > JSON_BYTES {
+        return Err(too_large(JSON_BYTES));
+    }
+    let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    serde_json::from_slice(if json.is_empty() { b"{}" } else { json })
+        .map_err(|fault| Fault::new(StatusCode::BAD_REQUEST, format!("bad request: {fault}")))
+}
+
+impl Uploads {
+    /// The files are on disk only while they are read, in a folder that only their owner can enter.
+    pub fn read(self) -> Result<Vec<Document>> {
+        if self.0.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder =
+            tempfile::Builder::new().prefix("council-upload-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let mut paths = Vec::new();
+        for (given, bytes) in self.0 {
+            let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
+            let path = folder.path().join(name);
+            if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
+                refuse!("`{given}` cannot be a file's name");
+            } else if path.exists() {
+                refuse!("two files are called {name}; rename one");
+            }
+            fs::write(&path, bytes)?;
+            paths.push(path);
+        }
+        let hidden = format!("{}/", folder.path().display());
+        documents::read(&paths).map_err(|fault| Refusal(format!("{fault:#}").replace(&hidden, "")).into())
+    }
+}
