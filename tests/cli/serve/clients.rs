@@ -1,0 +1,58 @@
+//! Real clients: headless Chromium, and OpenAI's own library. `scripts/test` installs them.
+
+use std::{path::Path, process::Command};
+
+use super::{Served, plans, scripted};
+use crate::{
+    openai::{self, Script, says, words},
+    support::User,
+};
+
+impl Served {
+    /// Runs a script of `tests/clients`, which gets the link.
+    fn drive(&self, script: &str) {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let mut python = Command::new(root.join("target/venv/bin/python"));
+        python.arg(root.join("tests/clients").join(script)).arg(&self.link).env("no_proxy", "127.0.0.1");
+        let output = python.output().expect("run `scripts/test`, which installs the clients");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn the_official_openai_client_works_streaming_and_not() {
+    let slip = || says("The rent is 12 x $400 = $5,800 a year.");
+    let broken = Script::Status(400, String::new(), "the model is broken".into());
+    let (served, models) = scripted([slip(), slip(), broken], "");
+    served.drive("openai_client.py");
+    // The run that failed was not made again.
+    assert_eq!(models.state().requests.len(), 3);
+}
+
+/// The run that is stopped has one seat on a server that never finishes, so that it cannot end first.
+#[test]
+fn a_browser_asks_watches_stops_inspects_and_marks_and_no_request_leaves_the_origin() {
+    let models = openai::serve([]);
+    let markup = format!(
+        "![chart]({0}/chart.png) <img src=\"{0}/tag.png\"> <script>document.title = 'ran'</script>\n\n\
+         The rent is 12 x $400 = $5,800 a year.",
+        models.url
+    );
+    let synthesis = format!("## Tensions\n\n1. Care against cost.\n\n## Synthesis\n\n{markup}");
+    models.state().scripts.extend([
+        plans(),
+        Script::Hang(words(&format!("{markup} A lease is "))),
+        says(&markup),
+        says(&synthesis),
+    ]);
+    let user = User::with_tiny();
+    user.configure(&format!(
+        "[models.scripted]\nendpoint = '{}/v1'\n\
+         [cabinets.mixed]\nlead = 'scripted'\nseats = {{ healthcare = 'smollm2-135m', legal = 'scripted', finance = 'scripted' }}",
+        models.url
+    ));
+    let served = Served::start(user, "");
+    served.drive("browser.py");
+    assert!(models.state().requests.iter().all(|request| request["path"] == "/v1/chat/completions"));
+    served.user.run("bench score").expect(0, &["Must-have points made", "single:tiny"]);
+}
