@@ -5,4 +5,5 @@ pub mod compare;
 pub mod doctor;
 pub mod score;
 pub mod speed;
+pub mod survey;
 pub mod tune;

@@ -61,6 +61,11 @@ impl Home {
         self.data.join("ledger.json")
     }
 
+    /// The secret that `serve` asks of its clients.
+    pub fn token(&self) -> PathBuf {
+        self.data.join("token.json")
+    }
+
     /// Facts about files and this machine. Safe to delete, and never holds a user's text.
     pub fn cache(&self) -> PathBuf {
         self.data.join("cache")

@@ -22,6 +22,7 @@ mod prompts;
 mod report;
 mod runs;
 mod score;
+mod serve;
 mod sweeps;
 mod tune;
 mod watch;
@@ -56,6 +57,8 @@ struct Cli {
 enum Command {
     /// Put a question to the council
     Ask(Box<ask::Ask>),
+    /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
+    Serve(serve::Serve),
     /// Check the sums, figures and citations in any text
     Check(check::Check),
     /// Download, verify and prepare a cabinet's models
@@ -141,6 +144,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
     let invocation = Invocation { common, home: Home::from_env()? };
     match command {
         Command::Ask(ask) => ask.run(&invocation),
+        Command::Serve(serve) => serve.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),

@@ -10,9 +10,9 @@ mod tests;
 use anyhow::Result;
 
 pub use self::fleet::Fleet;
-use self::sitting::Sitting;
+use self::{recorder::Recorder, sitting::Sitting};
 use crate::{
-    domain::{Backend, Cancel, Event, Run, Sink},
+    domain::{Backend, Cancel, Event, Run, Sink, Status},
     protocol,
     runs::Store,
 };
@@ -55,4 +55,9 @@ pub fn drive_all(
         backend.run(&round, &cancel, &mut |event| sitting.take(event));
     }
     Ok(sitting.into_runs())
+}
+
+/// The record of a run that is waiting to be driven, or never will be: checked, and masked if it is redacted.
+pub fn record_of(run: Run, status: Status, error: Option<String>) -> Run {
+    Recorder::new(run).close(status, error, &mut |_| {})
 }

@@ -113,6 +113,7 @@ impl Remote {
             link: model.link.as_ref().context("it was opened only for planning")?,
             stall_limit: request.stall_limit,
             reasons: model.thinking_budget > 0,
+            withdrawn: request.withdrawn.clone(),
         })
     }
 }

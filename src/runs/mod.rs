@@ -2,16 +2,18 @@
 
 mod comparison;
 mod gist;
+mod history;
 mod marks;
 mod measures;
 mod metrics;
 mod search;
 mod store;
-mod stored;
+pub(crate) mod stored;
 mod sweeps;
 
 pub use comparison::{Comparison, Entry};
 pub use gist::Gist;
+pub use history::{Deletion, Listing, Summary};
 pub use marks::{Item, Level, Mark, Marks, Met};
 pub use measures::{Figures, Measure, Score, Spread, Unit};
 pub use metrics::{CONFIDENT, Metrics, ModeMetrics, Rate};

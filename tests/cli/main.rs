@@ -16,5 +16,6 @@ mod reference;
 mod remote;
 mod review;
 mod runs;
+mod serve;
 mod speed;
 mod support;

@@ -23,7 +23,7 @@ fn user_at(url: &str, keys: &str) -> User {
     user
 }
 
-fn user_of(server: &OpenAi, keys: &str) -> User {
+pub fn user_of(server: &OpenAi, keys: &str) -> User {
     user_at(&server.url, keys)
 }
 

@@ -114,6 +114,7 @@ impl Backend for Anthropic {
             link: &self.link,
             stall_limit: request.stall_limit,
             reasons: false,
+            withdrawn: request.withdrawn.clone(),
         };
         exchange::run(round.iter().map(errand).collect(), cancel, sink, async |call| self.guard.call(call).await);
     }
