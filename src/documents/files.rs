@@ -33,8 +33,6 @@ const OTHER_FORMATS: [(&[u8], &str); 9] = [
 
 /// Reads each file once, in the order given. Any fault is a [`Refusal`] that names the file and the cause.
 pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
-    let refusal =
-        |path: &Path, error: anyhow::Error| Refusal::of(error.context(format!("cannot read {}", path.display())));
     let mut seen = HashSet::new();
     let mut distinct = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
@@ -43,16 +41,30 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
             distinct.push(path);
         }
     }
+    parse_all(distinct.iter().zip(names(&distinct)).map(|(path, name)| (path, name, load(path))))
+}
+
+/// [`read`], for files that are in memory, each with its name.
+pub fn read_bytes(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Vec<Document>> {
+    parse_all(files.into_iter().map(|(name, bytes)| (name.clone(), name, Ok(bytes))))
+}
+
+fn parse_all(files: impl Iterator<Item = (impl AsRef<Path>, String, Result<Vec<u8>>)>) -> Result<Vec<Document>> {
     let mut text_bytes = 0;
-    let mut read_one = |path: &Path, name| {
-        let document = load(path).and_then(|bytes| guarded(|| parse(path, bytes)))?;
+    let mut parse_one = |path: &Path, name, bytes: Result<Vec<u8>>| {
+        let document = bytes.and_then(|bytes| guarded(|| parse(path, bytes)))?;
         ensure!(!document.passages.is_empty(), "it holds no text");
         text_bytes += document.passages.iter().map(|passage| passage.text.len()).sum::<usize>();
         limits::check_text(text_bytes)?;
         Ok(Document { name, ..document })
     };
-    let named = distinct.iter().zip(names(&distinct));
-    named.map(|(path, name)| read_one(path, name).map_err(|error| refusal(path, error))).collect()
+    files
+        .map(|(path, name, bytes)| parse_one(path.as_ref(), name, bytes).map_err(|error| refusal(path.as_ref(), error)))
+        .collect()
+}
+
+fn refusal(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    Refusal::of(error.context(format!("cannot read {}", path.display())))
 }
 
 /// What tells a file from any other, by whichever link it is reached. Refuses what can be refused unread.
@@ -72,13 +84,13 @@ fn load(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     // A pipe has no size until it is read.
     File::open(path)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    check_size(bytes.len() as u64)?;
-    ensure!(!bytes.is_empty(), "it is empty");
     Ok(bytes)
 }
 
 /// Goes by what the file holds. Its extension only tells kinds of text apart, and says what it should have been.
 fn parse(path: &Path, bytes: Vec<u8>) -> Result<Document> {
+    check_size(bytes.len() as u64)?;
+    ensure!(!bytes.is_empty(), "it is empty");
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if let Some((_, format)) = OTHER_FORMATS.iter().find(|(start, _)| bytes.starts_with(start)) {
         bail!("it is {format}");

@@ -14,7 +14,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-pub use files::read;
+pub use files::{read, read_bytes};
 pub use index::{Hit, Index};
 pub use outline::outline;
 pub use places::{describe, omissions};

@@ -19,10 +19,12 @@ impl Engine {
     pub(super) fn run_round(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
         let Self { inventory, loader, heat, has_run, ahead, options, .. } = self;
         let mut waiting = ready(inventory, round, sink);
-        if options.levers.has(Lever::Batching) {
-            share_starts(inventory, &loader.carried, &mut waiting);
-        }
-        while let Some((_, first)) = waiting.first().filter(|_| !cancel.is_set()) {
+        loop {
+            waiting.retain(|(_, sequence)| !sequence.withdrawn.is_set());
+            if options.levers.has(Lever::Batching) {
+                share_starts(inventory, &loader.carried, &mut waiting);
+            }
+            let Some((_, first)) = waiting.first().filter(|_| !cancel.is_set()) else { break };
             if std::mem::take(has_run) {
                 heat.rest(&first.call.key, cancel, sink);
             }
@@ -95,9 +97,7 @@ fn share_starts(inventory: &Inventory, carried: &Carried, waiting: &mut [(Need, 
         let before = earlier.last().filter(|(other, _)| other.file == need.file && file.vocabulary.can_rewind());
         let shared = before.map_or(0, |(_, before)| prefill::shared_length(before, sequence));
         // A carried prompt comes back whole, in cells of its own.
-        if shared >= carried.length(need.file, &sequence.unread) {
-            need.shared = shared;
-            sequence.start.shared = need.shared;
-        }
+        need.shared = if shared >= carried.length(need.file, &sequence.unread) { shared } else { 0 };
+        sequence.start.shared = need.shared;
     }
 }

@@ -47,6 +47,23 @@ fn names(user: &User) -> Vec<String> {
     names
 }
 
+#[test]
+fn runs_on_different_documents_are_not_one_question_and_a_memo_names_what_it_follows() {
+    let about = |name: &str| {
+        let mut run = record("experts");
+        let passages = json!([{"place": [1, 1], "text": "Rent."}]);
+        run["settings"]["documents"] = json!([{"name": name, "unit": "page", "length": 1, "passages": passages}]);
+        run["settings"]["earlier"] = json!({"questions": ["Is it a\nfair rent?"], "answer": "Yes.", "masked": false});
+        (run["case"], run["settings"]["fast"]) = (Value::Null, true.into());
+        run
+    };
+    let user = user_with(&[("a", about("north.pdf")), ("b", about("south.pdf"))]);
+    user.run("report --out site").expect(0, &[]);
+    assert!(["north.pdf: ", "south.pdf: "].iter().all(|title| read(&user, "site/index.html").contains(title)));
+    user.run("runs export a").expect(0, &["- Is it a fair rent?", "Documents: north", "Fast: "]);
+    user.run("runs export a --format html").expect(0, &["Follows up", "north.pdf"]);
+}
+
 #[track_caller]
 fn assert_in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{rest}")).1);

@@ -43,8 +43,6 @@ def ask_on_tiny(page: Page) -> None:
     page.get_by_label("Files").set_input_files([])
     page.locator("[name=question]").press("Control+Enter")
 
-    expect(page.locator(".live .seat .speed")).to_contain_text("tokens/s")
-    expect(page.locator(".live .loaded")).to_contain_text("smollm2-360m")
     expect(page.get_by_role("heading", name="The Lead's plan")).to_be_visible()
     page.get_by_role("checkbox", name="healthcare").uncheck()
     for seat, question in {"legal": "What is a lease?", "finance": "What is depreciation?"}.items():
@@ -67,6 +65,8 @@ def stop_and_resume(page: Page) -> None:
     healthcare, legal = page.locator(".seat").nth(0), page.locator(".seat").nth(1)
     expect(legal).to_contain_text("[image: chart]")
     expect(healthcare.locator(".state")).to_have_text("done")
+    expect(healthcare.locator(".speed")).to_contain_text("tokens/s")
+    expect(page.locator(".live .loaded")).to_contain_text("smollm2")
     finished = healthcare.locator(".prose").inner_text()
     page.reload()
     expect(legal.locator(".state")).to_have_text("writing")

@@ -179,9 +179,15 @@ fn several_continued_prompts_with_a_long_common_start_fit_one_batch() {
 #[test]
 fn a_withdrawn_call_stops_and_its_batch_goes_on() {
     let (toy, round) = (Toy::new(), round());
-    round[0].withdrawn.set();
-    let calls = run(&mut toy.engine(&[]), &round);
+    let mut calls = Vec::new();
+    toy.engine(&[]).run(&round, &Cancel::default(), &mut |event| match event {
+        Event::Started { key, .. } if key == round[0].key => round[0].withdrawn.set(),
+        Event::Finished(call) => calls.push(*call),
+        _ => {}
+    });
+    calls.sort_by(|a, b| a.key.cmp(&b.key));
     assert_eq!(calls[0].stop, Stop::Cancelled);
+    assert!(run(&mut toy.engine(&[]), &round[..1]).is_empty(), "one that has not begun is not made");
     assert_nearly_all_alike(&calls[1..], &run(&mut toy.plain(), &round[1..]));
 }
 

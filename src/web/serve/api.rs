@@ -46,6 +46,7 @@ pub fn routes() -> Router<Shared> {
         .route("/api/runs/{id}/export", get(export))
         .route("/api/pairs", post(start_pair))
         .route("/api/pairs/{id}/cancel", post(cancel_pair))
+        .route("/api/pairs/{id}/resume", post(resume_pair))
         .route("/api/pairs/{id}/marks", post(mark_pair))
         .route("/api/prompts", get(system_prompts))
         .route("/api/cases", get(async |State(app): State<Shared>| Json(json!({ "cases": app.cases }))))
@@ -203,6 +204,17 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
 
 async fn start_pair(State(app): State<Shared>, Posted(order): Posted<PairOrder>) -> Reply {
     Ok(accepted("pairs", &app.off_thread(|app| order.begin(app)).await?))
+}
+
+/// Resuming from a run's own page would show its answer under its mode.
+async fn resume_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
+    app.off_thread(move |app| {
+        let unanswered = app.pair(&id)?.entries.into_iter().filter(|entry| entry.run.answer.is_none());
+        let matters = unanswered.map(|entry| Ok(Matter { alone: true, ..app.sequel(&entry.run.id, order::resume)? }));
+        app.docket.submit(matters.collect::<Reply<_>>()?)?;
+        Ok(accepted("pairs", &id))
+    })
+    .await
 }
 
 async fn cancel_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {

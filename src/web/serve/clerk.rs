@@ -98,7 +98,8 @@ fn hear(app: &App, fleet: &mut Fleet, mut jobs: Vec<Job>) {
         Ok(runs) => jobs.iter().zip(runs).for_each(|(job, run)| end(job, run)),
         // One run that is refused refuses its batch, before anything is loaded. Halving finds it.
         Err(_) if jobs.len() > 1 => {
-            let later = jobs.split_off(jobs.len() / 2);
+            let mut later = jobs.split_off(jobs.len() / 2);
+            later.iter_mut().for_each(|job| job.lease = store.and_then(|store| store.lease(&job.live.run.id).ok()));
             [jobs, later].into_iter().for_each(|half| hear(app, fleet, half));
         }
         Err(cause) => app.docket.abandon(jobs.remove(0), Some(&cause)),

@@ -28,8 +28,6 @@ const ALWAYS: [(&str, &str); 6] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
-
 pub async fn guard(State(app): State<Shared>, request: Request, next: Next) -> Response {
     let as_page = !regex!("^/(?:api|v1)(?:/|$)").is_match(request.uri().path());
     let local_origin = request.headers().get(header::ORIGIN).filter(|origin| is_local_origin(origin)).cloned();
@@ -81,8 +79,8 @@ fn sign_in(app: &App, given: &str) -> Reply {
         let message = "that is not this server's token; open the link that `council serve` printed";
         return Err(Fault::new(StatusCode::UNAUTHORIZED, message));
     }
-    let (name, value) = (cookie_name(app), app.token.cookie());
-    let cookie = format!("{name}={value}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Strict");
+    let (name, value) = (cookie_name(app), &app.cookie);
+    let cookie = format!("{name}={value}; Path=/; HttpOnly; SameSite=Strict");
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response())
 }
 
@@ -106,7 +104,7 @@ fn has_cookie(app: &App, request: &Request) -> bool {
     // Another program's cookie may hold any bytes.
     let jar = headers.get(header::COOKIE).map(|jar| String::from_utf8_lossy(jar.as_bytes())).unwrap_or_default();
     let mut cookies = jar.split(';').filter_map(|cookie| cookie.trim().split_once('='));
-    is_ours && cookies.any(|(given, value)| given == name && same(value, &app.token.cookie()))
+    is_ours && cookies.any(|(given, value)| given == name && same(value, &app.cookie))
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> &str {

@@ -74,10 +74,13 @@ struct App {
     store: Store,
     cases: Vec<Case>,
     token: Token,
+    /// What a browser keeps in place of the token. It is new at each start, since an open tab goes on sending it to
+    /// whoever has the port next.
+    cookie: String,
     docket: Docket,
     holdings: Mutex<Holdings>,
     /// Held while a page reads a cabinet's vocabularies, so that reloads cannot multiply that memory.
-    surveying: Mutex<()>,
+    surveying: Arc<tokio::sync::Mutex<()>>,
 }
 
 type Shared = Arc<App>;
@@ -91,8 +94,9 @@ impl Server {
             docket: Docket::new(store.clone(), options.limits),
             options: Options { port: listener.local_addr()?.port(), ..options },
             cases: Case::all()?,
+            cookie: token::random()?,
             holdings: Mutex::default(),
-            surveying: Mutex::default(),
+            surveying: Arc::default(),
             home,
             config,
             store,

@@ -1,17 +1,14 @@
 //! Request bodies: JSON, alone or with files, within their limits.
 
-use std::{
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
-};
-
 use anyhow::Result;
 use axum::{
     body::{Bytes, to_bytes},
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request, multipart::MultipartError},
     http::{StatusCode, header},
 };
+use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::fault::{Fault, Reply};
 use crate::{
@@ -25,6 +22,9 @@ const JSON_BYTES: usize = 4 * text::MAX_INPUT_BYTES;
 pub const UPLOAD_BYTES: usize = 100_000_000;
 const MOST_FILES: usize = 100;
 
+/// An upload is held in memory, and takes a thread while it is read.
+static UPLOADING: Semaphore = Semaphore::const_new(4);
+
 /// JSON. An empty body is an empty object.
 pub struct Posted<T>(pub T);
 
@@ -32,7 +32,10 @@ pub struct Posted<T>(pub T);
 pub struct WithFiles<T>(pub T, pub Uploads);
 
 #[derive(Default)]
-pub struct Uploads(Vec<(String, Bytes)>);
+pub struct Uploads {
+    files: Vec<(String, Bytes)>,
+    _turn: Option<SemaphorePermit<'static>>,
+}
 
 pub fn limit() -> DefaultBodyLimit {
     DefaultBodyLimit::max(UPLOAD_BYTES)
@@ -55,6 +58,8 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
             return Posted::from_request(request, state).await.map(|Posted(json)| Self(json, Uploads::default()));
         }
         check_length(&request, UPLOAD_BYTES)?;
+        let busy = Fault::new(StatusCode::TOO_MANY_REQUESTS, "four uploads are being read already; try again shortly");
+        let turn = UPLOADING.try_acquire().map_err(|_| Fault { retry_after: Some(5), ..busy })?;
         let mut form = Multipart::from_request(request, state).await.map_err(Refusal::of)?;
         let (mut json, mut files) = (None, Vec::new());
         while let Some(part) = form.next_field().await.map_err(bad_form)? {
@@ -65,7 +70,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
                 (name, _) => refuse!("a form has one `request` part and named `file` parts; `{name}` is not one"),
             }
         }
-        Ok(Self(parse(&json.unwrap_or_default())?, Uploads(files)))
+        Ok(Self(parse(&json.unwrap_or_default())?, Uploads { files, _turn: Some(turn) }))
     }
 }
 
@@ -96,26 +101,17 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
 }
 
 impl Uploads {
-    /// The files are on disk only while they are read, in a folder that only their owner can enter.
+    /// The files never reach the disk.
     pub fn read(self) -> Result<Vec<Document>> {
-        if self.0.is_empty() {
-            return Ok(Vec::new());
-        }
-        let folder =
-            tempfile::Builder::new().prefix("council-upload-").permissions(Permissions::from_mode(0o700)).tempdir()?;
-        let mut paths = Vec::new();
-        for (given, bytes) in self.0 {
+        let mut files = IndexMap::new();
+        for (given, bytes) in self.files {
             let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
-            let path = folder.path().join(name);
             if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
                 refuse!("`{given}` cannot be a file's name");
-            } else if path.exists() {
+            } else if files.insert(name.to_owned(), bytes).is_some() {
                 refuse!("two files are called {name}; rename one");
             }
-            fs::write(&path, bytes)?;
-            paths.push(path);
         }
-        let hidden = format!("{}/", folder.path().display());
-        documents::read(&paths).map_err(|fault| Refusal(format!("{fault:#}").replace(&hidden, "")).into())
+        documents::read_bytes(files.into_iter().map(|(name, bytes)| (name, bytes.into())))
     }
 }

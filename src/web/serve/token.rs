@@ -35,9 +35,7 @@ impl Token {
                 ensure!(saved.is_sound(), "its token is empty or damaged");
                 return Ok(saved);
             }
-            let mut bytes = [0; 24];
-            getrandom::fill(&mut bytes)?;
-            let fresh = Self { token: hex::encode(bytes) };
+            let fresh = Self { token: random()? };
             stored::write(&path, FORMAT, &fresh).map(|()| fresh)
         };
         saved().with_context(|| format!("cannot use {} (delete it, or set COUNCIL_TOKEN)", path.display()))
@@ -50,11 +48,12 @@ impl Token {
     pub fn secret(&self) -> &str {
         &self.token
     }
+}
 
-    /// What a browser keeps in its place, which is fit for a cookie whatever the token holds.
-    pub fn cookie(&self) -> String {
-        hex::encode(Sha256::new().chain_update("cookie:").chain_update(&self.token).finalize())
-    }
+pub fn random() -> Result<String> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
 }
 
 /// Takes the same time wherever they differ, and whatever their lengths.

@@ -66,14 +66,14 @@ fn what_would_change_the_answer_and_is_not_supported_is_refused_by_name() {
 fn a_review_tells_of_a_missing_member_without_naming_any() {
     let answer = || says("Reasoning:\n- Private musing.\nAssumptions: None.\nConclusion: Lease it.\nConfidence: 0.8");
     let verdict = "Consensus: Lease.\nConflicts: None.\nDissent: None.\nFinal answer: Lease it.\nReaches the same conclusion: Response A: yes, Response B: yes\nExplanation: It is cheaper.";
-    let broken = Script::Status(400, String::new(), "big is broken".into());
+    let broken = Script::Status(400, String::new(), "big is broken, as Vicuna-33B often is".into());
     let models = openai::serve([broken, answer(), answer(), says(verdict)]);
     let served = Served::start(user_of(&models, ""), "");
     let reply = served.post(PATH, &asking("light", json!({}))).json(200);
     let content = reply["choices"][0]["message"]["content"].as_str().unwrap();
     assert!(content.starts_with("> Warning: a member is missing") && content.contains("Confidence: 0.67"), "{content}");
     assert_eq!(reply["council"]["status"], "degraded");
-    for hidden in ["member-", "big", "Private musing", &models.url] {
+    for hidden in ["member-", "big", "Vicuna", "Private musing", &models.url] {
         assert!(!reply.to_string().contains(hidden), "{hidden} in {reply}");
     }
     let id = reply["id"].as_str().unwrap().replace("chatcmpl-", "");

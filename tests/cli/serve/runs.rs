@@ -202,3 +202,16 @@ fn a_client_that_rejoins_gets_only_what_it_missed() {
     let (whole, rest) = (whole.expect(200, &["id: 0\n"]), rest.expect(200, &["event: ended"]));
     assert!(rest.starts_with("id: 2\n") && whole.ends_with(&rest), "{rest}");
 }
+
+#[test]
+fn a_stopped_pair_is_resumed_without_showing_either_run() {
+    let (served, models) = scripted([Script::Hang(words("So far "))], "");
+    let order = json!({"case": "closet", "first": {"mode": "single"}, "second": {"mode": "experts"}});
+    let id = served.post("/api/pairs", &order).id();
+    models.wait_until(|state| state.requests.len() == 1);
+    for (action, shown) in [("cancel", "lacks an answer"), ("resume", "Answer B<")] {
+        served.post(&format!("/api/pairs/{id}/{action}"), &json!({})).expect(202, &[]);
+        served.get(&format!("/pairs/{id}/live")).until("event: ended");
+        assert!(!served.get(&format!("/pairs/{id}")).expect(200, &[shown]).contains("/runs/"));
+    }
+}

@@ -106,7 +106,9 @@ fn around_answer(warnings: Vec<String>, more: minijinja::Value) -> Reply<String>
 /// Takes the members' names, models and servers out of a warning or a note.
 fn anonymous(run: &Run, text: &str) -> String {
     let Some(council) = &run.settings.council else { return text.into() };
-    let text = regex!(r"\bmember-[0-9]+(?: \([^()\s]+\))?").replace_all(text, "a member");
+    // The cause of a failure may name a model's file, or whatever its server calls it. The record keeps it.
+    let text = regex!(r"(?s)( is missing(?: from this review)?|the chairman failed): .*").replace(text, "$1");
+    let text = regex!(r"\bmember-[0-9]+(?: \([^()\s]+\))?").replace_all(&text, "a member");
     let text = regex!(r"https?://[^\s,;]*[^\s,;:.]").replace_all(&text, "its server");
     let mut models: Vec<_> = council.members.iter().map(|member| regex::escape(&member.speaker.model)).collect();
     models.sort_by_key(|name| Reverse(name.len()));

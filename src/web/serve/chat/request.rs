@@ -138,7 +138,7 @@ fn conversation(messages: &[Message]) -> Reply<(String, Option<Earlier>)> {
         _ => format!("To earlier question {number}:\n{text}"),
     };
     let answer = answers.iter().map(labelled).collect::<Vec<_>>().join("\n\n");
-    Ok((asked.join("\n\n"), (!answers.is_empty()).then_some(Earlier { questions, answer })))
+    Ok((asked.join("\n\n"), (!answers.is_empty()).then_some(Earlier { questions, answer, masked: false })))
 }
 
 impl Message {

@@ -13,7 +13,7 @@ use crate::{
     runs::{Comparison, Gist, Metrics, ModeMetrics, Unit},
     web::{
         chart::{Chart, Reading},
-        serve::{App, Shared, api::Choice, clerk, fault::Reply, lock, pace::Pace},
+        serve::{App, Shared, api::Choice, clerk, fault::Reply, pace::Pace},
         view,
     },
 };
@@ -30,7 +30,10 @@ const MEASURES: [Measure; 6] = [
 ];
 
 pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply {
+    // Waited for here, so that reloads hold no thread.
+    let turn = app.surveying.clone().lock_owned().await;
     app.off_thread(move |app| {
+        let _turn = turn;
         let name = choice.cabinet.as_deref();
         let cabinet = app.cabinet(name, Mode::Experts, None)?;
         // The default council may want a seat that this cabinet lacks, and then there are just fewer prompts.
@@ -57,7 +60,6 @@ pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Re
 
 /// The back end that plans holds no weights, and is gone when this returns.
 fn survey<'a>(app: &App, cabinet: &'a Cabinet) -> Survey<'a> {
-    let _alone = lock(&app.surveying);
     let models: IndexSet<_> = cabinet.roles().map(|(_, model)| model.name.as_str()).collect();
     Survey::of(cabinet, &app.home, |_| clerk::open_fleet(app, cabinet, models, Reach::Nowhere))
 }
