@@ -111,7 +111,9 @@ fn claimed_cutoff(text: &str, words: &[Token<'_>], at: usize) -> Option<(usize, 
     let end = (at + 1..words.len())
         .take(12)
         .find(|&end| !(words[end].is(BETWEEN) || is_month(words[end]) || is_day(words[end])))?;
-    let about_training = words[at..end].iter().any(|word| word.is("training knowledge cutoff trained update"));
+    // The date may come first, as in "my 2021 training cutoff".
+    let about_training = words[at..end].iter().any(|word| word.is("training knowledge cutoff trained update"))
+        || (words[at].is("my") && words.at(end + 1).is("training knowledge cutoff"));
     // In "since my cutoff, the 2021 rule…", the year dates something else.
     let parted = words[at..=end].windows(2).any(|pair| {
         text[pair[0].end()..pair[1].start].contains(',') && pair[0].kind == Kind::Word && !pair[1].is("which")

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::figures::RESTS_ON_ERROR;
 use crate::domain::{Finding, FindingKind};
 
 const MAX_ERRORS: usize = 5;
@@ -37,8 +38,11 @@ pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
         ));
     }
 
+    let (unsound, unsourced): (Vec<_>, Vec<_>) =
+        of(FindingKind::UnsourcedFigure, true).partition(|found| found.message.starts_with(RESTS_ON_ERROR));
+    notes.extend(listing(RESTS_ON_ERROR, unsound.into_iter()));
     notes.extend(listing("Unverified, from model memory", of(FindingKind::UnverifiedCitation, true)));
-    notes.extend(listing("No source or working", of(FindingKind::UnsourcedFigure, true)));
+    notes.extend(listing("No source or working", unsourced.into_iter()));
     let unverified: IndexSet<_> = of(FindingKind::UnverifiedCitation, false).map(|found| &found.text).collect();
     if !unverified.is_empty() {
         notes.push(format!(

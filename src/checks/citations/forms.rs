@@ -102,7 +102,9 @@ pub fn quotations(text: &str) -> Vec<Citation> {
         let suggested =
             lead_in.rsplit(' ').take(8).any(|word| among(word.trim_matches(|c: char| !c.is_alphabetic()), SUGGESTING));
         // A few words in quotation marks are a term, and a mark after a digit means inches.
-        let quoted = words.split_whitespace().count() >= 5
+        let is_title = words.split(' ').all(|word| word.len() <= 3 || word.starts_with(char::is_uppercase))
+            && lead_in.rsplit([' ', ',']).take(3).any(|word| among(word, "guidance guideline report paper article"));
+        let quoted = words.split_whitespace().count() >= if is_title { 3 } else { 5 }
             && !words.starts_with([' ', ',', ':'])
             && !lead_in.ends_with(|c: char| c.is_ascii_digit());
         let parts: Vec<_> = words
@@ -155,14 +157,14 @@ pub fn cases(text: &str) -> Vec<Citation> {
 
 pub fn statutes(text: &str) -> Vec<Citation> {
     let numbered = form!(
-        r"\b\d+ (?:U\.?S\.?C|C\.?F\.?R)\.? ?(?:§+ ?|[Pp]art |[Ss]ection )?\d+[a-z]*(?:[.-]\d+[a-z]*)?(?:\([0-9A-Za-z]+\))*|\b(?:Regulation|Directive) (?:\(E[UC]\) )?(?:No\.? )?\d+/\d+|\bPub(?:lic|\.) L(?:aw|\.) (?:No\. )?\d+-\d+|\bCMS-\d{4}-[A-Z]+"
+        r"\b\d+ (?:U\.?S\.?C|C\.?F\.?R)\.? ?(?:§+ ?|[Pp]art |[Ss]ection )?\d+[a-z]*(?:[.-]\d+[a-z]*)?(?:\([0-9A-Za-z]+\))*|\b(?:Regulation|Directive) (?:\(E[UC]\) )?(?:No\.? )?\d+/\d+|\bPub(?:lic|\.) L(?:aw|\.) (?:No\. )?\d+-\d+|\bCMS-\d{4}-[A-Z]+|(?:[A-Z][a-z]{1,4}\. )(?:Ⓝ\.? (?:& )?)*(?:Code|Stat\.|Laws?)(?: Ann\.)? §+ ?\d+(?:[.-]\d+)*"
     );
     let mut citations: Vec<_> =
         numbered.find_iter(text).map(|found| cite("law", found.range(), &[found.as_str()])).collect();
-    let standards = form!(r"\b(?:ISO(?:/IEC)?|IEC|ASC|IFRS|IAS) \d+");
+    let standards = form!(r"\b(?:ISO(?:/IEC)?|IEC|ASC|IFRS|IAS) \d+|\bNICE (?:[a-z]+ )?[A-Z][A-Z]\d+");
     citations.extend(standards.find_iter(text).map(|found| cite("standard", found.range(), &[found.as_str()])));
     let named = form!(
-        r"(?:(?<part>(?:\b[Ss]ection|\bArticle|§) ?\d+[A-Za-z]?(?:\([0-9a-z]+\))*) of (?:the )?)?(?:(?<name>(?:Americans with )?(?:Ⓝ (?:and |of |for |\d+st )?)+(?:Act|Statute|Protection Regulation|Device Regulation)|Stark Law|(?:Privacy|Security) Rule)\b(?<year>(?: of)? (?:18|19|20)\d\d\b)?(?: \((?<alias>[A-Z]+)\))?|\b(?<short>HIPAA|HITECH|ERISA|GDPR|CCPA|PIPEDA|EMTALA|COBRA|MACRA|FCPA|FLSA|FMLA|MHPAEA|FERPA)\b)"
+        r"(?:(?<part>(?:\b[Ss]ection|\bArticle|§) ?\d+[A-Za-z]?(?:\([0-9A-Za-z]+\))*) of (?:the )?)?(?:(?<name>(?:Americans with )?(?:Ⓝ (?:and |of |for |\d+st )?)+(?:Act|Statute|Protection Regulation|Device Regulation)|Stark Law|(?:Privacy|Security) Rule)\b(?<year>(?: of)? (?:18|19|20)\d\d\b)?(?: \((?<alias>[A-Z]+)\))?|\b(?<short>HIPAA|HITECH|ERISA|GDPR|CCPA|PIPEDA|EMTALA|COBRA|MACRA|FCPA|FLSA|FMLA|MHPAEA|FERPA)\b)"
     );
     for found in named.captures_iter(text) {
         let (whole, written, part) = (found.get_match(), group(&found, "name"), group(&found, "part"));
@@ -189,7 +191,7 @@ pub fn trials(text: &str) -> Vec<Citation> {
         registered.find_iter(text).map(|found| cite("trial", found.range(), &[found.as_str()])).collect();
     let lists = form!(
         r"\b(?<before>(?:Ⓣ(?:, |,? and |/))*Ⓣ)[*)]* (?:(?:[Pp]hase [0-9I]+|clinical|randomi[sz]ed|controlled|outcomes?|cardiovascular) )*(?<noun>[Tt]rials?|[Ss]tudy|[Ss]tudies|program(?:me)?)\b|\b(?:[Tt]rials?|[Ss]tudies),? (?:such as |like |including |called |\((?:e\.g\., )?)(?:the )?(?<after>(?:Ⓣ(?:, |,? and ))*Ⓣ)\b|\b[Tt]he (?<named>(?:Ⓝ )+)(?:[Tt]rial|[Ss]tudy)\b"
-            .replace('Ⓣ', r"[A-Z][A-Z]+[0-9]*(?:-[A-Z0-9]+| [A-Z][A-Z]+| \d\d?)*")
+            .replace('Ⓣ', r"(?:[A-Z][a-z]{1,3})?[A-Z][A-Z]+[0-9]*(?:-[A-Z0-9]+| [A-Z][A-Z]+| \d\d?)*")
     );
     for found in lists.captures_iter(text) {
         let Some(list) = ["before", "after", "named"].iter().find_map(|name| found.name(name)) else { continue };
@@ -229,4 +231,14 @@ pub fn papers(text: &str) -> Vec<Citation> {
     };
     citations.extend(dated.captures_iter(text).map(each));
     citations
+}
+
+/// Only those with a year, since "FDA guidelines" names no one document.
+pub fn guidelines(text: &str) -> Vec<Citation> {
+    let dated =
+        form!(r"\b(?<year>(?:19|20)\d\d) (?<by>(?:Ⓝ[ /](?:of |for )?)+)(?:[Gg]uidelines?|[Gg]uidance|[Rr]eport)\b");
+    let each = |found: Captures<'_>| {
+        cite("publication", found.get_match().range(), &["by", "year"].map(|name| group(&found, name)))
+    };
+    dated.captures_iter(text).map(each).collect()
 }

@@ -21,6 +21,7 @@ pub fn find(text: &str) -> Vec<Citation> {
         forms::statutes,
         forms::trials,
         forms::papers,
+        forms::guidelines,
     ];
     let mut citations: Vec<_> =
         finders.iter().flat_map(|finder| finder(text)).filter(|found| !found.keys.is_empty()).collect();

@@ -4,7 +4,7 @@ use super::{Audit, Basis, expression::sign, value::Value};
 use crate::checks::reading::{Figure, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
 
 /// How many figures back a result may reach.
-pub(super) const REACH: usize = 8;
+const REACH: usize = 8;
 const RESULT_CUES: &str = "yield yields yielding generate generates generating total totals totaling totalling \
     equal equals equates equating translates translating amounts amounting comes produces produce gives giving \
     results resulting implies implying represents representing reach reaches that's means brings cost costs costing";
@@ -17,7 +17,8 @@ struct Derivation {
 }
 
 impl Audit<'_> {
-    pub(super) fn judge_implied(&mut self, sentence: &Sentence<'_>, paragraph_start: usize) {
+    pub(super) fn judge_implied(&mut self, sentence: &Sentence<'_>, above: &[Sentence<'_>]) {
+        let paragraph_start = above.first().unwrap_or(sentence).figures.start;
         for (at, token) in sentence.tokens.iter().enumerate() {
             let Some(index) = token.figure() else { continue };
             let figure = &self.figures[index];
@@ -35,7 +36,7 @@ impl Audit<'_> {
             let pool = self.pool(index, sentence, if equated { sentence.figures.start } else { paragraph_start });
             let lead_in = &sentence.tokens[at.saturating_sub(12)..at];
             let lead_in = lead_in.rsplit(|token| token.figure().is_some()).next().unwrap_or_default();
-            if let Some(basis) = self.implied_basis(index, sentence, &pool, lead_in) {
+            if let Some(basis) = self.implied_basis(index, sentence, above, &pool, lead_in) {
                 self.bases[index] = basis;
             }
         }
@@ -63,6 +64,7 @@ impl Audit<'_> {
         &self,
         index: usize,
         sentence: &Sentence<'_>,
+        above: &[Sentence<'_>],
         pool: &[usize],
         lead_in: &[Token<'_>],
     ) -> Option<Basis> {
@@ -91,19 +93,19 @@ impl Audit<'_> {
                 2 => result.is_distinctive() || lead_in.iter().any(is_cue) || near || priced,
                 _ => result.is_distinctive() || near,
             };
+            let operands: Vec<_> = found.operands.into_iter().flatten().collect();
             let labelled = matches!(self.bases[index], Basis::Assumed) && !result.is_distinctive();
-            return (telling && !labelled).then(|| Basis::Calculated(self.show(&found, result)));
+            return (telling && !labelled).then(|| Basis::calculated(self.show(&found, result), operands));
         }
-        if !result.is_money()
-            || pool.iter().any(|&other| {
-                self.figures[other].same_amount(result) && is_own(&other) && self.periods[other] == period
-            })
+        if pool
+            .iter()
+            .any(|&other| self.figures[other].same_amount(result) && is_own(&other) && self.periods[other] == period)
         {
             return None;
         }
-        let fault = self
-            .product_fault(index, sentence, pool, lead_in)
-            .or_else(|| self.restatement_fault(index, sentence, lead_in));
+        let of_period =
+            || self.period_fault(index, sentence, pool).or_else(|| self.restatement_fault(index, sentence, lead_in));
+        let fault = result.is_money().then(of_period).flatten().or_else(|| self.problem_fault(index, sentence, above));
         fault.map(|fault| Basis::Wrong(fault.at(result.at.clone())))
     }
 

@@ -61,7 +61,9 @@ pub fn link_after(tokens: &[Token<'_>], at: usize) -> Option<(Link, usize)> {
             || token.is(RESULT_VERBS)
             || token.is(FILLERS)
     };
-    let link = &tokens[at..at + tokens[at..].iter().take(7).take_while(|token| is_link(token)).count()];
+    let is_hedge = |at: usize| tokens[at].is("over under") && tokens.before(at).is("just");
+    let length = (at..tokens.len()).take(7).take_while(|&at| is_link(&tokens[at]) || is_hedge(at)).count();
+    let link = &tokens[at..at + length];
     let (end, count) = (at + link.len(), |kind| link.iter().filter(|token| token.kind == kind).count());
     if matches!(link.at(0).kind, Kind::Equals | Kind::Roughly) || link.at(0).is("equals") {
         return Some((Link::Sign, end));

@@ -1,24 +1,28 @@
 //! Recomputes a text's arithmetic, and traces its figures.
 
 mod assumptions;
+mod errors;
 mod expression;
 mod implied;
 mod ledger;
 mod links;
+mod problems;
 mod relations;
 mod slips;
 mod sums;
+mod tables;
 mod trace;
 mod value;
 
 use std::ops::Range;
 
+pub use errors::RESTS_ON_ERROR;
 use ledger::Book;
 pub use ledger::{Entry, Ledger};
 pub use trace::findings;
 use value::Value;
 
-use super::reading::{Figure, Period, Reading};
+use super::reading::{Counts, Figure, Period, Reading, Unit};
 
 /// How many figures of one text are searched for working that is not shown.
 const MAX_SEARCHES: usize = 1_000;
@@ -28,9 +32,27 @@ const MAX_SEARCHES: usize = 1_000;
 pub enum Basis {
     Bare,
     Assumed,
-    /// With its working.
-    Calculated(String),
+    Calculated(Working),
     Wrong(Box<Fault>),
+    /// Rightly calculated from a figure with this fault.
+    Unsound(Box<Fault>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Working {
+    shown: String,
+    /// Indices into the figures of its own text.
+    operands: Vec<usize>,
+}
+
+impl Basis {
+    fn calculated(shown: String, operands: impl Into<Vec<usize>>) -> Self {
+        Self::Calculated(Working { shown, operands: operands.into() })
+    }
+
+    fn fault(&self) -> Option<&Fault> {
+        if let Self::Wrong(fault) | Self::Unsound(fault) = self { Some(fault) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -111,14 +133,18 @@ pub fn audit(reading: &Reading<'_>, ledger: &Ledger) -> Verdicts {
         searches_left: MAX_SEARCHES,
     };
     assumptions::assumed(&reading.sentences).into_iter().for_each(|index| audit.bases[index] = Basis::Assumed);
+    let mut start = 0;
     for paragraph in reading.sentences.chunk_by(|a, b| a.paragraph == b.paragraph) {
         for (nth, sentence) in paragraph.iter().enumerate().filter(|(_, sentence)| !sentence.figures.is_empty()) {
-            audit.judge_total(sentence, &paragraph[..nth]);
+            audit.judge_total(sentence, &reading.sentences[..start + nth]);
             audit.judge_sums(sentence);
             audit.judge_relations(sentence);
-            audit.judge_implied(sentence, paragraph[0].figures.start);
+            audit.judge_implied(sentence, &paragraph[..nth]);
         }
+        audit.judge_rows(paragraph);
+        start += paragraph.len();
     }
+    audit.follow_errors();
     audit.bases.truncate(reading.figures.len());
     Verdicts { bases: audit.bases, other_faults: audit.other_faults }
 }
@@ -129,8 +155,14 @@ fn periods(figures: &[Figure], ledger: &Ledger) -> Vec<Option<Period>> {
     own.extend(rates.map(|figure| Entry { figure: figure.clone(), origin: 0, basis: Basis::Bare }));
     let known =
         |figure: &Figure| [&own, &ledger.sources, &ledger.contributions].iter().find_map(|book| book.period_of(figure));
-    figures
-        .iter()
-        .map(|figure| figure.period.or_else(|| figure.is_money().then(|| known(figure).or(figure.announced))?))
-        .collect()
+    let currency = figures.iter().find(|figure| figure.is_money()).map(|figure| figure.unit);
+    let inferred = |figure: &Figure| match figure.unit {
+        Unit::Money(_) => known(figure).or(figure.announced),
+        // LaTeX often leaves the currency out.
+        Unit::Plain if figure.counts == Counts::Unsaid && figure.is_distinctive() => {
+            known(&Figure { unit: currency?, ..figure.clone() })
+        }
+        _ => None,
+    };
+    figures.iter().map(|figure| figure.period.or_else(|| inferred(figure))).collect()
 }

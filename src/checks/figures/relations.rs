@@ -1,81 +1,12 @@
-//! Judges what a text says about figures side by side: a total under a column, a change, a comparison.
+//! Judges what a text says about figures side by side: a change, growth, a comparison.
 
 use super::{Audit, Basis, Fault, value::Value};
-use crate::checks::reading::{Block, Figure, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
+use crate::checks::reading::{Figure, JOINING, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
 
-const MAX_ROWS: usize = 200;
-/// Rows that are not simply added.
-const NOT_ADDED: &str = "total subtotal net profit margin per rate price average less minus discount each unit \
-    including includes of if scenario low high";
 const CHANGES: &str = "increase increases increased decrease decreases decreased rise rises rose fall falls fell drop \
     drops dropped reduction growth gain cut decline jump up down by";
 
 impl Audit<'_> {
-    /// A row or list item that starts with "Total", against the lines above it.
-    pub(super) fn judge_total(&mut self, total: &Sentence<'_>, above: &[Sentence<'_>]) {
-        let is_total = |row: &Sentence<'_>| {
-            row.tokens.iter().find(|token| token.kind == Kind::Word).is_some_and(|word| word.is("total"))
-        };
-        if !matches!(total.block, Block::Row | Block::Item) || !is_total(total) {
-            return;
-        }
-        let in_column = |row: &&Sentence<'_>| {
-            row.block == total.block && row.paragraph == total.paragraph && !row.figures.is_empty()
-        };
-        let mut rows: Vec<_> = above.iter().rev().take_while(|row| in_column(row) && !is_total(row)).collect();
-        let follows_a_total = above.iter().nth_back(rows.len()).is_some_and(|row| in_column(&row));
-        if rows.len() > MAX_ROWS {
-            return;
-        }
-        rows.reverse();
-        let cells = |row: &Sentence<'_>| -> Vec<Option<usize>> {
-            let lone = |cell: &[Token<'_>]| {
-                let mut amounts =
-                    cell.iter().filter_map(Token::figure).filter(|&at| self.figures[at].role == Role::Quantity);
-                amounts.next().filter(|_| amounts.next().is_none())
-            };
-            row.tokens.split(|token| token.kind == Kind::Cell).map(lone).collect()
-        };
-        let (totals, table): (_, Vec<_>) = (cells(total), rows.iter().map(|row| cells(row)).collect());
-        // A total that adds up "unit price" would be no total, so only the last column can be faulted.
-        let last = totals.iter().rposition(Option::is_some);
-        let simple =
-            !follows_a_total && !rows.iter().any(|row| row.tokens.iter().take(4).any(|token| token.is(NOT_ADDED)));
-        for (column, &index) in totals.iter().enumerate().filter_map(|(column, index)| Some((column, index.as_ref()?)))
-        {
-            let result = &self.figures[index];
-            let parts: Option<Vec<_>> = table.iter().map(|row| *row.get(column)?).collect();
-            let alike = |at: &usize| self.figures[*at].unit == result.unit && self.figures[*at].per == result.per;
-            let Some(parts) = parts.filter(|parts| parts.len() >= 2 && parts.iter().all(alike)) else { continue };
-            let add = |parts: &[usize]| {
-                let mut values = parts.iter().map(|&at| {
-                    let (figure, value) = (&self.figures[at], self.value(at));
-                    let mut value = result.period.map_or(value, |period| value.per(period));
-                    value.slack = if figure.step < figure.scale { figure.step / 2.0 } else { value.slack };
-                    value
-                });
-                values.next().and_then(|first| values.try_fold(first, |sum, value| sum.apply(Op::Add, value)))
-            };
-            let Some(sum) = add(&parts) else { continue };
-            let is_part = (1..parts.len()).any(|from| add(&parts[from..]).is_some_and(|sum| sum.matches(result)));
-            let less = |&at: &usize| sum.apply(Op::Subtract, self.value(at).times(2.0));
-            let is_net = parts.iter().filter_map(less).any(|net| net.times(net.low.signum()).matches(result));
-            let one_period =
-                parts.iter().all(|&at| self.figures[at].stated_period() == self.figures[parts[0]].stated_period());
-            let same_period =
-                one_period && result.stated_period().is_none_or(|period| sum.period.is_none_or(|own| own == period));
-            let near = (0.5..2.0).contains(&(sum.high / result.high));
-            let working = format!("the sum of the {} lines above", parts.len());
-            if sum.rounds_to(result) {
-                self.bases[index] = Basis::Calculated(working);
-            } else if simple && same_period && near && !is_part && !is_net && !result.is_share() && Some(column) == last
-            {
-                let fault = Fault::of_amount(&working.replacen('t', "T", 1), sum, result, None);
-                self.bases[index] = Basis::Wrong(fault.at(result.at.clone()));
-            }
-        }
-    }
-
     pub(super) fn judge_relations(&mut self, sentence: &Sentence<'_>) {
         let tokens = &sentence.tokens[..];
         let placed: Vec<_> = tokens.iter().enumerate().filter_map(|(at, token)| Some((at, token.figure()?))).collect();
@@ -149,7 +80,13 @@ impl Audit<'_> {
         let named = (at.saturating_sub(2)..=at + 1).any(|near| tokens.at(near).is(CHANGES));
         let of_another_thing = index > b && (tokens.at(at + 1).is("in of") || tokens.at(at + 2).is("in"));
         let comparable = change.is_share() && change.period.is_none() && !change.is_range() && from.period == to.period;
-        if !comparable || !named || of_another_thing || !gap.iter().all(joins) {
+        // "A 10% rise in unit costs (from…".
+        let names_it = index < a
+            && gap.at(1).is("in")
+            && gap.before(gap.len()).kind == Kind::Open
+            && !gap.iter().any(|token| token.is(JOINING))
+            && gap.len() <= 5;
+        if !comparable || !named || of_another_thing || !(names_it || gap.iter().all(joins)) {
             return;
         }
         let Some(difference) = self.value(b).apply(Op::Subtract, Value { unit: Unit::Plain, ..self.value(a) }) else {
@@ -160,7 +97,7 @@ impl Audit<'_> {
         let working = format!("{from} to {to}");
         let due = if change.unit == Unit::Points { difference } else { relative };
         self.bases[index] = if due.rounds_to(change) || (from.is_share() && difference.rounds_to(change)) {
-            Basis::Calculated(format!("the change from {working}"))
+            Basis::calculated(format!("the change from {working}"), [a, b])
         } else {
             let at = from.at.start.min(change.at.start)..to.at.end.max(change.at.end);
             Basis::Wrong(

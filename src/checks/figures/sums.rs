@@ -53,7 +53,7 @@ impl Audit<'_> {
     }
 
     /// Each way that `expr` may fairly be read, the literal one first.
-    fn readings(&self, expr: &Expr, period: Option<Period>) -> Vec<Value> {
+    pub(super) fn readings(&self, expr: &Expr, period: Option<Period>) -> Vec<Value> {
         let largest = expr.operands().into_iter().map(|index| self.figures[index].scale).fold(1.0, f64::max);
         // "$1.2 + $0.8 million".
         let scaled = |index: usize| {
@@ -90,7 +90,7 @@ impl Audit<'_> {
             let counts_periods = operands.iter().any(|&index| self.may_count_periods(index));
             self.bases[claim.result] = match Fault::of_period(&working, value, result, period) {
                 Some(fault) if claim.complete && !counts_periods => Basis::Wrong(fault.at(at)),
-                _ => Basis::Calculated(working),
+                _ => Basis::calculated(working, operands),
             };
             self.periods[claim.result] = period.or(value.period);
             return;
@@ -99,7 +99,7 @@ impl Audit<'_> {
         if readings.iter().any(|value| value.rounds_to(result))
             || factors.iter().any(|&by| value.times(by).rounds_to(result))
         {
-            self.bases[claim.result] = Basis::Calculated(working);
+            self.bases[claim.result] = Basis::calculated(working, operands);
             return;
         }
         let others: Vec<_> =
@@ -108,7 +108,7 @@ impl Audit<'_> {
             && let Some(&other) =
                 others.iter().find(|&&index| figures[index].unit == value.unit && value.rounds_to(&figures[index]))
         {
-            self.bases[other] = Basis::Calculated(working);
+            self.bases[other] = Basis::calculated(working, operands);
         } else if claim.complete
             && self.is_about(sentence, &claim, value, &operands)
             && !self.is_explained_by(&others, &operands, value, result, &factors)
@@ -176,7 +176,7 @@ impl Audit<'_> {
         let operands = right.expr.operands();
         let next = &self.figures[operands[0]];
         if before.iter().any(|value| value.rounds_to(next)) {
-            self.bases[operands[0]] = Basis::Calculated(left.expr.show(self.figures));
+            self.bases[operands[0]] = Basis::calculated(left.expr.show(self.figures), left.expr.operands());
             return;
         }
         let close = |a: &Value, b: &Value| {
@@ -198,7 +198,7 @@ impl Audit<'_> {
 }
 
 /// Conversions that writers make without showing them.
-fn unwritten_factors<'a>(
+pub fn unwritten_factors<'a>(
     value: Value,
     result: &Figure,
     period: Option<Period>,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Basis, Fault, Verdicts};
+use super::{Basis, Fault, RESTS_ON_ERROR, Verdicts};
 use crate::{
     checks::{
         Evidence, Remark,
@@ -64,8 +64,11 @@ fn origin(
     if let Some(entry) = given.iter().find(|entry| !clashes(&entry.figure)) {
         return Some((TracedFigure, format!("From {}.", evidence.places[entry.origin])));
     }
-    if let Basis::Calculated(working) = basis {
-        return Some((TracedFigure, format!("Calculated: {working}.")));
+    let unsound = |fault: &Fault| Some((UnsourcedFigure, format!("{RESTS_ON_ERROR}: {}", fault.message)));
+    match basis {
+        Basis::Calculated(working) => return Some((TracedFigure, format!("Calculated: {}.", working.shown))),
+        Basis::Unsound(fault) => return unsound(fault),
+        _ => {}
     }
     let contributed = evidence.ledger.contributions.find(figure);
     let faults = || {
@@ -83,8 +86,9 @@ fn origin(
         });
         match &entry.basis {
             Basis::Calculated(working) if !tainted => {
-                return Some((TracedFigure, format!("Calculated by {seat}: {working}.")));
+                return Some((TracedFigure, format!("Calculated by {seat}: {}.", working.shown)));
             }
+            Basis::Unsound(fault) if !tainted => return unsound(fault),
             Basis::Assumed if !tainted => return Some((TracedFigure, format!("Assumed by {seat}."))),
             _ => {}
         }

@@ -34,9 +34,10 @@ pub fn describe(figure: &mut Figure, tokens: &[Token<'_>], at: usize) {
 
 fn read_before(figure: &mut Figure, tokens: &[Token<'_>], at: usize) {
     let before = tokens.before(at);
-    figure.bound = before.is("over under above below exceeds exceeding least most than")
+    let is_limit = before.is("over under above below exceeds exceeding least most than")
         || matches!(before.text, "<" | ">" | "≤" | "≥");
-    figure.rough = figure.bound
+    figure.bound = is_limit && !tokens.at(at.wrapping_sub(2)).is("just");
+    figure.rough = is_limit
         || before.kind == Kind::Roughly
         || before.is("about around roughly approximately approx nearly almost circa some");
     for back in (at.saturating_sub(8)..at).rev() {

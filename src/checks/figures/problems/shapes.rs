@@ -1,0 +1,216 @@
+//! The sums that a set of terms can pose. Each must use every term, and the result must be worded as its answer.
+
+use super::{
+    Problem,
+    wording::{Flow, Part, Term, is_plain, says},
+};
+use crate::checks::{
+    figures::expression::{Expr, operator},
+    reading::{Counts, Kind, Op, Peek, Period, Stem, Token},
+};
+
+/// Words that show that a result is more than a price times a count.
+const COMPLICATIONS: &str = "net profit profits loss losses margin after additional extra including include includes \
+    plus excluding less minus times only remaining fixed discount discounts discounted rebates half some most \
+    increase increases reduce reduces upfront setup budget cap capped against versus vs compared while whereas but \
+    not than break breakeven another also growth growing inflation partial adherence tiered";
+const NET: &str = "net profit surplus loss deficit shortfall margin leaves leaving";
+
+/// The sum that a problem poses.
+pub struct Sum {
+    /// More than one, where the words leave it open.
+    pub readings: Vec<Expr>,
+    /// If not, only a slipped decimal point is a fault.
+    pub is_sure: bool,
+}
+
+fn sure(readings: impl Into<Vec<Expr>>) -> Sum {
+    Sum { readings: readings.into(), is_sure: true }
+}
+
+impl From<Term<'_>> for Expr {
+    fn from(term: Term<'_>) -> Self {
+        Self::Figure { index: term.index, aside: None }
+    }
+}
+
+fn join(left: impl Into<Expr>, op: Op, right: impl Into<Expr>) -> Expr {
+    Expr::Binary(left.into().into(), op, right.into().into())
+}
+
+/// The operation that a verb such as "subtracting" names.
+pub fn verb(tokens: &[Token<'_>]) -> Option<Op> {
+    let verbs = [
+        (Op::Add, "adding"),
+        (Op::Subtract, "subtracting deducting"),
+        (Op::Multiply, "multiplying"),
+        (Op::Divide, "dividing"),
+    ];
+    verbs.into_iter().find(|(_, verbs)| says(tokens, verbs)).map(|(op, _)| op)
+}
+
+impl Problem<'_> {
+    pub fn sum(&self) -> Option<Sum> {
+        let mut sorted = self.terms.clone();
+        sorted.sort_by_key(|term| term.part);
+        let parts: Vec<_> = sorted.iter().map(|term| term.part).collect();
+        let by_parts = || match parts[..] {
+            [Part::Amount, Part::Amount] | [Part::Price, Part::Price] => self.difference(sorted[0], sorted[1]),
+            [Part::Amount, Part::Price] => self.break_even(sorted[0], sorted[1]),
+            [Part::Amount, Part::Count] => self.per_head(sorted[0], sorted[1]),
+            [Part::Amount | Part::Price, Part::Share] => self.share(sorted[0], sorted[1]),
+            [Part::Amount, Part::Span] => self.over_time(sorted[0], sorted[1]),
+            _ => None,
+        };
+        self.instruction().or_else(|| self.steps()).or_else(by_parts).or_else(|| self.product(&sorted))
+    }
+
+    /// Whether the result is offered as the answer, with no subject of its own but those in `also`.
+    fn asks_for(&self, also: &str) -> bool {
+        self.is_stated || (self.is_offered && is_plain(&self.claim, also))
+    }
+
+    fn is_simple(&self) -> bool {
+        !says(self.premise, COMPLICATIONS) && !self.premise.iter().any(|token| matches!(token.kind, Kind::Op(_)))
+    }
+
+    /// "Dividing $9M by 12 sites gives".
+    fn instruction(&self) -> Option<Sum> {
+        let [first, second] = self.terms[..] else { return None };
+        let op = verb(first.before)?;
+        let joint = ["to and", "from", "by", "by among across"][op as usize];
+        let (left, right) = if op == Op::Subtract { (second, first) } else { (first, second) };
+        let has_more = says(second.after, "and then") || second.before.iter().any(|token| token.kind == Kind::Comma);
+        (says(second.before, joint) && !has_more && self.is_offered).then(|| sure([join(left, op, right)]))
+    }
+
+    /// Working that carries on from an amount: "$6M, plus $200K in fees, for a total of".
+    fn steps(&self) -> Option<Sum> {
+        let operators = |tokens: &[Token<'_>]| -> Vec<Op> {
+            let is_hyphen = |at: &usize| tokens[*at].kind == Kind::Dash && !tokens[*at].spaced;
+            let found = (0..tokens.len()).filter(|at| !is_hyphen(at)).filter_map(|at| operator(tokens, at));
+            found.map(|(op, _)| op).chain(verb(tokens)).collect()
+        };
+        let (&first, rest) =
+            self.terms.split_first().filter(|(first, rest)| first.figure.is_money() && !rest.is_empty())?;
+        let mut expr = Expr::from(first);
+        for term in rest {
+            let [op] = operators(term.before)[..] else { return None };
+            let fits = match op {
+                Op::Add | Op::Subtract => is_like(&first, term),
+                _ => term.before.iter().any(|token| token.kind == Kind::Comma) && !term.figure.is_money(),
+            };
+            if !fits || term.before.iter().any(|token| token.kind == Kind::Dash && token.spaced) {
+                return None;
+            }
+            expr = join(expr, op, *term);
+        }
+        let is_whole = operators(first.clause()).is_empty() && operators(self.result.before).is_empty();
+        let sums_up = self.claim.at(0).is("for") && is_plain(&self.claim[1..], NET);
+        (is_whole && (self.asks_for(NET) || sums_up)).then(|| sure([expr]))
+    }
+
+    /// What comes in against what goes out, as an amount or a margin.
+    fn difference(&self, a: Term<'_>, b: Term<'_>) -> Option<Sum> {
+        let opposed = (a.flow()? == Flow::Spent) != (b.flow()? == Flow::Spent);
+        if !opposed || !is_like(&a, &b) || !says(&self.claim, NET) || !self.asks_for(NET) {
+            return None;
+        }
+        let (more, less) = if a.figure.high < b.figure.high { (b, a) } else { (a, b) };
+        let gap = || join(more, Op::Subtract, less);
+        if self.result.figure.is_share() {
+            return Some(sure([more, less].map(|base| join(gap(), Op::Divide, base))));
+        }
+        (self.result.figure.per == a.figure.per).then(|| sure([gap()]))
+    }
+
+    fn break_even(&self, costs: Term<'_>, price: Term<'_>) -> Option<Sum> {
+        let asked = says(&self.claim, "break breakeven") && self.asks_for("break even breakeven point occurs requires");
+        let counted =
+            matches!(self.result.figure.counts, Counts::Things) && self.result.is_priced_by(price.figure, false);
+        let is_margin = price.flow() != Some(Flow::Spent) && costs.flow() == Some(Flow::Spent);
+        (asked && counted && is_margin).then(|| sure([join(costs, Op::Divide, price)]))
+    }
+
+    /// "$9M across 12 sites is $750K per site".
+    fn per_head(&self, amount: Term<'_>, count: Term<'_>) -> Option<Sum> {
+        let noun = self.result.figure.per.filter(|per| Some(*per) == count.figure.noun)?;
+        let word = self.claim.iter().find(|word| Stem::of(word.text) == noun)?;
+        let spread = says(count.before, "across among over between") && self.flows_from(amount);
+        (spread && self.is_simple() && self.asks_for(word.text)).then(|| sure([join(amount, Op::Divide, count)]))
+    }
+
+    /// "A 30% rebate on $900" may lead to the rebate or to what is left.
+    fn share(&self, base: Term<'_>, share: Term<'_>) -> Option<Sum> {
+        let applies = share.index + 1 == base.index && base.before.len() <= 5 && says(base.before, "on to off");
+        let op = if says(base.before, "discount rebate reduction cut off withhold") { Op::Subtract } else { Op::Add };
+        let noun =
+            self.result.figure.per.and(self.claim.iter().find(|word| Some(Stem::of(word.text)) == base.figure.per));
+        let asked = self.asks_for(&format!("net price {}", noun.map_or("", |noun| noun.text)));
+        (applies && asked).then(|| sure([join(base, Op::Multiply, share), join(base, op, share)]))
+    }
+
+    /// "Over three years, $2M a year comes to".
+    fn over_time(&self, rate: Term<'_>, span: Term<'_>) -> Option<Sum> {
+        let fits = rate.figure.period.is_some() && self.lasts(rate, span) && self.flows_from(rate);
+        (fits && self.is_simple() && self.asks_for("")).then(|| sure([join(rate, Op::Multiply, span)]))
+    }
+
+    /// Whether the result is for all of `span`, which is counted in the rate's own period.
+    fn lasts(&self, rate: Term<'_>, span: Term<'_>) -> bool {
+        let unit = span.name().iter().find_map(|word| Period::named(word.text.trim_end_matches('s')));
+        says(span.clause(), "over for") && unit == rate.figure.period && self.result.figure.stated_period().is_none()
+    }
+
+    /// A price times a count, which may be a share of a larger one, or so many for each of another.
+    fn product(&self, sorted: &[Term<'_>]) -> Option<Sum> {
+        let of = |part| sorted.iter().copied().filter(move |term| term.part == part);
+        let price = match sorted[..sorted.partition_point(|term| term.figure.is_money())] {
+            [rate] if rate.figure.period.is_some() => rate,
+            [.., other, _] if other.part == Part::Price => return None,
+            [.., price] if price.part == Part::Price => price,
+            _ => return None,
+        };
+        let counts: Vec<_> = of(Part::Count).collect();
+        let shares_out =
+            |share: &Term<'_>| counts.iter().any(|count| count.index == share.index + 1) && share.after.at(0).is("of");
+        let share = of(Part::Share).find(shares_out);
+        let is_counted = match counts[..] {
+            [count] if share.is_some() => count.is_priced_by(price.figure, false),
+            [count] => count.is_priced_by(price.figure, self.is_population(count) && !says(count.clause(), "each all")),
+            [_, each] => {
+                (each.figure.per.is_some() || says(each.before, "each")) && each.is_priced_by(price.figure, false)
+            }
+            _ => false,
+        };
+        let asked = self.result.figure.per.is_none() && self.asks_for("") && (self.is_stated || self.flows_from(price));
+        if !is_counted || !asked || !self.is_simple() {
+            return None;
+        }
+        let span = of(Part::Span).find(|span| self.lasts(price, *span));
+        let factors: Vec<_> = counts.into_iter().chain(share).chain(span).collect();
+        let is_sure = price.part == Part::Price && factors.len() + 1 == sorted.len();
+        let expr = factors.into_iter().fold(price.into(), |product: Expr, factor| join(product, Op::Multiply, factor));
+        Some(Sum { readings: vec![expr], is_sure })
+    }
+
+    /// Whether the result is the same kind of money as `source`: a price says nothing of costs or savings.
+    fn flows_from(&self, source: Term<'_>) -> bool {
+        let avoided = self.terms.iter().any(|term| term.part == Part::Count && term.flow() == Some(Flow::Saved));
+        let own = if avoided { Some(Flow::Saved) } else { source.flow() };
+        match (own, Flow::of(&self.claim)) {
+            (_, None) | (None, Some(Flow::Earned)) => true,
+            (None, Some(Flow::Spent)) => {
+                let is_verb = self.claim.windows(2).any(|pair| pair[0].is("would will could") && pair[1].is("cost"));
+                is_verb || !says(self.premise, "seat seats subscription pmpm member members fee priced charge charges")
+            }
+            (own, claimed) => own == claimed,
+        }
+    }
+}
+
+/// Whether they can be added as they stand.
+fn is_like(a: &Term<'_>, b: &Term<'_>) -> bool {
+    let periods = a.figure.stated_period().zip(b.figure.stated_period());
+    a.figure.unit == b.figure.unit && a.figure.per == b.figure.per && periods.is_none_or(|(a, b)| a == b)
+}

@@ -1,0 +1,174 @@
+//! Reads a sentence as terms: each figure, with the part that it plays and the words that are about it.
+
+use crate::checks::{
+    figures::implied::is_cue,
+    reading::{Counts, Figure, JOINING, Kind, Peek, Period, Role, Sentence, Stem, Token, Unit},
+};
+
+/// Words that name no subject of their own: "the annual cost is", but not "training costs".
+const PLAIN: &str = "the a an this that it its their which we they you would will could can is are be of to in at per / \
+    about around roughly approximately approx nearly up out then so total direct gross overall baseline combined \
+    estimated estimates projected projects expected potential recurring first year revenue revenues arr subscription \
+    spend spends spending expenditure expense expenses outlay pay pays add adds bring receive receives save saves \
+    saving savings employer plan group system company vendor drug medication";
+const VERBS: &str = "is are be would will could spend spends pay pays add adds bring receives save saves saving leaves \
+    leaving";
+/// One of these may be priced as another: 40 providers at $900 a seat.
+const PEOPLE: &str = "user patient employee member person people individual participant enrollee provider physician \
+    clinician nurse staff fte seat licence license client customer subscriber";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// Money that is not for each of something.
+    Amount,
+    Price,
+    Count,
+    Share,
+    /// A length of time.
+    Span,
+    Other,
+}
+
+/// Which way money goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Earned,
+    Spent,
+    Saved,
+}
+
+impl Flow {
+    pub fn of(words: &[Token<'_>]) -> Option<Self> {
+        let names = [
+            (Self::Saved, "save saves saving savings avoided avoiding preventing prevented rebates offsets"),
+            (Self::Earned, "revenue revenues arr sales capitation"),
+            (Self::Spent, "cost costs expense expenses spend spending expenditure"),
+        ];
+        names.into_iter().find(|(_, names)| says(words, names)).map(|(flow, _)| flow)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Term<'a> {
+    pub index: usize,
+    pub figure: &'a Figure,
+    pub part: Part,
+    /// The tokens since the term before.
+    pub before: &'a [Token<'a>],
+    /// The tokens up to the next term.
+    pub after: &'a [Token<'a>],
+    pub is_first: bool,
+}
+
+pub fn terms<'a>(sentence: &'a Sentence<'a>, figures: &'a [Figure]) -> Vec<Term<'a>> {
+    let tokens = &sentence.tokens[..];
+    let is_term = |token: &Token<'_>| token.figure().is_some_and(|index| figures[index].role == Role::Quantity);
+    let gaps: Vec<_> = tokens.split(is_term).collect();
+    let mut terms: Vec<Term<'_>> = Vec::new();
+    for (index, gaps) in tokens.iter().filter(|token| is_term(token)).filter_map(Token::figure).zip(gaps.windows(2)) {
+        let (figure, is_first) = (&figures[index], terms.is_empty());
+        let term = Term { index, figure, part: Part::Other, before: gaps[0], after: gaps[1], is_first };
+        terms.push(Term { part: term.part_after(terms.last()), ..term });
+    }
+    terms
+}
+
+pub fn says(tokens: &[Token<'_>], words: &str) -> bool {
+    tokens.iter().any(|token| token.is(words))
+}
+
+fn is_break(token: &Token<'_>) -> bool {
+    token.kind == Kind::Comma || (token.kind == Kind::Pause && token.text != ":")
+}
+
+impl<'a> Term<'a> {
+    fn part_after(&self, previous: Option<&Self>) -> Part {
+        match (self.figure.unit, self.figure.counts) {
+            (Unit::Money(_), _) if self.is_price(previous) => Part::Price,
+            (Unit::Money(_), _) => Part::Amount,
+            (Unit::Percent, _) => Part::Share,
+            (Unit::Plain, Counts::Things) => Part::Count,
+            (Unit::Plain, Counts::Unsaid) if self.figure.low >= 100.0 => Part::Count,
+            (Unit::Plain, Counts::Time) => Part::Span,
+            _ => Part::Other,
+        }
+    }
+
+    /// "$5 a seat", "each pays $5", "At $5 a month" or "40 seats at $5", but not "costs are put at $5".
+    fn is_price(&self, previous: Option<&Self>) -> bool {
+        let clause = self.clause();
+        let count = previous.filter(|term| term.part == Part::Count && clause.len() == self.before.len());
+        let is_at = |token: &Token<'_>| token.is("at") || token.text == "@";
+        let counted_at = count.is_some()
+            && clause.iter().any(is_at)
+            && Flow::of(clause.split(is_at).next().unwrap_or_default()).is_none();
+        self.figure.per.is_some()
+            || says(self.lead(), "each")
+            || count.is_some_and(|count| says(count.clause(), "each"))
+            || counted_at
+            || (clause.at(0).is("at") && self.figure.period.is_some())
+    }
+
+    /// The tokens before it, from the start of its clause.
+    pub fn clause(&self) -> &'a [Token<'a>] {
+        self.before.rsplit(|token| is_break(token) || token.is("and")).next().unwrap_or_default()
+    }
+
+    /// Its clause, without the words that describe the term before.
+    pub fn lead(&self) -> &'a [Token<'a>] {
+        let clause = self.clause();
+        let starts =
+            |token: &Token<'_>| token.kind != Kind::Word || token.is(JOINING) || token.is(VERBS) || is_cue(token);
+        let is_own = self.is_first || clause.len() < self.before.len();
+        let start = clause.iter().position(|token| is_own || (starts(token) && token.kind != Kind::Dash));
+        &clause[start.unwrap_or(clause.len())..]
+    }
+
+    /// The words that follow it, up to any punctuation.
+    pub fn trail(&self) -> &'a [Token<'a>] {
+        let ends = |token: &Token<'_>| !matches!(token.kind, Kind::Word | Kind::Dash | Kind::Figure(_));
+        self.after.split(ends).next().unwrap_or_default()
+    }
+
+    /// The words of its trail that name it.
+    pub fn name(&self) -> &'a [Token<'a>] {
+        let ends = |token: &Token<'_>| token.is(JOINING) || token.is(VERBS);
+        self.trail().split(ends).next().unwrap_or_default()
+    }
+
+    pub fn flow(&self) -> Option<Flow> {
+        Flow::of(self.name()).or_else(|| Flow::of(self.lead()))
+    }
+
+    pub fn is_equated(&self) -> bool {
+        let last = self.before.iter().rfind(|token| token.text != "~");
+        last.is_some_and(|token| matches!(token.kind, Kind::Equals | Kind::Roughly))
+    }
+
+    /// Whether it is given as what follows from the terms before it.
+    pub fn is_concluded(&self) -> bool {
+        let (lead, joint) = (self.lead(), self.before.before(self.before.len() - self.clause().len()));
+        let says_so = lead.iter().any(|token| is_cue(token) || token.is(VERBS));
+        says_so && !joint.is("and") && joint.kind != Kind::Pause
+    }
+
+    /// Whether it counts the things that `price` is for. A population, as in "a 900-employee firm", must be named.
+    pub fn is_priced_by(&self, price: &Figure, is_population: bool) -> bool {
+        let is_person = |stem: Stem| PEOPLE.split(' ').any(|word| Stem::of(word) == stem);
+        let mut names = self.name().iter().take(3).map(|word| Stem::of(word.text));
+        let is_population = is_population || self.after.at(0).kind == Kind::Dash;
+        match price.per.filter(|per| *per != Stem::of("each")) {
+            Some(per) if self.figure.noun.is_some() => {
+                names.any(|name| name == per || (!is_population && is_person(name) && is_person(per)))
+            }
+            _ => !is_population,
+        }
+    }
+}
+
+/// Whether `tokens` bring in no subject but those in `also`.
+pub fn is_plain(tokens: &[Token<'_>], also: &str) -> bool {
+    let is_period = |word: &str| Period::named(word).or(Period::implied_by(word)).is_some();
+    let words = tokens.iter().filter(|token| token.kind == Kind::Word);
+    words.into_iter().all(|word| word.is(PLAIN) || word.is(also) || is_cue(word) || is_period(word.text))
+}
