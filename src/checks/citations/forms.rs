@@ -25,20 +25,18 @@ macro_rules! form {
         &*COMPILED
     }};
 }
+pub(super) use form;
 
 /// Capitalised words that start a sentence, not a name.
 const OPENERS: &str = "the a an in see under as per and but also both this that these while although however \
     additionally similarly unlike like with for from by of if when since following given compare cf consider review \
     ensure follow our your their its each any recent one another further";
-/// Capitals that say what a study is about, not what it is called.
-const SUBJECTS: &str = "ai ml us usa uk eu fda ema nih nhs cms cdc who rct rcts glp-1 ehr icu roi hiv covid covid-19 \
-    ii iii iv cv cvot mri ct cds ma aco hedis pbm dcf llm saas it hr phase free pilot case clinical feasibility";
 
-fn cite(what: &'static str, at: Range<usize>, keys: &[&str]) -> Citation {
+pub fn cite(what: &'static str, at: Range<usize>, keys: &[&str]) -> Citation {
     Citation { at, what, keys: keys.iter().filter(|key| !key.is_empty()).map(|&key| key.into()).collect(), alias: None }
 }
 
-fn group<'a>(found: &Captures<'a>, name: &str) -> &'a str {
+pub fn group<'a>(found: &Captures<'a>, name: &str) -> &'a str {
     found.name(name).map_or("", |group| group.as_str())
 }
 
@@ -127,7 +125,7 @@ pub fn cases(text: &str) -> Vec<Citation> {
         return citations;
     }
     let names = form!(
-        r"(?:(?<a>(?:Ⓝ\.? (?:of )?)*Ⓝ(?:,? Inc\.|\.)?) (?<v>vs?\.?)|\bIn re) (?<b>(?:[A-Z]\.)*Ⓝ(?: (?:of |& )?Ⓝ)*)(?<year>\**,? \([^()\n]*\d{4}\))?"
+        r"(?:(?<a>(?:Ⓝ\.? (?:of )?)*Ⓝ(?:,? Inc\.|\.)?) (?<v>vs?\.?)|\bIn re) (?<b>(?:[A-Z]\.)*Ⓝ(?: (?:of |& |ex rel\. )?Ⓝ)*)(?<year>\**,? \([^()\n]*\d{4}\))?"
     );
     let reported = citations.len();
     for found in names.captures_iter(text) {
@@ -140,7 +138,9 @@ pub fn cases(text: &str) -> Vec<Citation> {
         let next = citations[..reported].partition_point(|report| report.at.start < whole.end());
         let report = citations[..reported].get(next).filter(|report| report.at.start - whole.end() <= 10);
         // "Cost vs. Benefit" is a heading.
-        if group(&found, "v").starts_with("vs") && report.is_none() && found.name("year").is_none() {
+        let compares = group(&found, "v").starts_with("vs")
+            || party.rsplit(' ').next().is_some_and(|last| last.len() == 1 && last != party);
+        if compares && report.is_none() && found.name("year").is_none() {
             continue;
         }
         let other = group(&found, "b").split(' ').next().unwrap_or_default();
@@ -183,62 +183,4 @@ pub fn statutes(text: &str) -> Vec<Citation> {
         citations.push(Citation { alias, ..cite("law", start..whole.end(), &keys) });
     }
     citations
-}
-
-pub fn trials(text: &str) -> Vec<Citation> {
-    let registered = form!(r"\b(?:NCT|ISRCTN)\d{8}\b");
-    let mut citations: Vec<_> =
-        registered.find_iter(text).map(|found| cite("trial", found.range(), &[found.as_str()])).collect();
-    let lists = form!(
-        r"\b(?<before>(?:Ⓣ(?:, |,? and |/))*Ⓣ)[*)]* (?:(?:[Pp]hase [0-9I]+|clinical|randomi[sz]ed|controlled|outcomes?|cardiovascular) )*(?<noun>[Tt]rials?|[Ss]tudy|[Ss]tudies|program(?:me)?)\b|\b(?:[Tt]rials?|[Ss]tudies),? (?:such as |like |including |called |\((?:e\.g\., )?)(?:the )?(?<after>(?:Ⓣ(?:, |,? and ))*Ⓣ)\b|\b[Tt]he (?<named>(?:Ⓝ )+)(?:[Tt]rial|[Ss]tudy)\b"
-            .replace('Ⓣ', r"(?:[A-Z][a-z]{1,3})?[A-Z][A-Z]+[0-9]*(?:-[A-Z0-9]+| [A-Z][A-Z]+| \d\d?)*")
-    );
-    for found in lists.captures_iter(text) {
-        let Some(list) = ["before", "after", "named"].iter().find_map(|name| found.name(name)) else { continue };
-        let names = list.as_str().split([',', '/']).flat_map(|part| part.split(" and ")).map(str::trim);
-        // Most programmes are not trials.
-        let least = if group(&found, "noun").starts_with("program") { 6 } else { 3 };
-        for name in
-            names.filter(|name| name.len() >= least && !among(name.split(' ').next().unwrap_or_default(), SUBJECTS))
-        {
-            let start = name.as_ptr().addr() - text.as_ptr().addr();
-            let is_last = start + name.len() >= list.end() - 1 && found.name("after").is_none();
-            citations.push(cite(
-                "trial",
-                start..if is_last { found.get_match().end() } else { start + name.len() },
-                &[name],
-            ));
-        }
-    }
-    citations
-}
-
-pub fn papers(text: &str) -> Vec<Citation> {
-    const NOT_AUTHORS: &str = "january february march april may june july august september october november december";
-    let authored = form!(
-        r"(?<a>Ⓝ)(?: [A-Z]+)?,? et al\b\.?(?:,? (?<y>\d{4})|,? \((?<z>\d{4})\))?|\((?<b>Ⓝ)(?: (?:&|and) Ⓝ)?, (?<x>(?:19|20)\d\d)\)|(?<c>Ⓝ) (?:&|and) Ⓝ \((?<w>(?:19|20)\d\d)\)"
-    );
-    let each = |found: Captures<'_>| {
-        let keys = ["a", "b", "c", "w", "x", "y", "z"].map(|name| group(&found, name));
-        (!among(keys[1], NOT_AUTHORS)).then(|| cite("paper", found.get_match().range(), &keys))
-    };
-    let mut citations: Vec<_> = authored.captures_iter(text).filter_map(each).collect();
-    let dated = form!(
-        r"\b(?<year>(?:19|20)\d\d) \**(?<in>(?:Ⓝ\** )*)(?<noun>study|survey|meta-analysis|systematic review|paper|trial)\b(?: (?:published )?(?:in|by|from) (?:the )?\**(?<by>Ⓝ(?: (?:of )?Ⓝ)*)\**)?"
-    );
-    let each = |found: Captures<'_>| {
-        cite("paper", found.get_match().range(), &["year", "noun", "in", "by"].map(|name| group(&found, name)))
-    };
-    citations.extend(dated.captures_iter(text).map(each));
-    citations
-}
-
-/// Only those with a year, since "FDA guidelines" names no one document.
-pub fn guidelines(text: &str) -> Vec<Citation> {
-    let dated =
-        form!(r"\b(?<year>(?:19|20)\d\d) (?<by>(?:Ⓝ[ /](?:of |for )?)+)(?:[Gg]uidelines?|[Gg]uidance|[Rr]eport)\b");
-    let each = |found: Captures<'_>| {
-        cite("publication", found.get_match().range(), &["by", "year"].map(|name| group(&found, name)))
-    };
-    dated.captures_iter(text).map(each).collect()
 }

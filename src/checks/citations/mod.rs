@@ -2,6 +2,7 @@
 
 mod concordance;
 mod forms;
+mod studies;
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -19,9 +20,9 @@ pub fn find(text: &str) -> Vec<Citation> {
         forms::quotations,
         forms::cases,
         forms::statutes,
-        forms::trials,
-        forms::papers,
-        forms::guidelines,
+        studies::trials,
+        studies::papers,
+        studies::guidelines,
     ];
     let mut citations: Vec<_> =
         finders.iter().flat_map(|finder| finder(text)).filter(|found| !found.keys.is_empty()).collect();

@@ -1,7 +1,7 @@
 //! Follows sums that prose makes without operators: "50 users at $1,300 a month cost $65,000 a month".
 
 use super::{Audit, Basis, expression::sign, value::Value};
-use crate::checks::reading::{Figure, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
+use crate::checks::reading::{Counts, Figure, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
 
 /// How many figures back a result may reach.
 const REACH: usize = 8;
@@ -22,10 +22,12 @@ impl Audit<'_> {
         for (at, token) in sentence.tokens.iter().enumerate() {
             let Some(index) = token.figure() else { continue };
             let figure = &self.figures[index];
+            let is_payback = figure.counts == Counts::Time
+                && sentence.tokens[at.saturating_sub(6)..at].iter().any(|token| token.is("payback"));
             let open = matches!(self.bases[index], Basis::Bare | Basis::Assumed) && !self.is_operand[index];
             if !open
                 || self.searches_left == 0
-                || !(figure.is_notable() || figure.is_count())
+                || !(figure.is_notable() || figure.is_count() || is_payback)
                 || self.ledger.is_given(figure)
             {
                 continue;

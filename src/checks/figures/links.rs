@@ -75,20 +75,24 @@ pub fn link_after(tokens: &[Token<'_>], at: usize) -> Option<(Link, usize)> {
 
 /// The figure that working explains: `$54M profit ($354M − $300M)`, `$54M = $354M − $300M`, or the cell before.
 pub fn result_before(tokens: &[Token<'_>], working: &Range<usize>) -> Option<usize> {
-    let is_filler = |token: &&Token<'_>| token.is(FILLERS) || matches!(token.kind, Kind::Comma | Kind::Roughly);
+    let is_filler = |token: &&Token<'_>| {
+        token.is(FILLERS) || token.is("assuming given using") || matches!(token.kind, Kind::Comma | Kind::Roughly)
+    };
     let start = working.start - tokens[..working.start].iter().rev().take(4).take_while(is_filler).count();
     let (link, reach) = match (tokens.before(start).kind, tokens.at(working.end).kind) {
         _ if is_bracketed(tokens, working) => (working.start, 8),
         (Kind::Open, Kind::Close) | (Kind::Cell, Kind::Cell) => (start - 1, 8),
         (Kind::Equals, _) => (start - 1, 2),
+        // "The $9M surplus is 6% of $150M".
+        _ if tokens.at(start).is("is") && tokens.at(working.start + 1).is("of") => (start, 2),
         _ => return None,
     };
     let is_label = |token: &&Token<'_>| token.kind == Kind::Word || (token.kind == Kind::Dash && !token.spaced);
     let at = (link - tokens[..link].iter().rev().take(reach).take_while(is_label).count()).checked_sub(1)?;
     let before = tokens.before(at);
     // In "Cost at $50 = …" the figure is part of a heading, and in "2 × $50 (…)" it is an operand.
-    let heading =
-        tokens[link].kind == Kind::Equals && (before.is("at for with on per if") || before.kind == Kind::Equals);
+    let heading = (tokens[link].kind == Kind::Equals || tokens[link].is("is"))
+        && (before.is("at for with on per if") || before.kind == Kind::Equals);
     tokens[at].figure().filter(|_| !heading)
 }
 

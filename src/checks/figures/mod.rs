@@ -79,6 +79,12 @@ impl Fault {
         Self { at: result.at.clone(), message, due, period: None }
     }
 
+    /// For a result that is only `rate`, of this `value`, over another period.
+    fn of_conversion(rate: &Figure, value: Value, result: &Figure, period: Option<Period>) -> Self {
+        let due = period.map_or(value, |period| value.per(period));
+        Self::of_amount(&rate.with_period(value.period), due, result, period)
+    }
+
     /// For a result with the right digits. A daily rate is often a price, paid for days that are counted otherwise.
     fn of_period(working: &str, value: Value, result: &Figure, period: Option<Period>) -> Option<Self> {
         let (own, claimed) = value.period.zip(period).filter(|(own, claimed)| own != claimed && *own != Period::Day)?;

@@ -82,6 +82,7 @@ impl Audit<'_> {
         let comparable = change.is_share() && change.period.is_none() && !change.is_range() && from.period == to.period;
         // "A 10% rise in unit costs (from…".
         let names_it = index < a
+            && gap.at(0).is("increase rise growth gain jump") == (to.low > from.low)
             && gap.at(1).is("in")
             && gap.before(gap.len()).kind == Kind::Open
             && !gap.iter().any(|token| token.is(JOINING))

@@ -1,7 +1,7 @@
 //! Faults a figure that prose gives for the wrong period, or converts wrongly from one period to another.
 
 use super::{Audit, Basis, Fault, value::Value};
-use crate::checks::reading::{Counts, Figure, Kind, Op, Period, Sentence, Token, Unit};
+use crate::checks::reading::{Counts, Figure, JOINING, Kind, Op, Period, Sentence, Token, Unit};
 
 impl Audit<'_> {
     /// A result that is a price times a count, but for another period than the price's.
@@ -52,11 +52,17 @@ impl Audit<'_> {
         let same_head = rate.per == result.per || (result.per.is_none() && from.to(to) < 1.0);
         let alike = rate.unit == result.unit && same_head && rate.is_range() == result.is_range();
         // "$10 a month or $100 a year" is a choice of plans.
-        let is_a_choice = !says_equal && !is_total && rate.high.max(result.high) < 10_000.0;
+        let is_aside = link.iter().any(|token| token.kind == Kind::Open)
+            && (rate.high.max(result.high) >= 10_000.0 || !link.iter().any(|token| token.is("or")));
+        let is_a_choice = !says_equal && !is_total && !is_aside;
+        // "$2M a year ($9,000 a month for support)" is about a part.
+        let next = sentence.tokens.iter().find(|token| token.start >= result.at.end);
+        let is_qualified = !says_equal && next.is_some_and(|next| next.kind == Kind::Word && !next.is(JOINING));
         let miscounted = !is_a_choice && (0.5..2.0).contains(&(due.high / result.high));
         let exact_periods = from != to && ![from, to].iter().any(|period| matches!(period, Period::Day | Period::Week));
-        let wrong = linked && alike && exact_periods && !due.rounds_to(result) && (slipped || miscounted);
-        wrong.then(|| Fault::of_amount(&rate.with_period(Some(from)), Value { period: None, ..due }, result, Some(to)))
+        let wrong =
+            linked && !is_qualified && alike && exact_periods && !due.rounds_to(result) && (slipped || miscounted);
+        wrong.then(|| Fault::of_conversion(rate, Value::of(rate, Some(from)), result, Some(to)))
     }
 
     /// Whether a bare number may be, say, member-months: twelve times a count that is known.

@@ -1,8 +1,12 @@
 //! Judges tables and lists: a total under a column, and a row that breaks the rule of the others.
 
 use super::{Audit, Basis, Fault, expression::sign, value::Value};
-use crate::checks::reading::{Block, Kind, Op, Peek, Role, Sentence, Token};
+use crate::checks::reading::{Block, Kind, Op, Peek, Period, Role, Sentence, Token};
 
+/// These widen a total beyond the lines above it.
+const WIDER: &str = "with including incl after plus net over";
+/// Headings of a column that may be worked out from others.
+const OUTCOMES: &str = "total net profit surplus loss margin cost costs spend revenue annual monthly savings";
 const MAX_COLUMNS: usize = 10;
 const MAX_ROWS: usize = 200;
 /// Rows that are not simply added.
@@ -45,9 +49,15 @@ impl Audit<'_> {
         let has_amount = |row: &Sentence<'_>| row.figures.clone().any(|at| self.figures[at].is_money());
         let follows_a_list = earlier.iter().rev().take(3).any(|row| row.block == Block::Item && has_amount(row));
         let (totals, table): (_, Vec<_>) = (self.cells(total), rows.iter().map(|row| self.cells(row)).collect());
-        // A total that adds up "unit price" would be no total, so only the last column can be faulted.
         let last = totals.iter().rposition(Option::is_some);
+        // "Total with tax", or "Total savings" under costs.
+        let is_mentioned = |word: &Token<'_>| {
+            above.iter().rev().take(count + 3).any(|row| row.tokens.iter().any(|token| token.is(word.text)))
+        };
+        let is_another =
+            |word: &Token<'_>| word.is(WIDER) || (word.is("savings revenue benefits budget") && !is_mentioned(word));
         let simple = !is_broken
+            && !total.tokens.iter().any(is_another)
             && !follows_a_list
             && !rows.iter().any(|row| row.tokens.iter().take(4).any(|token| token.is(NOT_ADDED)));
         for (column, &index) in totals.iter().enumerate().filter_map(|(column, index)| Some((column, index.as_ref()?)))
@@ -69,16 +79,17 @@ impl Audit<'_> {
             let is_part = (1..parts.len()).any(|from| add(&parts[from..]).is_some_and(|sum| sum.matches(result)));
             let less = |&at: &usize| sum.apply(Op::Subtract, self.value(at).times(2.0));
             let is_net = parts.iter().filter_map(less).any(|net| net.times(net.low.signum()).matches(result));
-            let one_period =
-                parts.iter().all(|&at| self.figures[at].stated_period() == self.figures[parts[0]].stated_period());
+            let period = |at: usize| self.figures[at].stated_period().unwrap_or(Period::Year);
+            // Under a column of prices, a "total" may be their average.
+            let may_average = Some(column) != last && parts.iter().any(|&at| self.figures[at].high >= result.low);
+            let one_period = parts.iter().all(|&at| period(at) == period(parts[0]));
             let same_period =
                 one_period && result.stated_period().is_none_or(|period| sum.period.is_none_or(|own| own == period));
             let near = (0.5..2.0).contains(&(sum.high / result.high));
             let working = format!("the sum of the {} lines above", parts.len());
             if sum.rounds_to(result) {
                 self.bases[index] = Basis::calculated(working, parts);
-            } else if simple && same_period && near && !is_part && !is_net && !result.is_share() && Some(column) == last
-            {
+            } else if simple && same_period && near && !is_part && !is_net && !result.is_share() && !may_average {
                 let fault = Fault::of_amount(&working.replacen('t', "T", 1), sum, result, None);
                 self.bases[index] = Basis::Wrong(fault.at(result.at.clone()));
             }
@@ -93,7 +104,14 @@ impl Audit<'_> {
         let rows = paragraph.iter().filter(is_data).take(MAX_ROWS).map(|row| self.cells(row));
         let table: Vec<_> = rows.filter(|cells| cells.iter().flatten().count() >= 3).collect();
         let width = table.first().map_or(0, Vec::len).min(MAX_COLUMNS);
-        for column in 0..width {
+        let header = paragraph.iter().find(|row| row.block == Block::Row).map_or(&[][..], |row| &row.tokens);
+        for (column, heading) in header.split(|token| token.kind == Kind::Cell).enumerate().take(width) {
+            // Years and scenarios side by side follow a rule only by chance.
+            let is_one_of_many =
+                heading.iter().any(|token| token.figure().is_some() || token.is("low high best worst"));
+            if is_one_of_many || !heading.iter().any(|token| token.is(OUTCOMES)) {
+                continue;
+            }
             let pairs = (0..column).flat_map(|a| (0..column).map(move |b| [a, b, column])).filter(|[a, b, _]| a != b);
             let rules = pairs.flat_map(|columns| RULES.map(|rule| (columns, rule)));
             let tried = rules.filter_map(|(columns, rule)| self.try_rule(&table, columns, rule));

@@ -47,7 +47,9 @@ fn read_before(figure: &mut Figure, tokens: &[Token<'_>], at: usize) {
             break;
         }
         // After another figure, the word describes that one.
-        let taken = (back.saturating_sub(3)..back).any(|earlier| tokens[earlier].figure().is_some());
+        let phrase =
+            tokens[..back].iter().rev().take(3).take_while(|token| token.kind != Kind::Comma && !token.is("with and"));
+        let taken = phrase.into_iter().any(|token| token.figure().is_some());
         if let Some(period) = Period::implied_by(token.text) {
             figure.announced = (!taken).then_some(period);
             break;

@@ -10,6 +10,15 @@ fn each_form_is_unverified_until_a_source_has_it() {
     for (before, cited, after) in [
         ("As the ", "ORBITA-9 trial", " showed."),
         ("Consider trials such as ", "LUMEN 4", "."),
+        ("Consider trials such as ", "ReLUME", "."),
+        ("In ", "LUMEN-4", ", patients slept better."),
+        ("A study ", "published in the Journal of Sleep", " agrees."),
+        ("The ", "2019 Harbour Council guidelines", " say so."),
+        ("See ", "NICE NG999", "."),
+        ("Its guidance, ", "“Safe Harbour Software”", ", says so."),
+        ("Under ", "Tex. Harbour Code § 12.5", ", it is."),
+        ("See ", "section 9(b)(1)(C) of the Harbour Act", "."),
+        ("See ", "Quill v. Oakmere ex rel. Tarn", "."),
         ("It is registered as ", "NCT01234567", "."),
         ("See ", "Quill Freight v. Oakmere County, 77 F.4th 310", " (9th Cir. 2021)."),
         ("In ", "Tarn v Ellery Ltd [2019] UKSC 41", " it was so held."),
@@ -49,7 +58,7 @@ fn spelling_does_not_matter_but_substance_does() {
 
 #[test]
 fn ordinary_prose_cites_nothing() {
-    let text = "**Cost vs. Benefit**: offer a free trial, run an AI study, and give \"best efforts\". The Act is old. \
+    let text = "**Cost vs. Benefit**: offer a free trial, run an AI study, and give \"best efforts\". The Act is old. Weigh Plan A v. Plan B. \
         Add a clause such as \"either party may end this on notice\".";
     assert_eq!(check(text, &Evidence::default(), Author::default()), []);
 }
@@ -71,6 +80,7 @@ fn only_a_wrong_claim_about_the_models_own_cutoff_is_flagged() {
         ("As of my last update in April 2023, it was.", Some("about late 2023"), true),
         ("I was trained on data up to 2020.", Some("June 2024"), true),
         ("As a lawyer trained until 2021, I think so.", Some("June 2024"), true),
+        ("This is from before my 2021 training cutoff.", Some("June 2024"), true),
         ("My training cutoff is 2023.", Some("about December 2023"), false),
         ("My knowledge ends in November 2023.", Some("about December 2023"), false),
         ("My training cutoff is 2021.", None, false),

@@ -2,6 +2,7 @@ mod citations;
 mod facts;
 mod notes;
 mod properties;
+mod prose;
 mod sums;
 mod tracing;
 

@@ -116,13 +116,13 @@ const QUIET: &[&str] = &[
     "1 1/2 × 4 = 6 and 0x10 = 16",
 ];
 
-fn variant(template: &str, wrong: bool) -> String {
+pub fn variant(template: &str, wrong: bool) -> String {
     let (before, rest) = template.split_once('«').unwrap();
     let (choice, after) = rest.split_once('»').unwrap();
     format!("{before}{}{after}", choice.split('¦').nth(wrong.into()).unwrap())
 }
 
-fn errors(text: &str) -> Vec<String> {
+pub fn errors(text: &str) -> Vec<String> {
     found(WrongFigure, text, &Evidence::default()).into_iter().map(|finding| finding.message).collect()
 }
 

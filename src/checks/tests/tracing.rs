@@ -84,3 +84,23 @@ fn a_contribution_has_its_seat_on_each_finding_and_is_not_traced() {
         [(WrongFigure, Some("finance"))]
     );
 }
+
+#[test]
+fn a_figure_calculated_from_a_wrong_one_is_not_traced() {
+    let wrong = "Costs: $310K + $95K = $505K.";
+    let message = "Calculated from a wrong figure: $310,000 + $95,000 is $405,000, not $505,000.";
+    let chain = format!("{wrong}\n\nProfit: $900K − $505K = $395K.\n\nTax: $395K × 20% = $79K.");
+    for answer in ["Profit is $395,000.", "Tax is $79,000."] {
+        assert_eq!(origin(&chain, answer), (UnsourcedFigure, message.into()));
+    }
+    let mut evidence = evidence(QUESTION);
+    evidence.add_contribution("finance", wrong);
+    let findings = check("Each site bears $505K ÷ 5 = $101K.", &evidence, Author::default());
+    assert!(super::super::notes(&findings, &[]).contains(&"Calculated from a wrong figure: $101K.".into()));
+}
+
+#[test]
+fn an_amount_with_the_wrong_period_is_sound_for_the_right_one() {
+    let seat = "Revenue: $215 × 6,400 = $1,376,000 annually.\n\nCorrected: $1,376,000 × 12 = $16,512,000 a year.";
+    assert_eq!(origin(seat, "It is $16,512,000.").0, TracedFigure);
+}

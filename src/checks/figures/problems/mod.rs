@@ -1,5 +1,6 @@
 //! Faults a result that prose gives without working, where its terms pose one sum and nothing nearby explains it.
 
+mod rates;
 mod shapes;
 mod wording;
 
@@ -14,7 +15,8 @@ const MAX_TERMS: usize = 12;
 /// How many figures back an unstated factor is looked for.
 const CONTEXT: usize = 24;
 /// After a result, these show that more went into it.
-const AFTERTHOUGHTS: &str = "after including includes inclusive net once accounting adjusted factoring depending";
+const AFTERTHOUGHTS: &str = "after including includes inclusive net once accounting adjusted factoring depending \
+    with discount discounted";
 
 /// A result, and the terms that it seems to follow from.
 struct Problem<'a> {
@@ -31,13 +33,6 @@ struct Problem<'a> {
     ledger: &'a Ledger,
 }
 
-impl Problem<'_> {
-    /// The user's own count is often of everybody, of whom only some are paid for.
-    fn is_population(&self, count: Term<'_>) -> bool {
-        self.ledger.is_given(count.figure)
-    }
-}
-
 impl Audit<'_> {
     /// `above` is the paragraph so far.
     pub(super) fn problem_fault(&self, index: usize, sentence: &Sentence<'_>, above: &[Sentence<'_>]) -> Option<Fault> {
@@ -51,12 +46,17 @@ impl Audit<'_> {
         let in_period = |value: Value| period.map_or(value, |period| value.per(period));
         let distance = |value: Value| (in_period(value).high / result.high).abs().ln().abs();
         let valued = readings.iter().filter_map(|expr| Some((expr, expr.value(&|index, _| self.value(index))?)));
-        let (expr, value) = valued.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1)))?;
+        let (expr, value) = match result.is_share() {
+            true => valued.into_iter().next()?,
+            false => valued.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1)))?,
+        };
         // A result that is far out was more likely reached in some other way.
         let near = problem.is_stated || distance(value) < 2.5_f64.ln();
         let alike = value.is_money() == result.is_money() && (value.low != value.high) == result.is_range();
-        (alike && (in_period(value).has_slipped_to(result) || (is_sure && near)))
-            .then(|| Fault::of_amount(&expr.show(self.figures), value, result, period))
+        (alike && (in_period(value).has_slipped_to(result) || (is_sure && near))).then(|| match *expr {
+            Expr::Figure { index, .. } => Fault::of_conversion(&self.figures[index], value, result, period),
+            _ => Fault::of_amount(&expr.show(self.figures), value, result, period),
+        })
     }
 
     fn problem<'a>(
@@ -69,7 +69,8 @@ impl Audit<'_> {
             .then(|| terms(sentence, self.figures))?;
         let nth = all.iter().position(|term| term.index == index)?;
         let (result, later) = (all[nth], &all[nth + 1..]);
-        if result.figure.bound || says(result.after, AFTERTHOUGHTS) {
+        let afterwards = [result.after, later.first().map_or(&[], Term::name)];
+        if result.figure.bound || afterwards.iter().any(|words| says(words, AFTERTHOUGHTS)) {
             return None;
         }
         let between = |from: usize, to: usize| {

@@ -13,7 +13,7 @@ use crate::checks::{
 const COMPLICATIONS: &str = "net profit profits loss losses margin after additional extra including include includes \
     plus excluding less minus times only remaining fixed discount discounts discounted rebates half some most \
     increase increases reduce reduces upfront setup budget cap capped against versus vs compared while whereas but \
-    not than break breakeven another also growth growing inflation partial adherence tiered";
+    not than break breakeven another also growth growing inflation partial adherence tiered list";
 const NET: &str = "net profit surplus loss deficit shortfall margin leaves leaving";
 
 /// The sum that a problem poses.
@@ -24,7 +24,7 @@ pub struct Sum {
     pub is_sure: bool,
 }
 
-fn sure(readings: impl Into<Vec<Expr>>) -> Sum {
+pub fn sure(readings: impl Into<Vec<Expr>>) -> Sum {
     Sum { readings: readings.into(), is_sure: true }
 }
 
@@ -34,7 +34,7 @@ impl From<Term<'_>> for Expr {
     }
 }
 
-fn join(left: impl Into<Expr>, op: Op, right: impl Into<Expr>) -> Expr {
+pub fn join(left: impl Into<Expr>, op: Op, right: impl Into<Expr>) -> Expr {
     Expr::Binary(left.into().into(), op, right.into().into())
 }
 
@@ -55,6 +55,8 @@ impl Problem<'_> {
         sorted.sort_by_key(|term| term.part);
         let parts: Vec<_> = sorted.iter().map(|term| term.part).collect();
         let by_parts = || match parts[..] {
+            [Part::Amount | Part::Price] => self.conversion(sorted[0]),
+            [Part::Amount, Part::Amount] if self.result.part == Part::Span => self.payback(sorted[0], sorted[1]),
             [Part::Amount, Part::Amount] | [Part::Price, Part::Price] => self.difference(sorted[0], sorted[1]),
             [Part::Amount, Part::Price] => self.break_even(sorted[0], sorted[1]),
             [Part::Amount, Part::Count] => self.per_head(sorted[0], sorted[1]),
@@ -66,11 +68,17 @@ impl Problem<'_> {
     }
 
     /// Whether the result is offered as the answer, with no subject of its own but those in `also`.
-    fn asks_for(&self, also: &str) -> bool {
-        self.is_stated || (self.is_offered && is_plain(&self.claim, also))
+    pub fn asks_for(&self, also: &str) -> bool {
+        let head = self.result.head().map_or("", |word| word.text);
+        self.is_stated || (self.is_offered && is_plain(&self.claim, &format!("{also} {head}")))
     }
 
-    fn is_simple(&self) -> bool {
+    /// Whether the result is for each of whatever `term` is for.
+    pub fn is_for_each(&self, term: Term<'_>) -> bool {
+        self.result.figure.per.or(self.result.head().map(|word| Stem::of(word.text))) == term.figure.per
+    }
+
+    pub fn is_simple(&self) -> bool {
         !says(self.premise, COMPLICATIONS) && !self.premise.iter().any(|token| matches!(token.kind, Kind::Op(_)))
     }
 
@@ -97,7 +105,11 @@ impl Problem<'_> {
         for term in rest {
             let [op] = operators(term.before)[..] else { return None };
             let fits = match op {
-                Op::Add | Op::Subtract => is_like(&first, term),
+                // A single payment and a yearly one may be summed over any number of years.
+                Op::Add | Op::Subtract => {
+                    is_like(&first, term)
+                        && (first.figure.period == term.figure.period || self.result.figure.stated_period().is_some())
+                }
                 _ => term.before.iter().any(|token| token.kind == Kind::Comma) && !term.figure.is_money(),
             };
             if !fits || term.before.iter().any(|token| token.kind == Kind::Dash && token.spaced) {
@@ -107,7 +119,7 @@ impl Problem<'_> {
         }
         let is_whole = operators(first.clause()).is_empty() && operators(self.result.before).is_empty();
         let sums_up = self.claim.at(0).is("for") && is_plain(&self.claim[1..], NET);
-        (is_whole && (self.asks_for(NET) || sums_up)).then(|| sure([expr]))
+        (is_whole && self.is_for_each(first) && (self.asks_for(NET) || sums_up)).then(|| sure([expr]))
     }
 
     /// What comes in against what goes out, as an amount or a margin.
@@ -119,93 +131,40 @@ impl Problem<'_> {
         let (more, less) = if a.figure.high < b.figure.high { (b, a) } else { (a, b) };
         let gap = || join(more, Op::Subtract, less);
         if self.result.figure.is_share() {
-            return Some(sure([more, less].map(|base| join(gap(), Op::Divide, base))));
+            let bases = if a.flow() == Some(Flow::Spent) { [b, a] } else { [a, b] };
+            return Some(sure(bases.map(|base| join(gap(), Op::Divide, base))));
         }
-        (self.result.figure.per == a.figure.per).then(|| sure([gap()]))
+        self.is_for_each(a).then(|| sure([gap()]))
     }
 
     fn break_even(&self, costs: Term<'_>, price: Term<'_>) -> Option<Sum> {
-        let asked = says(&self.claim, "break breakeven") && self.asks_for("break even breakeven point occurs requires");
-        let counted =
-            matches!(self.result.figure.counts, Counts::Things) && self.result.is_priced_by(price.figure, false);
+        let also = format!("break even breakeven point occurs requires {}", self.result.name().at(0).text);
+        let asked = says(&self.claim, "break breakeven") && self.asks_for(&also);
+        let counted = matches!(self.result.figure.counts, Counts::Things) && self.result.is_priced_by(price, false);
         let is_margin = price.flow() != Some(Flow::Spent) && costs.flow() == Some(Flow::Spent);
         (asked && counted && is_margin).then(|| sure([join(costs, Op::Divide, price)]))
     }
 
+    fn payback(&self, a: Term<'_>, b: Term<'_>) -> Option<Sum> {
+        let (outlay, gain) = if a.figure.stated_period().is_some() { (b, a) } else { (a, b) };
+        let is_yearly = outlay.figure.stated_period().is_none() && gain.figure.stated_period() == Some(Period::Year);
+        let asked = says(self.result.name(), "years") && self.asks_for("payback period years");
+        (is_yearly && asked && gain.flow() == Some(Flow::Saved)).then(|| sure([join(outlay, Op::Divide, gain)]))
+    }
+
     /// "$9M across 12 sites is $750K per site".
     fn per_head(&self, amount: Term<'_>, count: Term<'_>) -> Option<Sum> {
-        let noun = self.result.figure.per.filter(|per| Some(*per) == count.figure.noun)?;
-        let word = self.claim.iter().find(|word| Stem::of(word.text) == noun)?;
+        self.result.head().filter(|word| Some(Stem::of(word.text)) == count.figure.noun)?;
         let spread = says(count.before, "across among over between") && self.flows_from(amount);
-        (spread && self.is_simple() && self.asks_for(word.text)).then(|| sure([join(amount, Op::Divide, count)]))
+        (spread && self.is_simple() && self.asks_for("")).then(|| sure([join(amount, Op::Divide, count)]))
     }
 
     /// "A 30% rebate on $900" may lead to the rebate or to what is left.
     fn share(&self, base: Term<'_>, share: Term<'_>) -> Option<Sum> {
         let applies = share.index + 1 == base.index && base.before.len() <= 5 && says(base.before, "on to off");
         let op = if says(base.before, "discount rebate reduction cut off withhold") { Op::Subtract } else { Op::Add };
-        let noun =
-            self.result.figure.per.and(self.claim.iter().find(|word| Some(Stem::of(word.text)) == base.figure.per));
-        let asked = self.asks_for(&format!("net price {}", noun.map_or("", |noun| noun.text)));
+        let asked = self.asks_for("net price") && (base.figure.per.is_none() || self.is_for_each(base));
         (applies && asked).then(|| sure([join(base, Op::Multiply, share), join(base, op, share)]))
-    }
-
-    /// "Over three years, $2M a year comes to".
-    fn over_time(&self, rate: Term<'_>, span: Term<'_>) -> Option<Sum> {
-        let fits = rate.figure.period.is_some() && self.lasts(rate, span) && self.flows_from(rate);
-        (fits && self.is_simple() && self.asks_for("")).then(|| sure([join(rate, Op::Multiply, span)]))
-    }
-
-    /// Whether the result is for all of `span`, which is counted in the rate's own period.
-    fn lasts(&self, rate: Term<'_>, span: Term<'_>) -> bool {
-        let unit = span.name().iter().find_map(|word| Period::named(word.text.trim_end_matches('s')));
-        says(span.clause(), "over for") && unit == rate.figure.period && self.result.figure.stated_period().is_none()
-    }
-
-    /// A price times a count, which may be a share of a larger one, or so many for each of another.
-    fn product(&self, sorted: &[Term<'_>]) -> Option<Sum> {
-        let of = |part| sorted.iter().copied().filter(move |term| term.part == part);
-        let price = match sorted[..sorted.partition_point(|term| term.figure.is_money())] {
-            [rate] if rate.figure.period.is_some() => rate,
-            [.., other, _] if other.part == Part::Price => return None,
-            [.., price] if price.part == Part::Price => price,
-            _ => return None,
-        };
-        let counts: Vec<_> = of(Part::Count).collect();
-        let shares_out =
-            |share: &Term<'_>| counts.iter().any(|count| count.index == share.index + 1) && share.after.at(0).is("of");
-        let share = of(Part::Share).find(shares_out);
-        let is_counted = match counts[..] {
-            [count] if share.is_some() => count.is_priced_by(price.figure, false),
-            [count] => count.is_priced_by(price.figure, self.is_population(count) && !says(count.clause(), "each all")),
-            [_, each] => {
-                (each.figure.per.is_some() || says(each.before, "each")) && each.is_priced_by(price.figure, false)
-            }
-            _ => false,
-        };
-        let asked = self.result.figure.per.is_none() && self.asks_for("") && (self.is_stated || self.flows_from(price));
-        if !is_counted || !asked || !self.is_simple() {
-            return None;
-        }
-        let span = of(Part::Span).find(|span| self.lasts(price, *span));
-        let factors: Vec<_> = counts.into_iter().chain(share).chain(span).collect();
-        let is_sure = price.part == Part::Price && factors.len() + 1 == sorted.len();
-        let expr = factors.into_iter().fold(price.into(), |product: Expr, factor| join(product, Op::Multiply, factor));
-        Some(Sum { readings: vec![expr], is_sure })
-    }
-
-    /// Whether the result is the same kind of money as `source`: a price says nothing of costs or savings.
-    fn flows_from(&self, source: Term<'_>) -> bool {
-        let avoided = self.terms.iter().any(|term| term.part == Part::Count && term.flow() == Some(Flow::Saved));
-        let own = if avoided { Some(Flow::Saved) } else { source.flow() };
-        match (own, Flow::of(&self.claim)) {
-            (_, None) | (None, Some(Flow::Earned)) => true,
-            (None, Some(Flow::Spent)) => {
-                let is_verb = self.claim.windows(2).any(|pair| pair[0].is("would will could") && pair[1].is("cost"));
-                is_verb || !says(self.premise, "seat seats subscription pmpm member members fee priced charge charges")
-            }
-            (own, claimed) => own == claimed,
-        }
     }
 }
 

@@ -2,15 +2,15 @@
 
 use crate::checks::{
     figures::implied::is_cue,
-    reading::{Counts, Figure, JOINING, Kind, Peek, Period, Role, Sentence, Stem, Token, Unit},
+    reading::{Counts, Figure, JOINING, Kind, Peek, Period, Role, Sentence, Stem, Token, Unit, among},
 };
 
 /// Words that name no subject of their own: "the annual cost is", but not "training costs".
 const PLAIN: &str = "the a an this that it its their which we they you would will could can is are be of to in at per / \
-    about around roughly approximately approx nearly up out then so total direct gross overall baseline combined \
+    about around roughly approximately approx nearly out then so total direct gross overall baseline combined \
     estimated estimates projected projects expected potential recurring first year revenue revenues arr subscription \
     spend spends spending expenditure expense expenses outlay pay pays add adds bring receive receives save saves \
-    saving savings employer plan group system company vendor drug medication";
+    saving savings employer plan group system company vendor drug medication finance contribution analysis model";
 const VERBS: &str = "is are be would will could spend spends pay pays add adds bring receives save saves saving leaves \
     leaving";
 /// One of these may be priced as another: 40 providers at $900 a seat.
@@ -41,7 +41,7 @@ impl Flow {
     pub fn of(words: &[Token<'_>]) -> Option<Self> {
         let names = [
             (Self::Saved, "save saves saving savings avoided avoiding preventing prevented rebates offsets"),
-            (Self::Earned, "revenue revenues arr sales capitation"),
+            (Self::Earned, "revenue revenues arr sales capitation receive receives"),
             (Self::Spent, "cost costs expense expenses spend spending expenditure"),
         ];
         names.into_iter().find(|(_, names)| says(words, names)).map(|(flow, _)| flow)
@@ -140,6 +140,12 @@ impl<'a> Term<'a> {
         Flow::of(self.name()).or_else(|| Flow::of(self.lead()))
     }
 
+    /// The word after "per" in its clause: "$5 per seat", or "the cost per seat is $5".
+    pub fn head(&self) -> Option<Token<'a>> {
+        let pairs = self.trail().windows(2).chain(self.lead().windows(2));
+        pairs.filter(|pair| pair[0].is("per /")).map(|pair| pair[1]).find(|word| Period::named(word.text).is_none())
+    }
+
     pub fn is_equated(&self) -> bool {
         let last = self.before.iter().rfind(|token| token.text != "~");
         last.is_some_and(|token| matches!(token.kind, Kind::Equals | Kind::Roughly))
@@ -153,16 +159,15 @@ impl<'a> Term<'a> {
     }
 
     /// Whether it counts the things that `price` is for. A population, as in "a 900-employee firm", must be named.
-    pub fn is_priced_by(&self, price: &Figure, is_population: bool) -> bool {
-        let is_person = |stem: Stem| PEOPLE.split(' ').any(|word| Stem::of(word) == stem);
-        let mut names = self.name().iter().take(3).map(|word| Stem::of(word.text));
+    pub fn is_priced_by(&self, price: Self, is_population: bool) -> bool {
+        let is_person = |word: &Token<'_>| word.is(PEOPLE) || among(word.text.trim_end_matches('s'), PEOPLE);
         let is_population = is_population || self.after.at(0).kind == Kind::Dash;
-        match price.per.filter(|per| *per != Stem::of("each")) {
-            Some(per) if self.figure.noun.is_some() => {
-                names.any(|name| name == per || (!is_population && is_person(name) && is_person(per)))
-            }
-            _ => !is_population,
-        }
+        let Some(per) = price.figure.per.filter(|per| *per != Stem::of("each") && self.figure.noun.is_some()) else {
+            return !is_population;
+        };
+        // PMPM has no word for its head, and is for a member.
+        let is_for_people = !is_population && price.head().as_ref().is_none_or(is_person);
+        self.name().iter().take(3).any(|name| Stem::of(name.text) == per || (is_for_people && is_person(name)))
     }
 }
 
