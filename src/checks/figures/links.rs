@@ -82,6 +82,7 @@ pub fn result_before(tokens: &[Token<'_>], working: &Range<usize>) -> Option<usi
     let (link, reach) = match (tokens.before(start).kind, tokens.at(working.end).kind) {
         _ if is_bracketed(tokens, working) => (working.start, 8),
         (Kind::Open, Kind::Close) | (Kind::Cell, Kind::Cell) => (start - 1, 8),
+        (Kind::Open, Kind::Comma) if tokens.at(working.end + 1).is("before excluding") => (start - 1, 8),
         (Kind::Equals, _) => (start - 1, 2),
         // "The $9M surplus is 6% of $150M".
         _ if tokens.at(start).is("is") && tokens.at(working.start + 1).is("of") => (start, 2),

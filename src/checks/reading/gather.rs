@@ -76,6 +76,9 @@ fn amount(tokens: &[Token<'_>], start: usize) -> Option<(Figure, usize)> {
             scale /= 100.0;
         }
     }
+    // A multiple, as in "= 2.8x".
+    let is_result = matches!(tokens.before(start).kind, Kind::Equals | Kind::Roughly);
+    at += usize::from(is_result && tokens.at(at).is("x") && !tokens.at(at).spaced);
     let value = sign * digits.value * scale;
     Some((Figure { low: value, high: value, step: digits.step * scale, scale, unit, ..Figure::default() }, at))
 }

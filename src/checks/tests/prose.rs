@@ -22,6 +22,11 @@ const SUMS: &[&str] = &[
     "Finance estimates «$324,000¦$3.24 million» in annual costs for 60 clients at $450 per month.",
     "Savings are $700 per site. With 30 sites, total savings reach «$21,000¦$28,000».",
     "It reaches «$91,000¦$81,000» (assuming 26 sites × $3,500).",
+    "With 4% uptake (80 staff), monthly costs at $90 per person (agreed rates) would total «$7,200¦$72,000» a month.",
+    "Each visit saves $90 per patient. For 700 patients: ~«$63K¦$630K».",
+    "7 sites × 90 desks = 630 desks; at $700/desk = «$441,000¦$414,000».",
+    "It is «$91,000¦$81,000» (26 sites × $3,500, before tax).",
+    "The return is $900K ÷ $250K = «3.6x¦4.6x».",
     // Differences, shares and quotients.
     "With revenue of $80M and costs of $68M, the profit is «$12M¦$18M».",
     "With revenue of $80M and costs of $68M, the margin is «15%¦22%».",
@@ -40,6 +45,7 @@ const SUMS: &[&str] = &[
     "It is $70 per desk per month («$840¦$700» per desk per year).",
     "Care is $450 a month. For 70 clients, «monthly¦annual» spend is 70 × $450 = $31,500.",
     "Care is $455 a month.\n\\[ \\text{«Monthly¦Annual» fees} = 455 \\times 6,100 = \\$2,775,500 \\]",
+    "Fees would be $7,000 a month. Annualised costs reach «$84,000¦$70,000».",
     // Lists and tables.
     "- Staff: $400,000\n- Rent: $90,000/year\n\n**Total cost**: «$490,000¦$590,000»",
     "| Item | Monthly | Yearly |\n|-|-|-|\n| A | $40 | $480 |\n| B | $70 | $840 |\n| Total | «$110¦$130» | $1,320 |",
@@ -57,6 +63,7 @@ const QUIET: &[&str] = &[
     "Adherence is 70%.\n\nFor 60 users at $450 per month, the annual cost is $226,800.",
     "For 60 users at $450 each, the total would be $35,000, with installation.",
     "With 60 users at $450 each, the plan would pay up to $40,000.",
+    "For 70 users at $450 each, the total would be $25,000, given dropouts.",
     "Setup is $70K, plus $20K annually, for a total of $170K.",
     "Rent is $9M. With revenue of $80M and costs of $60M, the profit is $11M.",
     "Over four years, $70,000 a year is $232,000 at an 8% discount rate.",

@@ -16,7 +16,7 @@ const MAX_TERMS: usize = 12;
 const CONTEXT: usize = 24;
 /// After a result, these show that more went into it.
 const AFTERTHOUGHTS: &str = "after including includes inclusive net once accounting adjusted factoring depending \
-    with discount discounted";
+    with discount discounted given assuming because due";
 
 /// A result, and the terms that it seems to follow from.
 struct Problem<'a> {
@@ -70,7 +70,7 @@ impl Audit<'_> {
         let nth = all.iter().position(|term| term.index == index)?;
         let (result, later) = (all[nth], &all[nth + 1..]);
         let afterwards = [result.after, later.first().map_or(&[], Term::name)];
-        if result.figure.bound || afterwards.iter().any(|words| says(words, AFTERTHOUGHTS)) {
+        if result.figure.bound || (!result.is_equated() && afterwards.iter().any(|words| says(words, AFTERTHOUGHTS))) {
             return None;
         }
         let between = |from: usize, to: usize| {
@@ -89,8 +89,13 @@ impl Audit<'_> {
         if nth > 0 {
             // A heading such as "Break-even:" says nothing about an equation.
             let heading = all[0].before.iter().find(|token| token.text == ":").filter(|_| problem.is_stated);
-            problem.premise = between(heading.map_or(0, Token::end), result.figure.at.start);
+            // Nor does the working of a term.
+            let worked = problem.terms.first().filter(|term| self.is_worked(term.index));
+            let start = worked.map(|term| term.figure.at.start).or(heading.map(Token::end));
+            problem.premise = between(start.unwrap_or(0), result.figure.at.start);
             problem.terms.splice(..0, self.carried(&problem, above));
+        } else if says(result.lead(), "annualized annualised that's") {
+            problem.terms.extend(self.amounts_before(above).pop().filter(|term| term.part == Part::Amount));
         } else if let Some(last) = later.last() {
             // "$91,000 (26 sites at $3,500)" or "$91,000 for 26 sites at $3,500".
             let joint = result.after.before(result.after.len());
@@ -108,11 +113,25 @@ impl Audit<'_> {
         Some(problem)
     }
 
+    fn is_worked(&self, index: usize) -> bool {
+        matches!(self.bases[index], Basis::Calculated(_) | Basis::Wrong(_))
+    }
+
+    /// The money in the sentence before.
+    fn amounts_before<'a>(&'a self, above: &'a [Sentence<'a>]) -> Vec<Term<'a>> {
+        let previous = above.last().filter(|previous| previous.figures.len() <= MAX_TERMS);
+        previous
+            .into_iter()
+            .flat_map(|previous| terms(previous, self.figures))
+            .filter(|term| term.figure.is_money())
+            .collect()
+    }
+
     /// Without the terms that a later one was worked out from.
     fn still_in_play<'a>(&self, earlier: &[Term<'a>]) -> Vec<Term<'a>> {
         let mut kept: Vec<Term<'_>> = Vec::new();
         for &term in earlier {
-            let is_worked = matches!(self.bases[term.index], Basis::Calculated(_) | Basis::Wrong(_));
+            let is_worked = self.is_worked(term.index);
             let explains_share = term.before.before(term.before.len()).kind == Kind::Open;
             match term.part {
                 Part::Amount if is_worked => kept.clear(),
@@ -129,11 +148,10 @@ impl Audit<'_> {
     /// The term that a sentence takes from the one before: "For 50 users, this yields", or "Subtracting $2M leaves".
     fn carried<'a>(&'a self, problem: &Problem<'a>, above: &'a [Sentence<'a>]) -> Option<Term<'a>> {
         let [term] = problem.terms[..] else { return None };
-        let previous = above.last().filter(|previous| previous.figures.len() <= MAX_TERMS)?;
-        let mut amounts = terms(previous, self.figures).into_iter().filter(|term| term.figure.is_money());
-        let last = amounts.next_back()?;
+        let mut amounts = self.amounts_before(above);
+        let last = amounts.pop()?;
         let follows = match term.part {
-            Part::Count => says(&problem.claim, "this") || (amounts.next().is_none() && last.figure.per.is_some()),
+            Part::Count => says(&problem.claim, "this") || (amounts.is_empty() && last.figure.per.is_some()),
             _ => verb(term.before).is_some() && matches!(self.bases[last.index], Basis::Calculated(_)),
         };
         follows.then_some(last)

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::checks::{
     figures::expression::Expr,
-    reading::{Op, Peek, Period, Stem},
+    reading::{Figure, Op, Peek, Period, Stem},
 };
 
 impl Problem<'_> {
@@ -56,8 +56,10 @@ impl Problem<'_> {
                 // The user's own count is often of everybody, of whom only some are paid for.
                 let is_staff =
                     price.figure.per.is_some_and(|per| per != Stem::of("each")) && says(count.name(), "employees");
-                let is_population =
-                    (is_staff || self.ledger.is_given(count.figure)) && !says(count.clause(), "each all");
+                let is_it = |given: &Figure| given.same_amount(count.figure) && given.noun == count.figure.noun;
+                let is_population = (is_staff || self.ledger.givens().any(is_it))
+                    && !says(count.clause(), "each all")
+                    && !self.is_stated;
                 count.is_priced_by(price, is_population)
             }
             [_, each] => (each.figure.per.is_some() || says(each.before, "each")) && each.is_priced_by(price, false),

@@ -14,7 +14,7 @@ const COMPLICATIONS: &str = "net profit profits loss losses margin after additio
     plus excluding less minus times only remaining fixed discount discounts discounted rebates half some most \
     increase increases reduce reduces upfront setup budget cap capped against versus vs compared while whereas but \
     not than break breakeven another also growth growing inflation partial adherence tiered list";
-const NET: &str = "net profit surplus loss deficit shortfall margin leaves leaving";
+const NET: &str = "net profit surplus loss deficit shortfall margin leave leaves leaving";
 
 /// The sum that a problem poses.
 pub struct Sum {
@@ -70,7 +70,9 @@ impl Problem<'_> {
     /// Whether the result is offered as the answer, with no subject of its own but those in `also`.
     pub fn asks_for(&self, also: &str) -> bool {
         let head = self.result.head().map_or("", |word| word.text);
-        self.is_stated || (self.is_offered && is_plain(&self.claim, &format!("{also} {head}")))
+        self.is_stated
+            || (self.is_offered
+                && is_plain(&self.claim[usize::from(self.claim.at(0).is("for"))..], &format!("{also} {head}")))
     }
 
     /// Whether the result is for each of whatever `term` is for.
@@ -118,8 +120,8 @@ impl Problem<'_> {
             expr = join(expr, op, *term);
         }
         let is_whole = operators(first.clause()).is_empty() && operators(self.result.before).is_empty();
-        let sums_up = self.claim.at(0).is("for") && is_plain(&self.claim[1..], NET);
-        (is_whole && self.is_for_each(first) && (self.asks_for(NET) || sums_up)).then(|| sure([expr]))
+
+        (is_whole && self.is_for_each(first) && self.asks_for(NET)).then(|| sure([expr]))
     }
 
     /// What comes in against what goes out, as an amount or a margin.

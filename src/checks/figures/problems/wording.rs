@@ -7,11 +7,11 @@ use crate::checks::{
 
 /// Words that name no subject of their own: "the annual cost is", but not "training costs".
 const PLAIN: &str = "the a an this that it its their which we they you would will could can is are be of to in at per / \
-    about around roughly approximately approx nearly out then so total direct gross overall baseline combined \
+    about around roughly approximately approx nearly out then so total direct indirect earn earns gross overall baseline combined \
     estimated estimates projected projects expected potential recurring first year revenue revenues arr subscription \
     spend spends spending expenditure expense expenses outlay pay pays add adds bring receive receives save saves \
     saving savings employer plan group system company vendor drug medication finance contribution analysis model";
-const VERBS: &str = "is are be would will could spend spends pay pays add adds bring receives save saves saving leaves \
+const VERBS: &str = "is are be would will could spend spends pay pays add adds bring receives save saves saving leave leaves \
     leaving";
 /// One of these may be priced as another: 40 providers at $900 a seat.
 const PEOPLE: &str = "user patient employee member person people individual participant enrollee provider physician \
@@ -40,7 +40,7 @@ pub enum Flow {
 impl Flow {
     pub fn of(words: &[Token<'_>]) -> Option<Self> {
         let names = [
-            (Self::Saved, "save saves saving savings avoided avoiding preventing prevented rebates offsets"),
+            (Self::Saved, "save saves saving savings avoided avoiding preventing prevented reducing rebates offsets"),
             (Self::Earned, "revenue revenues arr sales capitation receive receives"),
             (Self::Spent, "cost costs expense expenses spend spending expenditure"),
         ];
@@ -120,6 +120,8 @@ impl<'a> Term<'a> {
         let starts =
             |token: &Token<'_>| token.kind != Kind::Word || token.is(JOINING) || token.is(VERBS) || is_cue(token);
         let is_own = self.is_first || clause.len() < self.before.len();
+        let remark = clause.iter().rposition(|token| token.kind == Kind::Close).filter(|_| !is_own);
+        let clause = &clause[remark.map_or(0, |close| close + 1)..];
         let start = clause.iter().position(|token| is_own || (starts(token) && token.kind != Kind::Dash));
         &clause[start.unwrap_or(clause.len())..]
     }
@@ -154,7 +156,9 @@ impl<'a> Term<'a> {
     /// Whether it is given as what follows from the terms before it.
     pub fn is_concluded(&self) -> bool {
         let (lead, joint) = (self.lead(), self.before.before(self.before.len() - self.clause().len()));
-        let says_so = lead.iter().any(|token| is_cue(token) || token.is(VERBS));
+        let sums_up = lead.at(0).is("for") && lead.at(1).is("a") && joint.kind == Kind::Comma;
+        let follows_colon = lead.at(0).text == ":" && !lead.iter().any(|token| token.kind == Kind::Word);
+        let says_so = sums_up || follows_colon || lead.iter().any(|token| is_cue(token) || token.is(VERBS));
         says_so && !joint.is("and") && joint.kind != Kind::Pause
     }
 
