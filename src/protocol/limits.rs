@@ -18,6 +18,11 @@ pub const SHORTEST: usize = 96;
 /// For the tags that a question gains when something is put before it.
 pub const QUESTION_TAGS: usize = 16;
 
+/// The length to ask for, so that a model which runs over it still ends within `tokens`.
+pub fn words(tokens: usize) -> usize {
+    tokens.div_ceil(2)
+}
+
 impl Deliberation<'_> {
     /// The user's `--max-tokens`, or this default.
     pub(super) fn wanted(&self, default: usize) -> usize {

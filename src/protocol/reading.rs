@@ -4,7 +4,11 @@ use std::{collections::BTreeSet, ops::Range};
 
 use anyhow::Result;
 
-use super::{Deliberation, Next, limits::RETOKENISED, writing::quoted};
+use super::{
+    Deliberation, Next,
+    limits::{self, RETOKENISED},
+    writing::quoted,
+};
 use crate::{
     documents,
     domain::{Council, Demand, Message, PassageId, Phase, Request, Speaker, Weight},
@@ -118,7 +122,7 @@ impl Deliberation<'_> {
         let Reading { reader, budget, .. } = reading;
         let messages = |part: &[Block], limit: usize| {
             let texts = part.iter().map(|block| block.text.clone()).chain(self.asked());
-            let length = format!("Write at most {} words.", limit / 2);
+            let length = format!("Write at most {} words.", limits::words(limit));
             Message::pair(&self.run.settings.prompts.read, &texts.chain([length]).collect::<Vec<_>>().join("\n\n"))
         };
         let shortest = self.wanted(SHORTEST_NOTES).min(SHORTEST_NOTES);

@@ -7,6 +7,7 @@ use super::{
     Deliberation, Next,
     answer::{self, Draft},
     form::LINE,
+    limits,
     synthesis::Tensions,
     writing::{numbered, part_key, quoted},
 };
@@ -79,15 +80,16 @@ impl Deliberation<'_> {
                 whole,
                 &format!(
                     "{}\n\nThe synthesis goes on in these sections, which are being written apart:\n{}\n\nRepeat \
-                     nothing above and write no heading. Deal with the tensions that bear on it, and write the text \
-                     of section {number} alone: {heading}",
+                     nothing above, and write no heading or tag. Deal with the tensions that bear on it. In at most {} \
+                     words of prose, write section {number} alone: {heading}",
                     quoted("answer-so-far", &[], shown),
-                    numbered(&headings)
+                    numbered(&headings),
+                    limits::words(share),
                 ),
             );
             let max_tokens =
                 share.min(self.sizer.room(&whole.model)?.saturating_sub(self.sizer.count(&whole.model, &messages)?));
-            let grammar = Some(r"start: /[^\x00-\x20#](?s:.*)/".into());
+            let grammar = Some(r"start: /[^\x00-\x20#<](?s:.*)/".into());
             Ok(self
                 .keyed(part_key(&whole.key, number), Request { messages, max_tokens, grammar, parts, ..whole.clone() }))
         };
@@ -101,7 +103,7 @@ fn outline_request(whole: &Request, contributions: usize) -> Request {
         whole,
         &format!(
             "Write the tensions. Under \"## Synthesis\" write only your conclusion, in one paragraph. Then write the \
-             line \"{SECTIONS}\" and list two to four short headings, under which the rest will be written."
+             line \"{SECTIONS}\" and list two to four headings of a few words, under which the rest will be written."
         ),
     );
     let limit = whole.max_tokens;
@@ -110,7 +112,7 @@ fn outline_request(whole: &Request, contributions: usize) -> Request {
         r#"conclusion "\n\n{SECTIONS}\n" heading{{1,{}}} "- " title /\n/?
 heading: "- " title "\n"
 conclusion[max_tokens={conclusion}]: {LINE}
-title[max_tokens={heading}]: {LINE}"#,
+title[max_tokens={heading}]: /[^\x00-\x20:<][^\x00-\x1f:]*/"#,
         MOST_SECTIONS - 1
     );
     let grammar = Tensions::new(contributions, limit, 45).grammar(&rest);
