@@ -72,6 +72,11 @@ fn passages(path: &Path) -> Result<Vec<Placed>> {
         let text = text::read(io::stdin()).context("cannot read standard input").map_err(Refusal::of)?;
         return Ok(vec![Placed { place: "standard input".into(), text, span: None }]);
     }
+    // `ask` refuses an empty document, but here it only means that there is nothing to find. A pipe is read once.
+    if path.is_file() && text::read_file(path).is_ok_and(|text| text.trim().is_empty()) {
+        output::aside(&output::warning_line(&format!("{} is empty", path.display())));
+        return Ok(Vec::new());
+    }
     let documents = documents::read(&[path])?;
     documents::omissions(&documents).iter().for_each(|omission| output::aside(&output::warning_line(omission)));
     let placed = |id: PassageId| {

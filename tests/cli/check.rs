@@ -61,3 +61,11 @@ fn bad_input_is_refused_by_name() {
     user.run("check - --source -").expect(2, &["only once"]);
     user.run("check memo.md --cutoff soon").expect(2, &["has no year"]);
 }
+
+#[test]
+fn an_empty_source_is_named_and_the_sums_are_still_checked() {
+    let user = User::new();
+    user.write("memo.md", "Rent is 12 × $900 = $12,800.");
+    user.write("terms.txt", "\n");
+    user.run("check memo.md --source terms.txt").expect(0, &["terms.txt is empty", "$10,800"]);
+}
