@@ -12,7 +12,7 @@ use crate::support::{User, each};
 
 const GREEDY: &str = "[models.smollm2-135m.sampling]\ntemperature = 0\nrepeat_penalty = 1\n\
                       [models.smollm2-360m.sampling]\ntemperature = 0\nrepeat_penalty = 1\n";
-/// Activations are rounded to 8 bits, so the order of a sum moves a logit by up to about a third of this.
+/// Activations are rounded to 8 bits, so the order of a sum moves these small models' logits by tenths.
 const NEAR_TIE: f32 = 0.6;
 
 /// How far apart the model's logits are for the tokens at which two of its replies to `call` part.
