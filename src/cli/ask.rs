@@ -107,14 +107,7 @@ impl Ask {
     }
 
     fn mode(&self, council_given: bool) -> Result<Mode> {
-        let implied = if self.stakes.is_some() {
-            Mode::Auto
-        } else if council_given {
-            Mode::Review
-        } else {
-            Mode::Experts
-        };
-        let mode = self.mode.unwrap_or(implied);
+        let mode = self.mode.unwrap_or(Mode::implied(self.stakes.is_some(), council_given));
         if !mode.may_review() && (council_given || self.conduct.explain) {
             refuse!("--council and --explain go with --mode review, light or auto, not {mode}");
         }

@@ -34,6 +34,15 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// The mode for a user who names none, and may have given stakes or a council.
+    pub fn implied(stakes_given: bool, council_given: bool) -> Self {
+        match (stakes_given, council_given) {
+            (true, _) => Self::Auto,
+            (false, true) => Self::Review,
+            (false, false) => Self::Experts,
+        }
+    }
+
     /// Whether a run in this mode needs a council.
     pub fn may_review(self) -> bool {
         matches!(self, Self::Review | Self::Light | Self::Auto)

@@ -34,6 +34,9 @@ impl Deliberation<'_> {
     /// The tokens of passages that each of `seats` may get. They leave most of each context to the answers.
     pub(super) fn passage_budget(&self, seats: &[&Seat]) -> Result<usize> {
         let (settings, documents) = (&self.run.settings, &self.run.settings.documents);
+        if documents.is_empty() {
+            return Ok(0);
+        }
         let free = |model: &str, prompt: &str, user: &str| {
             let used = self.sizer.count(model, &Message::pair(prompt, user))?;
             anyhow::Ok(self.sizer.room(model)?.saturating_sub(used + 2 * limits::SHORTEST))
@@ -54,13 +57,13 @@ impl Deliberation<'_> {
             return Ok(vec![BTreeSet::new(); seats.len()]);
         }
         let (index, budget) = (Index::new(documents), self.passage_budget(seats)?);
+        let for_question = index.rank(&self.run.question);
         let choose = |seat: &&Seat| {
             let asked = [&plan.sub_questions[&seat.name]].into_iter().chain(settings.corrections.get(&seat.name));
             let asked: Vec<_> = asked.chain(plan.points.get(&seat.name).into_iter().flatten()).cloned().collect();
             // Passages that match nothing come last, so that a short document is given whole.
             let mut scores: BTreeMap<_, _> = PassageId::all(documents).map(|id| (id, 0.0)).collect();
-            for (query, weight) in [(&asked.join("\n"), 1.0), (&self.run.question, QUESTION_WEIGHT)] {
-                let hits = index.rank(query);
+            for (hits, weight) in [(&index.rank(&asked.join("\n")), 1.0), (&for_question, QUESTION_WEIGHT)] {
                 hits.iter().for_each(|hit| *scores.entry(hit.id).or_default() += weight * hit.score / hits[0].score);
             }
             let mut ranked: Vec<_> = scores.into_iter().collect();

@@ -1,6 +1,5 @@
 use std::{
     fs::{self, File},
-    io::ErrorKind,
     os::unix::fs::MetadataExt,
     path::PathBuf,
     time::Duration,
@@ -9,6 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
+use super::stored;
 use crate::{
     cabinet::Home,
     domain::{FORMAT, Run, Status, text},
@@ -54,25 +54,12 @@ impl Store {
 
     /// Newest first.
     pub fn ids(&self) -> Result<Vec<String>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
-        };
-        let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
-        let mut ids: Vec<_> = entries.flatten().filter_map(id).filter(|id| !id.starts_with('.')).collect();
-        ids.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(ids)
+        stored::ids(&self.folder)
     }
 
     /// The id that `given` means: `last`, or the start or end of just one id.
     pub fn resolve(&self, given: &str) -> Result<String> {
-        let mut ids = self.ids()?;
-        if given == "last" {
-            ids.truncate(1);
-        } else {
-            ids.retain(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
-        }
-        match ids.as_slice() {
+        match stored::meant(self.ids()?, given).as_slice() {
             [id] => Ok(id.clone()),
             [] => refuse!("there is no run `{given}`; see `council runs list`"),
             several => refuse!("`{given}` matches {} runs, such as {}", several.len(), text::list(&several[..2])),

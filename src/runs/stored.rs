@@ -14,6 +14,28 @@ struct Versioned<T> {
     body: T,
 }
 
+/// The names of a folder's JSON files, newest first.
+pub fn ids(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
+    let mut ids: Vec<_> = entries.flatten().filter_map(id).filter(|id| !id.starts_with('.')).collect();
+    ids.sort_unstable_by(|a, b| b.cmp(a));
+    Ok(ids)
+}
+
+/// Those of `ids` that `given` may mean: the first for `last`, and otherwise any that it starts or ends.
+pub fn meant(mut ids: Vec<String>, given: &str) -> Vec<String> {
+    if given == "last" {
+        ids.truncate(1);
+    } else {
+        ids.retain(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
+    }
+    ids
+}
+
 /// None if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path, newest_format: u32) -> Result<Option<T>> {
     let read = || {

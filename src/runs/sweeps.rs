@@ -1,10 +1,6 @@
 //! Sweeps: which cases went through which modes, and the run that each pairing made.
 
-use std::{
-    fs::{self, File},
-    io::ErrorKind,
-    path::PathBuf,
-};
+use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -130,15 +126,7 @@ impl Sweeps {
 
     /// Newest first.
     pub fn ids(&self) -> Result<Vec<String>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
-        };
-        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        let mut ids: Vec<_> = names.filter_map(|name| Some(name.strip_suffix(".json")?.to_owned())).collect();
-        ids.retain(|id| !id.starts_with('.'));
-        ids.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(ids)
+        stored::ids(&self.folder)
     }
 
     pub fn load(&self, id: &str) -> Result<Sweep> {
@@ -156,13 +144,13 @@ impl Sweeps {
     /// The id that `given` means: `last`, or the start or end of just one id.
     pub fn resolve(&self, given: &str) -> Result<String> {
         let ids = self.ids()?;
-        let mut meant = ids.iter().filter(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
-        match (ids.first(), meant.next(), meant.next()) {
-            (None, ..) => refuse!("there is no sweep yet; make one with `council bench compare`"),
-            (Some(newest), ..) if given == "last" => Ok(newest.clone()),
-            (_, Some(id), None) => Ok(id.clone()),
-            (_, Some(_), Some(_)) => refuse!("`{given}` matches several sweeps; see `council bench sweeps`"),
-            _ => refuse!("there is no sweep `{given}`; see `council bench sweeps`"),
+        if ids.is_empty() {
+            refuse!("there is no sweep yet; make one with `council bench compare`");
+        }
+        match stored::meant(ids, given).as_slice() {
+            [id] => Ok(id.clone()),
+            [_, _, ..] => refuse!("`{given}` matches several sweeps; see `council bench sweeps`"),
+            [] => refuse!("there is no sweep `{given}`; see `council bench sweeps`"),
         }
     }
 

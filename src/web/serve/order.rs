@@ -52,8 +52,7 @@ pub struct Approval {
 
 impl Order {
     pub fn matter(self, app: &App, documents: Vec<Document>) -> Reply<Matter> {
-        let implied = (self.stakes.map(|_| Mode::Auto)).or(self.council.as_ref().map(|_| Mode::Review));
-        let mode = self.mode.or(implied).unwrap_or(Mode::Experts);
+        let mode = self.mode.unwrap_or(Mode::implied(self.stakes.is_some(), self.council.is_some()));
         if self.council.is_some() && !mode.may_review() {
             refuse!("`council` goes with the modes review, light and auto, not {mode}");
         } else if self.plan.is_some() && (self.seats.is_some() || self.plan_only) {
