@@ -6,12 +6,11 @@ fn main() {
     stamp("COMMIT", &commit());
     stamp("LLAMA_CPP", &llama_cpp_version());
     stamp("TARGET", &env::var("TARGET").unwrap_or_default());
-    let features = env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
-    stamp("CPU_FEATURES", &features);
+    stamp("CPU_FEATURES", &env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // See `__wrap_posix_memalign` in src/engine/native.rs.
         println!("cargo:rustc-link-arg-bins=-Wl,--wrap=posix_memalign");
-        if ["avx2", "fma", "f16c"].iter().all(|needed| features.split(',').any(|feature| feature == *needed)) {
+        if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64") {
             // See src/engine/kernels.
             println!("cargo:rustc-cfg=own_kernels");
             println!("cargo:rustc-link-arg=-Wl,--wrap=llamafile_sgemm,--wrap=ggml_compute_forward_flash_attn_ext");

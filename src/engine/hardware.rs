@@ -61,7 +61,7 @@ impl Hardware {
     /// Whether to compute straight from the mapped file, which needs no loading. A CPU repacks most formats and would
     /// hold both copies, but x86 without AMX leaves Q8_0 as it is.
     pub fn maps_weights(&self, shape: &Shape) -> bool {
-        let is_left_alone = cfg!(own_kernels) && !native::system_info().contains("AMX_INT8 = 1");
+        let is_left_alone = cfg!(target_arch = "x86_64") && !native::system_info().contains("AMX_INT8 = 1");
         self.gpu.is_some() || (is_left_alone && shape.is_all_8_bit)
     }
 }

@@ -3,8 +3,16 @@
 
 use std::{arch::x86_64::*, ops::Range};
 
+use bytemuck::cast;
 use half::f16;
 use wide::f32x8;
+
+/// Eight numbers. `wide` picks its instructions when it is compiled, which without `target-cpu` is for 128 bits, so
+/// the loops that matter use these.
+type Lanes = __m256;
+
+// SAFETY: any bits are a vector.
+const ZERO: Lanes = unsafe { std::mem::zeroed() };
 
 /// The cells that are widened to 32 bits at a time. They must stay in the nearest cache.
 const CELLS: usize = 64;
@@ -38,11 +46,11 @@ pub struct Attention<'a> {
 
 /// A softmax in progress for one token and head, whose rows are `N` vectors wide.
 struct Running<const N: usize> {
-    query: [f32x8; N],
+    query: [Lanes; N],
     /// Weights are relative to this score.
     highest: f32,
     weights: f32x8,
-    sum: [f32x8; N],
+    sum: [Lanes; N],
 }
 
 /// Some of a tile's cells.
@@ -74,7 +82,7 @@ impl Attention<'_> {
         let pairs = || heads.clone().flat_map(|head| tokens.clone().map(move |token| (token, head)));
         let mut running: Vec<_> =
             pairs().map(|(token, head)| Running::<N>::new(self.queries.get(token, head), self.scale)).collect();
-        let (mut keys, mut values) = ([[f32x8::ZERO; N]; CELLS], [[f32x8::ZERO; N]; CELLS]);
+        let (mut keys, mut values) = ([[ZERO; N]; CELLS], [[ZERO; N]; CELLS]);
         let (sharing, mut visible) = (self.queries.heads / self.keys.heads, Vec::new());
         for first in (0..self.keys.count).step_by(CELLS) {
             let masks = tokens.clone().map(|token| unmasked(&self.mask.get(token, 0)[first..][..CELLS]));
@@ -93,31 +101,31 @@ impl Attention<'_> {
             }
         }
         for ((token, head), Running { weights, sum, .. }) in pairs().zip(running) {
-            let total = f32x8::splat(weights.reduce_add().max(f32::MIN_POSITIVE));
-            put(token, head, bytemuck::cast_slice(&sum.map(|part| part / total)));
+            let total = _mm256_set1_ps(weights.reduce_add().max(f32::MIN_POSITIVE));
+            put(token, head, bytemuck::cast_slice(&sum.map(|part| _mm256_div_ps(part, total))));
         }
     }
 }
 
 impl<const N: usize> Running<N> {
     fn new(query: &[f32], scale: f32) -> Self {
-        let query = std::array::from_fn(|part| f32x8::from(query.as_chunks::<8>().0[part]) * scale);
-        Self { query, highest: f32::MIN, weights: f32x8::ZERO, sum: [f32x8::ZERO; N] }
+        let query = std::array::from_fn(|part| cast(f32x8::from(query.as_chunks::<8>().0[part]) * scale));
+        Self { query, highest: f32::MIN, weights: f32x8::ZERO, sum: [ZERO; N] }
     }
 
     #[inline]
-    fn take(&mut self, visible: &Visible, keys: &[[f32x8; N]; CELLS], values: &[[f32x8; N]; CELLS]) {
+    #[target_feature(enable = "avx2,fma")]
+    fn take(&mut self, visible: &Visible, keys: &[[Lanes; N]; CELLS], values: &[[Lanes; N]; CELLS]) {
         let mut scores = [f32x8::ZERO; CELLS / 8];
         let (scores, mut highest) = (&mut scores[..visible.count.div_ceil(8)], f32x8::splat(self.highest));
         for (score, cells) in scores.iter_mut().zip(visible.cells.as_chunks::<8>().0) {
-            let mut products = [f32x8::ZERO; 8];
+            let mut products = [ZERO; 8];
             for (part, query) in self.query.iter().enumerate() {
                 for (product, &cell) in products.iter_mut().zip(cells) {
-                    *product = keys[usize::from(cell) % CELLS][part].mul_add(*query, *product);
+                    *product = _mm256_fmadd_ps(keys[usize::from(cell) % CELLS][part], *query, *product);
                 }
             }
-            let [a, b, c, d, e, f, g, h] = f32x8::transpose(products);
-            *score = ((a + b) + (c + d)) + ((e + f) + (g + h));
+            *score = cast(totals(products));
             highest = highest.fast_max(*score);
         }
 
@@ -125,7 +133,8 @@ impl<const N: usize> Running<N> {
         let mut sum = self.sum;
         if highest > self.highest {
             let shrink = f32x8::splat(self.highest - highest).exp();
-            (sum, self.weights, self.highest) = (sum.map(|part| part * shrink), self.weights * shrink, highest);
+            (sum, self.weights, self.highest) =
+                (sum.map(|part| _mm256_mul_ps(part, cast(shrink))), self.weights * shrink, highest);
         }
         let mut lanes = f32x8::from([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
         for score in &mut *scores {
@@ -134,7 +143,7 @@ impl<const N: usize> Running<N> {
         }
         for (&weight, &cell) in bytemuck::cast_slice::<_, f32>(scores).iter().zip(&visible.cells[..visible.count]) {
             for (sum, value) in sum.iter_mut().zip(&values[usize::from(cell) % CELLS]) {
-                *sum = value.mul_add(f32x8::splat(weight), *sum);
+                *sum = _mm256_fmadd_ps(*value, _mm256_set1_ps(weight), *sum);
             }
         }
         self.sum = sum;
@@ -157,6 +166,16 @@ impl From<u64> for Visible {
     }
 }
 
+/// The sum of each of eight vectors.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn totals([a, b, c, d, e, f, g, h]: [Lanes; 8]) -> Lanes {
+    let pairs = |a, b| _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+    let fours = |a, b| _mm256_add_ps(_mm256_shuffle_ps::<0x44>(a, b), _mm256_shuffle_ps::<0xee>(a, b));
+    let (low, high) = (fours(pairs(a, b), pairs(c, d)), fours(pairs(e, f), pairs(g, h)));
+    _mm256_add_ps(_mm256_permute2f128_ps::<0x20>(low, high), _mm256_permute2f128_ps::<0x31>(low, high))
+}
+
 /// A bit for each cell that is seen.
 #[target_feature(enable = "avx2")]
 fn unmasked(mask: &[f16]) -> u64 {
@@ -174,7 +193,7 @@ fn widen<const N: usize>(
     first: usize,
     head: usize,
     used: &Visible,
-    tile: &mut [[f32x8; N]; CELLS],
+    tile: &mut [[Lanes; N]; CELLS],
 ) {
     for cell in used.cells[..used.count].iter().map(|&cell| usize::from(cell)) {
         let row = rows.get(first + cell, head);
@@ -182,7 +201,7 @@ fn widen<const N: usize>(
             _mm_prefetch::<_MM_HINT_T1>(row.as_ptr().wrapping_add(CELLS * rows.stride + line).cast());
         }
         for (wide, narrow) in tile[cell % CELLS].iter_mut().zip(row[..8 * N].as_chunks::<8>().0) {
-            *wide = bytemuck::cast(_mm256_cvtph_ps(bytemuck::cast(*narrow)));
+            *wide = _mm256_cvtph_ps(cast(*narrow));
         }
     }
 }
@@ -212,6 +231,7 @@ mod tests {
 
     #[test]
     fn any_shape_and_mask_gives_the_textbook_result() {
+        assert!(crate::engine::kernels::suit_this_cpu());
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..30 {
             let (width, shared, sharing) = (64 * random.usize(1..3), random.usize(1..3), random.usize(1..4));
@@ -231,7 +251,7 @@ mod tests {
                 scale: 0.5,
             };
             let mut outputs = Vec::new();
-            // SAFETY: this module is compiled only for a CPU with the instructions used.
+            // SAFETY: the CPU has the instructions used.
             unsafe { attention.run(first..heads, |token, head, row| outputs.push((token, head, row.to_vec()))) };
             assert!(attention.is_supported() && outputs.len() == tokens * (heads - first));
             for (token, head, row) in outputs {

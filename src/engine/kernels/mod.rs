@@ -21,11 +21,15 @@ use self::attention::{Attention, Rows};
 /// From this many tokens on, ggml's kernels are as fast.
 const TOO_WIDE: usize = 64;
 
-static ENABLED: AtomicBool = AtomicBool::new(true);
+static ENABLED: AtomicBool = AtomicBool::new(false);
 
 /// For the whole process. Change it only while nothing decodes, since all threads of a pass must agree.
 pub fn enable(on: bool) {
-    ENABLED.store(on, Ordering::Relaxed);
+    ENABLED.store(on && suit_this_cpu(), Ordering::Relaxed);
+}
+
+fn suit_this_cpu() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")
 }
 
 /// The start of ggml's `ggml_compute_params`. Each of its threads makes the same calls, with its own index.
@@ -75,7 +79,7 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
         && tokens < TOO_WIDE
         && (weights_stride, inputs_stride) == (blocks, blocks);
     // SAFETY: ggml gives `rows` and `tokens` rows of `blocks` blocks, and room for each token's `rows` outputs.
-    // No other thread writes this one's rows. This module is compiled only for a CPU with the instructions used.
+    // No other thread writes this one's rows. `ENABLED` is set only on a CPU with the instructions used.
     unsafe {
         if !suits || !ENABLED.load(Ordering::Relaxed) {
             return __real_llamafile_sgemm(
@@ -96,7 +100,7 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
 unsafe extern "C" fn __wrap_ggml_compute_forward_flash_attn_ext(worker: &Worker, output: *mut ggml_tensor) {
     // SAFETY: ggml gives whole tensors that outlive the call, and `attention_of` checks their types and shapes.
     // The output has a row for each token and head, and no other thread writes this one's heads.
-    // This module is compiled only for a CPU with the instructions used.
+    // `ENABLED` is set only on a CPU with the instructions used.
     unsafe {
         let Some(attention) = attention_of(&*output).filter(|_| ENABLED.load(Ordering::Relaxed)) else {
             return __real_ggml_compute_forward_flash_attn_ext(worker, output);

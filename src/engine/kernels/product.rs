@@ -81,6 +81,7 @@ mod tests {
 
     #[test]
     fn any_shape_gives_the_exact_products() {
+        assert!(crate::engine::kernels::suit_this_cpu());
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..200 {
             let (rows, tokens, blocks) = (random.usize(0..9), random.usize(1..20), random.usize(1..4));
@@ -93,7 +94,7 @@ mod tests {
                 (0..rows * blocks).map(&mut block).collect()
             };
             let (weights, inputs, mut products) = (matrix(rows, -128), matrix(tokens, -127), vec![]);
-            // SAFETY: this module is compiled only for a CPU with the instructions used.
+            // SAFETY: the CPU has the instructions used.
             unsafe { multiply(&weights, &inputs, blocks, |token, row, sum| products.push((token, row, sum))) };
 
             let plain = |matrix: &[Block], row: usize| -> Vec<f32> {
