@@ -20,6 +20,9 @@ const CRITIQUE: usize = 576;
 /// For the tags around one response or critique.
 const WRAPPER: usize = 32;
 
+/// A longer question is not worth reading twice.
+const LONGEST_REMINDER: usize = 256;
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub answer: usize,
@@ -178,7 +181,7 @@ impl<'a> Deliberation<'a> {
         forms::critique().bind(Request { stall_limit, ..self.keyed(key, request) })
     }
 
-    /// Wrong sums come with their corrections, in as much room as the responses have left unused.
+    /// Wrong sums come with their corrections, and the question again, in as much room as the responses have left unused.
     pub(super) fn chair_request(&self, panel: Panel<'_>, responses: &[Response], limits: Limits) -> Result<Request> {
         let (mut parts, mut corrections, evidence) = (Vec::new(), Vec::new(), Evidence::of(self.run, []));
         for response in responses {
@@ -201,6 +204,13 @@ impl<'a> Deliberation<'a> {
             used += self.tokens(model, &correction)?;
             parts.extend((used <= self.sizer.room(model)?).then_some(correction));
         }
+        // A small chairman that has just read the responses names one, and leaves the question unanswered.
+        let question = quoted("question", &[], &self.run.question);
+        let reminder = format!(
+            "{question}\n\nYour final answer must itself answer that question, for a reader who has not seen the responses."
+        );
+        let tokens = self.tokens(model, &reminder)?;
+        parts.extend((tokens <= LONGEST_REMINDER && used + tokens <= self.sizer.room(model)?).then_some(reminder));
         let request = self.request(
             Phase::Chair,
             CHAIRMAN,
