@@ -45,7 +45,7 @@ impl Deliberation<'_> {
     /// Sets the `material` of the calls that follow, or gives the round that must come first.
     pub(super) fn read_documents(&mut self, reading: Reading<'_>) -> Result<Option<Next>> {
         let ids: Vec<_> = PassageId::all(&self.run.settings.documents).collect();
-        let mut blocks = self.passage_blocks(reading)?;
+        let mut blocks = self.passage_blocks(reading, usize::MAX)?;
         self.seen.extend(&ids);
         for level in 1.. {
             if total(&blocks) <= reading.budget {
@@ -90,7 +90,8 @@ impl Deliberation<'_> {
 
     /// The rounds of reading ahead. Sets `material` to text of the most that they can leave.
     pub(super) fn forecast_reading(&mut self, reading: Reading<'_>) -> Result<Vec<Vec<Demand>>> {
-        let (blocks, mut rounds) = (self.passage_blocks(reading)?, Vec::new());
+        // No later part needs more than the first few do, and a plan may never ask for them to be read.
+        let (blocks, mut rounds) = (self.passage_blocks(reading, reading.budget + 2 * LONGEST_PART)?, Vec::new());
         if total(&blocks) > reading.budget {
             let parts = self.part_requests(reading, &blocks, 1)?;
             rounds.push(parts.iter().map(|(request, _)| self.demand(request)).collect::<Result<_>>()?);
@@ -100,9 +101,17 @@ impl Deliberation<'_> {
         Ok(rounds)
     }
 
-    fn passage_blocks(&self, reading: Reading<'_>) -> Result<Vec<Block>> {
-        let block = |(index, id)| self.block(reading, self.quoted_passage(id), index..index + 1);
-        PassageId::all(&self.run.settings.documents).enumerate().map(block).collect()
+    /// From the first, until they have over `enough` tokens.
+    fn passage_blocks(&self, reading: Reading<'_>, enough: usize) -> Result<Vec<Block>> {
+        let (mut blocks, mut tokens) = (Vec::new(), 0);
+        for (index, id) in PassageId::all(&self.run.settings.documents).enumerate() {
+            if tokens > enough {
+                break;
+            }
+            blocks.push(self.block(reading, self.quoted_passage(id), index..index + 1)?);
+            tokens += blocks[index].tokens;
+        }
+        Ok(blocks)
     }
 
     fn block(&self, reading: Reading<'_>, text: String, passages: Range<usize>) -> Result<Block> {
