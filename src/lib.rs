@@ -1,46 +1,73 @@
 //! Answers hard questions with a council of local models, fully offline.
 //!
-//! Each module imports only from those listed after it. docs/architecture.md says what each is for.
+//! Fetch a cabinet with `council fetch-models`, open a [`Chamber`], and put a [`Question`] to it:
 //!
 //! ```no_run
-//! use council::{
-//!     cabinet::{Config, Home},
-//!     domain::{Cancel, Mode, Run},
-//!     engine::{Engine, Options},
-//! };
+//! use council::{Chamber, Options, Question};
 //!
-//! let home = Home::from_env()?;
-//! let cabinet = Config::load(&home, None)?.cabinet(Some("small"))?;
-//! let options = Options { lead: Some(cabinet.lead.clone()), ..Options::default() };
-//! let mut engine = Engine::open(&cabinet.models.values().collect::<Vec<_>>(), &home, options)?;
-//! let run = Run::new(Mode::Experts, "Should our clinic lease or buy a scanner?", cabinet.settings());
-//! let run = council::driver::drive(run, &mut engine, None, &Cancel::default(), &mut |_event| {})?;
-//! println!("{}", run.answer.unwrap_or_default());
+//! let mut chamber = Chamber::open(Options::default())?;
+//! let documents = council::read_documents(&["lease.pdf"])?;
+//! let run = chamber.ask(Question { documents, ..Question::new("Can we leave early, and at what cost?") })?;
+//! println!("{}: {}", run.status, run.answer.unwrap_or_default());
 //! # anyhow::Ok(())
 //! ```
+//!
+//! `examples/ask.rs` streams an answer and follows it up.
 
-pub mod cli;
+// Each module imports only from those listed after it. docs/architecture.md says what each is for.
+mod cli;
 
-pub mod web;
+mod chamber;
 
-pub mod bench;
+mod web;
 
-pub mod driver;
+mod bench;
 
-pub mod protocol;
+mod driver;
 
-pub mod checks;
+mod protocol;
 
-pub mod documents;
+mod checks;
 
-pub mod runs;
+mod documents;
 
-pub mod models;
+mod runs;
 
-pub mod remote;
+mod models;
 
-pub mod engine;
+mod remote;
 
-pub mod cabinet;
+mod engine;
 
-pub mod domain;
+mod cabinet;
+
+mod domain;
+
+pub use self::{
+    chamber::{Chamber, Options, check},
+    documents::read as read_documents,
+    domain::{Cancel, Event, Mode, Refusal, Run, Stakes, Status},
+    driver::Question,
+};
+
+/// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/runs.md` describes.
+pub mod record {
+    pub use crate::domain::{
+        Build, Call, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory, Message,
+        ModelId, Passage, Pause, Phase, Plan, Pressure, Problem, Prompts, Response, Review, Role, Sampling, Seat,
+        Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Warning, Weight, Work,
+    };
+}
+
+/// For this package's binary and tests. Any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        bench::anthropic::{Anthropic, Ledger, MODEL, Totals},
+        cabinet::{Address, Cabinet, Config, Home, HubCache, Usd},
+        cli::main,
+        domain::{Backend, Request},
+        driver::drive,
+        engine::{Engine, Options},
+    };
+}

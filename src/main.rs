@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    council::cli::main()
+    council::internal::main()
 }

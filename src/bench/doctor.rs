@@ -5,13 +5,13 @@ mod probe;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
+use super::survey::LoadPlan;
 use crate::{
     cabinet::{Address, Cabinet, Home, Model},
-    domain::{Build, Cancel, Mode, Run, text},
+    domain::{Build, Cancel, text},
     driver::Fleet,
     engine::{Hardware, Heat, Machine, Options, native},
     models::{self, Progress},
-    protocol,
     remote::Reach,
 };
 
@@ -84,7 +84,7 @@ impl Doctor<'_> {
         }
         for model in sound {
             progress.begin(&format!("Probing {}", model.name), None);
-            let probe = self.open(&[model], self.reach).and_then(|mut fleet| {
+            let probe = Fleet::open(&[model], self.home, self.options(), self.reach).and_then(|mut fleet| {
                 probe::run(model, &mut fleet, self.cancel, &mut |warning| {
                     report(check(&format!("{} server", model.name), Health::Warning, warning));
                 })
@@ -133,17 +133,16 @@ impl Doctor<'_> {
         check(&subject, Health::Warning, format!("{address} is off this machine\nTo probe it, pass --allow-remote."))
     }
 
-    fn open(&self, models: &[&Model], reach: Reach) -> Result<Fleet> {
-        let lead = Some(models[0].name.clone());
-        Fleet::open(models, self.home, Options { memory_budget: self.memory_budget, lead, ..Options::default() }, reach)
+    fn options(&self) -> Options {
+        Options { memory_budget: self.memory_budget, ..Options::default() }
     }
 
     fn memory_plan(&self) -> Result<String> {
-        let mut fleet = self.open(&self.cabinet.models.values().collect::<Vec<_>>(), Reach::Nowhere)?;
-        let forecast = fleet.local(&protocol::forecast(&Run::sample(Mode::Experts, self.cabinet.settings()), &fleet)?);
-        let Some(engine) = fleet.engine() else { return Ok("no model is loaded in this process".into()) };
-        let steps = engine.plan(&forecast)?;
-        let peak = text::size(steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0));
+        let Some(LoadPlan { steps, predicted_peak_bytes, .. }) = LoadPlan::of(self.cabinet, self.home, self.options())?
+        else {
+            return Ok("no model is loaded in this process".into());
+        };
+        let peak = text::size(predicted_peak_bytes);
         let lead = match steps.iter().all(|step| step.loaded.contains(&self.cabinet.lead)) {
             _ if self.cabinet.models[&self.cabinet.lead].endpoint.is_some() => "is on a server",
             true => "stays loaded",

@@ -100,7 +100,7 @@ pub fn measure(
         .collect();
     let tokens = workload.depth + workload.prompt_tokens.max(workload.decode_tokens);
     for (_, model) in &roles {
-        let context = engine.context(model)?;
+        let context = engine.planner.context(model)?;
         if tokens > context {
             refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
         }
@@ -109,7 +109,7 @@ pub fn measure(
     let mut bench = Bench { engine, workload: &workload, prose: &prose, heat: Heat::from_env()?, cancel, sink };
     let (mut by_file, mut seats) = (IndexMap::<_, SeatSpeed>::new(), Vec::new());
     for &(seat, model) in &roles {
-        let file = bench.engine.file_number(model)?;
+        let file = bench.engine.planner.file_number(model)?;
         if !by_file.contains_key(&file) {
             if !by_file.is_empty() {
                 bench.heat.rest(seat, cancel, bench.sink);
@@ -121,7 +121,7 @@ pub fn measure(
     // The verdict applies to a whole cabinet whose seats are all different files.
     let whole = roles.len() == cabinet.roles().count() && by_file.len() == roles.len() && roles.len() > 2;
     let side_by_side = if whole { bench.side_by_side(&seats)? } else { None };
-    let hardware = bench.engine.hardware().clone();
+    let hardware = bench.engine.planner.hardware().clone();
     Ok(Report {
         cabinet: cabinet.name.clone(),
         cabinet_note: cabinet.note.clone(),
@@ -179,12 +179,12 @@ impl Bench<'_> {
     /// Decodes on every seat at once, and compares that with their speeds in turn.
     /// A seat that reasons writes twice as much, as it does in a run.
     fn side_by_side(&mut self, roles: &[SeatSpeed]) -> Result<Option<SideBySide>> {
-        if self.engine.all_loaded_bytes() > self.engine.budget()?.bytes {
+        if self.engine.planner.all_loaded_bytes() > self.engine.planner.budget()?.bytes {
             return Ok(None);
         }
         let (seats, workload) = (&roles[1..], self.workload);
         let length = |seat: &SeatSpeed| {
-            Ok(workload.decode_tokens * if self.engine.thinking_budget(&seat.model)? > 0 { 2 } else { 1 })
+            Ok(workload.decode_tokens * if self.engine.planner.thinking_budget(&seat.model)? > 0 { 2 } else { 1 })
         };
         let lengths = seats.iter().map(length).collect::<Result<Vec<_>>>()?;
         let in_turn: f64 =
@@ -209,7 +209,7 @@ impl Bench<'_> {
         })?;
         let speed_up = in_turn / started.elapsed().as_secs_f64();
         let chosen = speed_up >= SIDE_BY_SIDE_MARGIN;
-        self.engine.set_side_by_side(chosen)?;
+        self.engine.planner.set_side_by_side(chosen)?;
         Ok(Some(SideBySide { speed_up, chosen }))
     }
 }

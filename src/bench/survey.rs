@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::{
     cabinet::{Cabinet, Home, Model},
     domain::{Demand, Mode, Phase, Run},
-    driver::Fleet,
-    engine::{Budget, Header},
+    driver::{self, Fleet},
+    engine::{Budget, Header, Options},
     protocol,
 };
 
@@ -52,8 +52,7 @@ pub struct Step {
 }
 
 impl<'a> Survey<'a> {
-    /// `open` gives the back end that would take a run. It is used only for planning.
-    pub fn of(cabinet: &'a Cabinet, home: &Home, open: impl FnOnce(&Run) -> Result<Fleet>) -> Self {
+    pub fn of(cabinet: &'a Cabinet, home: &Home, options: Options) -> Self {
         let members = cabinet.council.iter().flat_map(|council| {
             let members = council.members.iter().map(|member| (member.name.as_str(), &member.speaker));
             let speakers = members.chain([("chairman", &council.chairman)]);
@@ -61,7 +60,7 @@ impl<'a> Survey<'a> {
         });
         let rows = cabinet.roles().chain(members).map(|(seat, model)| Row::new(seat, model, home)).collect();
         let survey = Self { rows, plan: Ok(None) };
-        if survey.is_fetched() { Self { plan: load_plan(cabinet, open), ..survey } } else { survey }
+        if survey.is_fetched() { Self { plan: LoadPlan::of(cabinet, home, options), ..survey } } else { survey }
     }
 
     pub fn is_fetched(&self) -> bool {
@@ -81,7 +80,8 @@ impl<'a> Row<'a> {
     fn new(seat: &'a str, model: &'a Model, home: &Home) -> Self {
         let located = model.locate(home);
         let header = located.as_ref().map_err(|problem| format!("{problem:#}"));
-        let header = header.and_then(|located| Header::read(&located.files).map_err(|problem| format!("{problem:#}")));
+        let header = header
+            .and_then(|located| Header::remembered(home, &located.files).map_err(|problem| format!("{problem:#}")));
         Self {
             seat,
             model: &model.name,
@@ -97,23 +97,27 @@ impl<'a> Row<'a> {
     }
 }
 
-fn load_plan(cabinet: &Cabinet, open: impl FnOnce(&Run) -> Result<Fleet>) -> Result<Option<LoadPlan>> {
-    let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
-    let mut fleet = open(&run)?;
-    let forecast = fleet.local(&protocol::forecast(&run, &fleet)?);
-    let Some(engine) = fleet.engine() else { return Ok(None) };
-    let steps: Vec<_> = (engine.plan(&forecast)?.into_iter())
-        .map(|step| {
-            let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
-            let name = |demand: &Demand| match demand.phase {
-                Phase::Consult => demand.seat.clone(),
-                phase => phase.to_string(),
-            };
-            let calls = demands.map(name).collect::<IndexSet<_>>().into_iter().collect();
-            Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
-        })
-        .collect();
-    let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
-    let all_loaded_bytes = engine.all_loaded_bytes();
-    Ok(Some(LoadPlan { budget: engine.budget()?, steps, predicted_peak_bytes, all_loaded_bytes }))
+impl LoadPlan {
+    /// For a question of ordinary length: a review if the cabinet has a council. None if every model is on a server.
+    pub fn of(cabinet: &Cabinet, home: &Home, options: Options) -> Result<Option<Self>> {
+        let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
+        let (models, options) = driver::engagement(cabinet, &run, options);
+        let mut fleet = Fleet::for_planning(&models, home, options)?;
+        let forecast = fleet.local_part(&protocol::forecast(&run, &fleet)?);
+        let Some(planner) = &mut fleet.local else { return Ok(None) };
+        let steps: Vec<_> = (planner.plan(&forecast)?.into_iter())
+            .map(|step| {
+                let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
+                let name = |demand: &Demand| match demand.phase {
+                    Phase::Consult => demand.seat.clone(),
+                    phase => phase.to_string(),
+                };
+                let calls = demands.map(name).collect::<IndexSet<_>>().into_iter().collect();
+                Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
+            })
+            .collect();
+        let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
+        let all_loaded_bytes = planner.all_loaded_bytes();
+        Ok(Some(Self { budget: planner.budget()?, steps, predicted_peak_bytes, all_loaded_bytes }))
+    }
 }

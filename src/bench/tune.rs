@@ -38,11 +38,11 @@ pub fn tune(
 ) -> Result<Vec<Tuned>> {
     let mut files = IndexMap::new();
     for model in models {
-        files.entry(engine.file_number(model)?).or_insert(*model);
+        files.entry(engine.planner.file_number(model)?).or_insert(*model);
     }
     let (prose, heat) = (cabinet.settings().prompts.synthesis, Heat::from_env()?);
     let tune = |model: &str| {
-        let depth = depth.min(engine.context(model)? - DECODED - 1);
+        let depth = depth.min(engine.planner.context(model)? - DECODED - 1);
         let mut tuner = Tuner { engine, model, depth, prose: &prose, heat, cancel, sink };
         tuner.run().with_context(|| format!("cannot tune {model}"))
     };
@@ -62,13 +62,13 @@ struct Tuner<'a> {
 impl Tuner<'_> {
     /// Changes one setting at a time.
     fn run(&mut self) -> Result<Tuned> {
-        let (mut best, mut speed_up) = (self.engine.hardware().usual_setup(), 1.0);
+        let (mut best, mut speed_up) = (self.engine.planner.hardware().usual_setup(), 1.0);
         let mut changes: Vec<fn(Setup) -> Setup> = vec![
             |setup| Setup { flash_attention: false, ..setup },
             |setup| Setup { batch_tokens: 256, ..setup },
             |setup| Setup { batch_tokens: 128, ..setup },
         ];
-        if self.engine.hardware().gpu.is_none() {
+        if self.engine.planner.hardware().gpu.is_none() {
             changes.push(|setup| Setup { threads: (setup.threads * 3 / 4).max(1), ..setup });
             changes.push(|setup| Setup { threads: (setup.threads * 2 / 3).max(1), ..setup });
         }
@@ -88,13 +88,13 @@ impl Tuner<'_> {
             }
         }
         let costs = self.costs(best)?;
-        self.engine.save_tuning(self.model)?;
+        self.engine.planner.save_tuning(self.model)?;
         Ok(Tuned { model: self.model.into(), setup: best, speed_up, costs })
     }
 
     fn meter(&mut self, setup: Setup) -> Result<Meter<'_>> {
         self.heat.rest(self.model, self.cancel, self.sink);
-        self.engine.try_setup(self.model, setup)?;
+        self.engine.planner.try_setup(self.model, setup)?;
         let meters = self.engine.meters(&[self.model], self.depth + DECODED + 1, self.prose, self.cancel, self.sink)?;
         let mut meter = meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
         // The first passes fault in memory and compile GPU kernels.

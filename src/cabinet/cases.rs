@@ -1,4 +1,4 @@
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, File, include_dir};
@@ -39,17 +39,18 @@ pub struct Rubric {
 }
 
 impl Case {
-    pub fn all() -> Result<Vec<Self>> {
-        let read = |file: &File<'_>| {
-            parse(file.path(), file.contents_utf8().unwrap_or_default())
-                .with_context(|| format!("cases/{}", file.path().display()))
-        };
-        Ok(FILES.files().chain(FILES.dirs().flat_map(Dir::files)).map(read).collect::<Result<Vec<_>>>()?.concat())
+    pub fn built_in() -> &'static [Self] {
+        static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
+            let read = |file: &File<'_>| parse(file.path(), file.contents_utf8().unwrap_or_default());
+            let files = FILES.files().chain(FILES.dirs().flat_map(Dir::files));
+            files.flat_map(|file| read(file).expect("the built-in cases are valid")).collect()
+        });
+        &CASES
     }
 
     pub fn find(id: &str) -> Result<Self> {
-        match Self::all()?.into_iter().find(|case| case.id == id) {
-            Some(case) => Ok(case),
+        match Self::built_in().iter().find(|case| case.id == id) {
+            Some(case) => Ok(case.clone()),
             None => refuse!("there is no case `{id}`; see `council cases`"),
         }
     }

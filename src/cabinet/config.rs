@@ -15,7 +15,7 @@ use super::{
     prompts,
 };
 use crate::{
-    domain::{Council, Refusal, Seat, Settings, text},
+    domain::{Council, Mode, Refusal, Seat, Settings, text},
     refuse, regex,
 };
 
@@ -84,6 +84,16 @@ impl Config {
         Ok(Self { file, given: given.map(Path::to_owned) })
     }
 
+    /// Makes these the defaults, where given.
+    pub fn prefer(&mut self, cabinet: Option<&str>, council: Option<&str>) {
+        cabinet.into_iter().for_each(|name| self.file.default_cabinet = name.into());
+        council.into_iter().for_each(|name| self.file.default_council = name.into());
+    }
+
+    pub fn default_cabinet(&self) -> &str {
+        &self.file.default_cabinet
+    }
+
     pub fn prices(&self) -> Prices {
         self.file.prices
     }
@@ -106,6 +116,15 @@ impl Config {
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
         Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models }.with_drafts())
+    }
+
+    /// The same, with a council if `mode` may need one.
+    pub fn cabinet_for(&self, mode: Mode, name: Option<&str>, council: Option<&str>) -> Result<Cabinet> {
+        let mut cabinet = self.cabinet(name)?;
+        if mode.may_review() {
+            self.convene(&mut cabinet, council)?;
+        }
+        Ok(cabinet)
     }
 
     /// The cabinet and council that a saved run had. Refuses it if one of its `models` is no longer among theirs.
@@ -178,7 +197,7 @@ impl Cabinet {
             lead: self.models[&self.lead].speaker(),
             seats: self.seats.clone(),
             prompts: prompts::for_lead(&self.seats),
-            seed: fastrand::u32(..).into(),
+            seed: Settings::random_seed(),
             max_tokens: None,
             routes: None,
             plan: None,

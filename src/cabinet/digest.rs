@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -46,17 +47,21 @@ pub fn stamp(path: &Path) -> Result<String> {
     Ok(key(&(path.to_string_lossy(), metadata.len(), metadata.modified()?)))
 }
 
+/// Like [`stamp`], but it also changes with a copy that keeps a file's size and date, and so holds on one machine only.
+pub fn version(files: &[impl AsRef<Path>]) -> Result<String> {
+    let version = |path: &Path| {
+        let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
+    };
+    Ok(key(&files.iter().map(|file| version(file.as_ref())).collect::<Result<Vec<_>>>()?))
+}
+
 /// [`sha256`], read once for each version of the file. `reading` is told before a read.
 pub fn remembered_sha256(home: &Home, path: &Path, reading: impl FnOnce()) -> Result<String> {
-    let note = home.cache().join("sha256").join(stamp(path)?);
-    if let Some(known) = fs::read_to_string(&note).ok().filter(|known| is_sha256(known)) {
-        return Ok(known);
-    }
-    reading();
-    let digest = sha256(path, &mut |_| {})?;
-    // A read-only home only costs the time to read the file again.
-    let _ = Home::write(&note, digest.as_bytes());
-    Ok(digest)
+    home.remembered("sha256", &version(&[path])?, || {
+        reading();
+        sha256(path, &mut |_| {})
+    })
 }
 
 pub fn is_sha256(text: &str) -> bool {

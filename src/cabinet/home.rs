@@ -7,8 +7,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::{HubCache, folder_from_env};
+use super::{HubCache, digest, folder_from_env};
 
 /// Where state lives.
 #[derive(Clone, Debug)]
@@ -71,6 +72,28 @@ impl Home {
         self.data.join("cache")
     }
 
+    /// What `find` gave before for this `kind` and `key`, or else what it gives now.
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        key: &impl Serialize,
+        find: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let note = self.cache().join(kind).join(digest::key(key));
+        if let Some(known) = Self::read_note(&note) {
+            return Ok(known);
+        }
+        let found = find()?;
+        // A read-only home only costs the time to find it again.
+        let _ = Self::write(&note, &serde_json::to_vec(&found)?);
+        Ok(found)
+    }
+
+    /// JSON that can be made again, so a file that is absent or damaged is just None.
+    pub fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
     /// Replaces a file in one step, readable by its owner only.
     pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Self::write_through(&path.with_added_extension(format!("{:x}.draft", fastrand::u64(..))), path, bytes)
@@ -80,8 +103,16 @@ impl Home {
     pub fn write_through(draft: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
         create_private_parent(path)?;
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(draft)?;
-        let written = file.write_all(bytes).and_then(|()| file.sync_data()).and_then(|()| fs::rename(draft, path));
+        let written = file.write_all(bytes).and_then(|()| Self::flush(&file)).and_then(|()| fs::rename(draft, path));
         written.inspect_err(|_| drop(fs::remove_file(draft)))
+    }
+
+    /// Waits until a file is on its disk. macOS's full flush is not supported on network shares, where a plain one is.
+    pub fn flush(file: &File) -> io::Result<()> {
+        match file.sync_all() {
+            Err(_) if cfg!(target_os = "macos") => Ok(rustix::fs::fsync(file)?),
+            flushed => flushed,
+        }
     }
 
     /// Opens a file to lock. The system frees the lock when the file closes or the process dies.

@@ -64,7 +64,7 @@ impl Model {
                     ensure!(snapshot.is_dir(), "{repo} has not been downloaded");
                     Ok(within(&snapshot, select_files(&names_under(&snapshot), file)?))
                 };
-                let fetched = read_json::<Fetched>(&self.fetched_path(home));
+                let fetched = Home::read_note::<Fetched>(&self.fetched_path(home));
                 let fetched = fetched.and_then(|fetched| Some((at(&fetched.commit).ok()?, fetched.digests)));
                 match fetched.filter(|(files, digests)| files.len() == digests.len()) {
                     Some(fetched) => fetched,
@@ -114,7 +114,7 @@ impl Model {
 
     fn locate_prepared(&self, home: &Home) -> Result<Located> {
         let path = self.prepared_path(home)?;
-        let receipt = read_json::<Receipt>(&Receipt::path(&path)).filter(|_| path.is_file());
+        let receipt = Home::read_note::<Receipt>(&Receipt::path(&path)).filter(|_| path.is_file());
         let sha256 = receipt.context("it has not been fetched and prepared")?.sha256;
         Ok(Located { files: vec![path], digests: vec![Some(sha256)], pinned: None })
     }
@@ -130,10 +130,6 @@ impl Located {
             _ => Ok(()),
         }
     }
-}
-
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 fn within(folder: &Path, names: Vec<String>) -> Vec<PathBuf> {

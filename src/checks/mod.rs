@@ -16,7 +16,7 @@ use std::ops::Range;
 
 pub use caveats::is_cutoff;
 pub use evidence::Evidence;
-pub use facts::{Facts, MAX_FACTS, Route, facts};
+pub use facts::{Route, facts};
 pub use notes::{brief, notes};
 use reading::Reading;
 pub use run::of_run;

@@ -1,20 +1,14 @@
-use std::{
-    io::{self, IsTerminal},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::{Args, builder::RangedU64ValueParser};
+use clap::Args;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-use super::{Exit, Invocation, batch, conduct::Conduct, output};
+use super::{Exit, Invocation, batch, bench::count, conduct::Conduct, piped::Piped};
 use crate::{
-    cabinet::Case,
     checks::redaction::Redactor,
     documents,
-    domain::{Mode, Plan, Refusal, Run, Settings, Stakes, text},
-    protocol::sequel,
+    domain::{Mode, Plan, Refusal, Run, Stakes, text},
+    driver::Question,
     refuse,
     runs::Store,
 };
@@ -67,7 +61,7 @@ pub struct Ask {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seats", "plan_only"])]
     plan: Option<PathBuf>,
     /// The most tokens in each seat's answer and in the final one
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
+    #[arg(long, value_name = "N", value_parser = count(1))]
     max_tokens: Option<usize>,
     /// The same seed gives the same answer on the same machine [default: random]
     #[arg(long, value_name = "N")]
@@ -89,81 +83,43 @@ impl Ask {
     }
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
-        let mode = self.mode(invocation.common.council.is_some())?;
-        let store = Store::new(&invocation.home);
+        let (config, store, question) =
+            (invocation.config()?, Store::new(&invocation.home), self.question(invocation)?);
+        if self.conduct.explain && !question.mode().may_review() {
+            refuse!("--explain goes with --mode review, light or auto, not {}", question.mode());
+        }
         let earlier = self.follow_up.as_ref().map(|id| store.load(&store.resolve(id)?)).transpose()?;
-        let usual = earlier.as_ref().map(|earlier| earlier.settings.cabinet.as_str());
-        let cabinet = invocation.cabinet_with_council(usual, mode.may_review())?;
-        let (settings, store) = (self.settings(cabinet.settings())?, Some(&store).filter(|_| !self.no_save));
+        let store = Some(&store).filter(|_| !self.no_save);
         if let Some(path) = &self.batch {
-            let new_run = |question: &str| Run::new(mode, question, settings.clone());
-            return batch::drive(invocation, &self.conduct, &cabinet, &batch::questions(path)?, new_run, store);
+            let ask = |text: &str| Question { text: text.into(), ..question.clone() }.into_run(&config, None);
+            return batch::drive(invocation, &self.conduct, &batch::questions(path)?, ask, store);
         }
-        let run = match earlier {
-            Some(earlier) => sequel::follow_up(earlier, mode, &self.question()?, settings)?,
-            None => Run { case: self.case.clone(), ..Run::new(mode, &self.question()?, settings) },
-        };
-        self.conduct.drive(invocation, &cabinet, run, store)
+        let piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
+        let (run, cabinet) = Question { text: piped.question.clone(), ..question }.into_run(&config, earlier)?;
+        let exit = self.conduct.drive(invocation, &cabinet, run, store);
+        if piped.came_late() { Ok(Exit::Refused) } else { exit }
     }
 
-    fn mode(&self, council_given: bool) -> Result<Mode> {
-        let mode = self.mode.unwrap_or(Mode::implied(self.stakes.is_some(), council_given));
-        if !mode.may_review() && (council_given || self.conduct.explain) {
-            refuse!("--council and --explain go with --mode review, light or auto, not {mode}");
-        }
-        Ok(mode)
-    }
-
-    fn question(&self) -> Result<String> {
-        match (self.case.as_deref(), self.question.as_deref()) {
-            (Some(case), _) => Ok(Case::find(case)?.question),
-            (None, None) if io::stdin().is_terminal() => {
-                refuse!("give a question, as an argument, on standard input or with --case")
-            }
-            (None, None | Some("-")) => read_stdin(),
-            (None, Some(question)) => {
-                let piped = if stdin_is_offering() { read_stdin()? } else { String::new() };
-                if !piped.trim().is_empty() {
-                    output::note(&format!("Adding {} lines of standard input to the question", piped.lines().count()));
-                }
-                Ok(format!("{question}\n\n{piped}"))
-            }
-        }
-    }
-
-    fn settings(&self, usual: Settings) -> Result<Settings> {
-        Ok(Settings {
-            seed: self.seed.unwrap_or(usual.seed),
-            max_tokens: self.max_tokens,
-            routes: self.seats.as_ref().map(|seats| seats.iter().map(|seat| seat.trim().to_owned()).collect()),
+    /// With no text yet.
+    fn question(&self, Invocation { common, .. }: &Invocation) -> Result<Question> {
+        Ok(Question {
+            text: String::new(),
+            case: self.case.clone(),
+            follow_up: self.follow_up.clone(),
+            mode: self.mode,
+            cabinet: common.cabinet.clone(),
+            council: common.council.clone(),
+            stakes: self.stakes,
+            seats: self.seats.clone(),
             plan: self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?,
             plan_only: self.plan_only,
-            stakes: self.stakes,
-            redact: self.redact,
+            max_tokens: self.max_tokens,
+            seed: self.seed,
             fast: self.fast,
+            redact: self.redact,
             documents: documents::read(&self.files)?,
-            ..usual
         })
     }
-}
-
-fn read_stdin() -> Result<String> {
-    text::read(io::stdin()).context("cannot read the question").map_err(Refusal::of)
-}
-
-/// Whether there is something to read on stdin, or its end. A parent program may leave a pipe open and never use it,
-/// so a silent one is waited for only briefly.
-fn stdin_is_offering() -> bool {
-    let stdin = io::stdin();
-    if stdin.is_terminal() {
-        return false;
-    }
-    let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }))
-        .is_ok_and(|ready| ready > 0);
-    if !ready {
-        output::note("Standard input was silent for a second, so it is not part of the question");
-    }
-    ready
 }
 
 /// Takes a plan as `--plan-only` prints it, or a whole run record that holds one.

@@ -5,32 +5,29 @@ use anyhow::Result;
 use super::Invocation;
 use crate::{
     cabinet::Cabinet,
-    domain::{Mode, Run},
-    driver::Fleet,
-    engine::Options,
-    protocol,
+    domain::Run,
+    driver::{self, Fleet},
+    engine::{Engine, Levers, Options},
     remote::Reach,
 };
 
 impl Invocation {
     pub(super) fn reach(&self) -> Reach {
-        if self.common.allow_remote { Reach::Anywhere } else { Reach::ThisMachine }
+        Reach::given(self.common.allow_remote)
+    }
+
+    pub(super) fn engine_options(&self) -> Options {
+        Options { memory_budget: self.common.memory_budget, ..Options::default() }
     }
 
     /// For the models that `run` may call.
-    pub(super) fn fleet(&self, cabinet: &Cabinet, run: &Run) -> Result<Fleet> {
-        self.fleet_within(self.reach(), cabinet, run, Options::default())
+    pub(super) fn fleet(&self, cabinet: &Cabinet, run: &Run, levers: Levers) -> Result<Fleet> {
+        let (models, options) = driver::engagement(cabinet, run, Options { levers, ..self.engine_options() });
+        Fleet::open(&models, &self.home, options, self.reach())
     }
 
-    pub(super) fn fleet_within(&self, reach: Reach, cabinet: &Cabinet, run: &Run, options: Options) -> Result<Fleet> {
-        let models: Vec<_> = protocol::models(run).into_iter().map(|model| &cabinet.models[model]).collect();
-        let options = Options {
-            memory_budget: self.common.memory_budget,
-            lead: Some(models[0].name.clone()),
-            // A member critiques after it has answered, so its model is worth keeping.
-            keep_warm: matches!(run.mode, Mode::Review | Mode::Auto),
-            ..options
-        };
-        Fleet::open(&models, &self.home, options, reach)
+    pub(super) fn engine(&self, cabinet: &Cabinet, models: &[&str]) -> Result<Engine> {
+        let models: Vec<_> = models.iter().map(|model| &cabinet.models[*model]).collect();
+        Engine::open(&models, &self.home, self.engine_options())
     }
 }

@@ -36,20 +36,20 @@ pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
 pub fn drive(
     invocation: &Invocation,
     conduct: &Conduct,
-    cabinet: &Cabinet,
     questions: &[(usize, String)],
-    new_run: impl Fn(&str) -> Run,
+    ask: impl Fn(&str) -> Result<(Run, Cabinet)>,
     store: Option<&Store>,
 ) -> Result<Exit> {
     let cancel = interrupt::listen()?;
-    let mut fleet = conduct.fleet(invocation, cabinet, &new_run(&questions[0].1))?;
+    let (first, cabinet) = ask(&questions[0].1)?;
+    let mut fleet = conduct.fleet(invocation, &cabinet, &first)?;
     for (line, question) in questions {
-        protocol::forecast(&new_run(question), &fleet).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
+        protocol::forecast(&ask(question)?.0, &fleet).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
     }
     let mut statuses = Vec::new();
     for wave in questions.chunks(AT_ONCE).take_while(|_| !cancel.is_set()) {
         let (first, mut watch) = (statuses.len() + 1, Watch::new(false));
-        let runs = wave.iter().map(|(_, question)| (new_run(question), cancel.clone())).collect();
+        let runs = wave.iter().map(|(_, question)| Ok((ask(question)?.0, cancel.clone()))).collect::<Result<_>>()?;
         let (mut last, mut missing) = (None, vec![Vec::new(); wave.len()]);
         let runs = driver::drive_all(runs, &mut fleet, store, &mut |index, event| {
             missing[index].extend(output::missing_part(&event));

@@ -5,7 +5,6 @@ use super::{Exit, Invocation, compare, interrupt, output, score, sweeps, watch::
 use crate::{
     bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
     domain::text,
-    engine::Options,
     refuse,
 };
 
@@ -80,7 +79,7 @@ impl Speed {
         let models: Vec<_> =
             cabinet.roles().filter(|(role, _)| roles.contains(role)).map(|(_, model)| model.name.as_str()).collect();
         let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
-        let mut engine = invocation.engine(&cabinet, &models, Options::default())?;
+        let mut engine = invocation.engine(&cabinet, &models)?;
         let workload =
             Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
         let report = speed::measure(&mut engine, &cabinet, &roles, workload, &cancel, &mut |event| watch.show(event))?;

@@ -15,10 +15,10 @@ impl Cases {
         match (self.id, invocation.common.json) {
             (Some(id), true) => output::json(&Case::find(&id)?),
             (Some(id), false) => print(&Case::find(&id)?),
-            (None, true) => output::json(&serde_json::json!({ "cases": Case::all()? })),
+            (None, true) => output::json(&serde_json::json!({ "cases": Case::built_in() })),
             (None, false) => output::table(
                 ["Id", "Case", "Tests"],
-                Case::all()?.into_iter().map(|case| [case.id, case.title.unwrap_or(case.question), case.tests]),
+                Case::built_in().iter().cloned().map(|case| [case.id, case.title.unwrap_or(case.question), case.tests]),
             ),
         }?;
         Ok(Exit::Complete)

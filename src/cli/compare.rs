@@ -12,6 +12,7 @@ use crate::{
     },
     cabinet::Case,
     domain::{Backend, Refusal, Run, Status, text},
+    engine::Levers,
     refuse,
     runs::{Comparison, Unit},
 };
@@ -72,7 +73,11 @@ impl Compare {
             (id, false) => format!("Sweep {id}. If it stops, the same command resumes it."),
         });
         let mut open = |setup: &Setup, run: &Run| -> Result<Box<dyn Backend>> {
-            Ok(if setup.paid { Box::new(anthropic()?) } else { Box::new(invocation.fleet(&setup.cabinet, run)?) })
+            Ok(if setup.paid {
+                Box::new(anthropic()?)
+            } else {
+                Box::new(invocation.fleet(&setup.cabinet, run, Levers::default())?)
+            })
         };
         let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut watch))?;
         drop(watch);
@@ -100,7 +105,7 @@ impl Compare {
     fn cases(&self) -> Result<Vec<Case>> {
         let (mut cases, others) = match &self.cases {
             Some(folder) => Case::in_folder(folder)?,
-            None => (Case::all()?, Vec::new()),
+            None => (Case::built_in().into(), Vec::new()),
         };
         if !others.is_empty() {
             output::note(&format!("Not read, since a case is a .toml or .txt file: {}", text::list(others)));

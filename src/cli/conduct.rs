@@ -10,7 +10,7 @@ use crate::{
     cabinet::Cabinet,
     domain::{Run, Status},
     driver::{self, Fleet},
-    engine::{Levers, Options},
+    engine::Levers,
     protocol,
     runs::Store,
 };
@@ -30,8 +30,7 @@ impl Conduct {
     pub fn fleet(&self, invocation: &Invocation, cabinet: &Cabinet, run: &Run) -> Result<Fleet> {
         protocol::validate(run)?;
         let levers = if self.plain { Levers::plain() } else { Levers::default() };
-        let fleet =
-            invocation.fleet_within(invocation.reach(), cabinet, run, Options { levers, ..Options::default() })?;
+        let fleet = invocation.fleet(cabinet, run, levers)?;
         output::note(&format!("Cabinet {} on {fleet}", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())));
         Ok(fleet)
     }

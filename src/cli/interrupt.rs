@@ -24,6 +24,11 @@ pub fn listen() -> Result<Cancel> {
     Ok(CANCEL.clone())
 }
 
+/// Cancels as Ctrl-C does, but waits for as long as the work takes to stop.
+pub fn raise() {
+    CANCEL.set();
+}
+
 pub fn happened() -> bool {
     CANCEL.is_set()
 }

@@ -18,6 +18,7 @@ mod interrupt;
 mod metrics;
 mod models;
 mod output;
+mod piped;
 mod prompts;
 mod report;
 mod runs;
@@ -34,8 +35,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     cabinet::{Cabinet, Config, Home},
-    domain::{Refusal, Status},
-    engine::{Engine, Options},
+    domain::{Mode, Refusal, Status},
 };
 
 const EXAMPLES: &str = "Examples:
@@ -165,24 +165,14 @@ impl Invocation {
         Config::load(&self.home, self.common.config.as_deref())
     }
 
-    /// With the council that `--council` names, if any.
     fn cabinet(&self) -> Result<Cabinet> {
-        self.cabinet_with_council(None, self.common.council.is_some())
+        self.cabinet_in(&self.config()?)
     }
 
-    /// `usual` takes the place of the default cabinet.
-    fn cabinet_with_council(&self, usual: Option<&str>, convene: bool) -> Result<Cabinet> {
-        let config = self.config()?;
-        let mut cabinet = config.cabinet(self.common.cabinet.as_deref().or(usual))?;
-        if convene {
-            config.convene(&mut cabinet, self.common.council.as_deref())?;
-        }
-        Ok(cabinet)
-    }
-
-    fn engine(&self, cabinet: &Cabinet, models: &[&str], options: Options) -> Result<Engine> {
-        let models: Vec<_> = models.iter().map(|model| &cabinet.models[*model]).collect();
-        Engine::open(&models, &self.home, Options { memory_budget: self.common.memory_budget, ..options })
+    /// With the council that `--council` names, if any.
+    fn cabinet_in(&self, config: &Config) -> Result<Cabinet> {
+        let Common { cabinet, council, .. } = &self.common;
+        config.cabinet_for(Mode::implied(false, council.is_some()), cabinet.as_deref(), council.as_deref())
     }
 }
 

@@ -6,16 +6,13 @@ use crate::{
     bench::survey::{LoadPlan, Row, Step, Survey},
     cabinet::Cabinet,
     domain::text,
-    remote::Reach,
 };
 
 /// Models that are not fetched yet are no failure. A cabinet that is there and cannot run is.
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let config = invocation.config()?;
-    let cabinet = invocation.cabinet()?;
-    let survey = Survey::of(&cabinet, &invocation.home, |run| {
-        invocation.fleet_within(Reach::Nowhere, &cabinet, run, Default::default())
-    });
+    let cabinet = invocation.cabinet_in(&config)?;
+    let survey = Survey::of(&cabinet, &invocation.home, invocation.engine_options());
     let cabinets: Vec<_> = config.cabinet_names().collect();
     if invocation.common.json {
         let plan = survey.plan.as_ref().ok();

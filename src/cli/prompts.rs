@@ -1,8 +1,12 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Invocation, output};
-use crate::{cabinet::prompts, domain::text, refuse};
+use super::{Common, Exit, Invocation, output};
+use crate::{
+    cabinet::prompts,
+    domain::{Mode, text},
+    refuse,
+};
 
 #[derive(Args)]
 pub struct Prompts {
@@ -12,7 +16,8 @@ pub struct Prompts {
 
 impl Prompts {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let settings = invocation.cabinet_with_council(None, true)?.settings();
+        let Common { cabinet, council, .. } = &invocation.common;
+        let settings = invocation.config()?.cabinet_for(Mode::Auto, cabinet.as_deref(), council.as_deref())?.settings();
         let mut all = prompts::named(&settings);
         if let Some(name) = self.name.as_deref() {
             if !all.contains_key(name) {

@@ -85,7 +85,6 @@ impl Runs {
             Self::Show { id } => show(&load(&id)?),
             Self::Resume { id, conduct } => return drive(sequel::resume(load(&id)?)?, conduct),
             Self::Redo { id, seat, note, seed, conduct } => {
-                let seed = seed.unwrap_or_else(|| fastrand::u32(..).into());
                 return drive(sequel::redo(load(&id)?, &seat, note.as_deref(), seed)?, conduct);
             }
             Self::Export(export) => export.run(invocation),
@@ -115,7 +114,7 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     if json {
         return output::json(&listing);
     }
-    let (runs, total) = (listing.runs.into_iter(), listing.total);
+    let (total, unlisted) = (listing.total, listing.total - listing.runs.len());
     if total == 0 {
         let none_saved = store.ids()?.is_empty();
         return output::line(if none_saved { "No runs are saved yet." } else { "No run has all those words." });
@@ -130,9 +129,9 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
             console::truncate_str(&output::inert(&question), 48, "…").into_owned(),
         ]
     };
-    output::table(["Id", "Asked", "Mode", "Status", "Question"], runs.map(row))?;
-    if total > limit {
-        output::line(format!("\n{} older runs are not listed; raise --limit to see them.", total - limit))?;
+    output::table(["Id", "Asked", "Mode", "Status", "Question"], listing.runs.into_iter().map(row))?;
+    if unlisted > 0 {
+        output::line(format!("\n{unlisted} older runs are not listed; raise --limit to see them."))?;
     }
     Ok(())
 }

@@ -26,16 +26,16 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let (common, cabinet) = (&invocation.common, invocation.cabinet()?);
+        let (common, mut config) = (&invocation.common, invocation.config()?);
+        let cabinet = invocation.cabinet_in(&config)?;
+        config.prefer(common.cabinet.as_deref(), common.council.as_deref());
         let options = Options {
             port: self.port,
-            cabinet: cabinet.name.clone(),
-            council: common.council.clone(),
             memory_budget: common.memory_budget,
             reach: invocation.reach(),
             limits: Limits { queue: self.queue, runs_a_minute: self.rate },
         };
-        let server = Server::bind(invocation.home.clone(), invocation.config()?, options)?;
+        let server = Server::bind(invocation.home.clone(), config, options)?;
         let (cancel, origin) = (interrupt::listen()?, server.origin());
         if common.json {
             output::json(&json!({ "link": server.link(), "origin": origin, "token": server.token() }))?;

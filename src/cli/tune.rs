@@ -4,7 +4,6 @@ use clap::{Args, builder::RangedU64ValueParser};
 use super::{Exit, Invocation, interrupt, output, watch::Watch};
 use crate::{
     bench::tune::{self, Tuned},
-    engine::Options,
     refuse,
 };
 
@@ -26,7 +25,7 @@ impl Tune {
             refuse!("every model of {} runs on a server, so there is nothing to tune", cabinet.name);
         }
         let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
-        let mut engine = invocation.engine(&cabinet, &models, Options::default())?;
+        let mut engine = invocation.engine(&cabinet, &models)?;
         let tuned = tune::tune(&mut engine, &cabinet, &models, self.depth, &cancel, &mut |event| watch.show(event))?;
         if invocation.common.json { output::json(&serde_json::json!({ "models": tuned })) } else { print(&tuned) }?;
         Ok(Exit::Complete)

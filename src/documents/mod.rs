@@ -15,6 +15,6 @@ mod terms;
 mod tests;
 
 pub use files::{read, read_bytes};
-pub use index::{Hit, Index};
+pub use index::Index;
 pub use outline::outline;
 pub use places::{describe, omissions};

@@ -80,6 +80,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Short enough to type, and exact in any reader of JSON.
+    pub(crate) fn random_seed() -> u64 {
+        fastrand::u32(..).into()
+    }
+
     pub fn seat_names(&self) -> Vec<&str> {
         self.seats.iter().map(|seat| seat.name.as_str()).collect()
     }

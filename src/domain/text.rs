@@ -4,6 +4,8 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
+use super::Refusal;
+
 /// The most that a question, config, prompt, template or plan may hold.
 pub const MAX_INPUT_BYTES: usize = 1_000_000;
 
@@ -20,6 +22,11 @@ pub fn read(source: impl Read) -> Result<String> {
 /// [`read`], from a file that the error names.
 pub fn read_file(path: &Path) -> Result<String> {
     File::open(path).map_err(Into::into).and_then(read).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Text that was typed or pasted, as it would be read from a file, and trimmed. Any fault is a [`Refusal`].
+pub fn typed(what: &str, given: &str) -> Result<String> {
+    Ok(read(given.as_bytes()).with_context(|| format!("cannot read {what}")).map_err(Refusal::of)?.trim().into())
 }
 
 /// Bytes in decimal units, as model hubs and `--memory-budget` count them.

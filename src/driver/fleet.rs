@@ -5,35 +5,49 @@ use std::{fmt, sync::mpsc, thread};
 use anyhow::Result;
 
 use crate::{
-    cabinet::{Home, Model},
-    domain::{Backend, Cancel, Demand, Message, Request, Sink, Sizer, text},
-    engine::{Engine, Options},
+    cabinet::{Cabinet, Home, Model},
+    domain::{Backend, Cancel, Demand, Message, Mode, Request, Run, Sink, Sizer, text},
+    engine::{Engine, Options, Planner},
+    protocol,
     remote::{Reach, Remote},
 };
 
 /// Routes each request by its model. It prints as where the models run.
-pub struct Fleet {
-    /// Absent if no model is local.
-    engine: Option<Engine>,
+pub struct Fleet<Local = Engine> {
+    /// Absent if every model is on a server.
+    pub local: Option<Local>,
     remote: Remote,
 }
 
 impl Fleet {
     /// Loads no weights and connects to nothing. An endpoint out of `reach` is refused before any file is read.
     pub fn open(models: &[&Model], home: &Home, options: Options, reach: Reach) -> Result<Self> {
+        Self::divide(models, options, reach, |local, options| Engine::open(local, home, options))
+    }
+}
+
+impl Fleet<Planner> {
+    /// One that only sizes calls. It needs no key and no vocabulary.
+    pub fn for_planning(models: &[&Model], home: &Home, options: Options) -> Result<Self> {
+        Self::divide(models, options, Reach::Nowhere, |local, options| Planner::open(local, home, options))
+    }
+}
+
+impl<Local: Sizer> Fleet<Local> {
+    fn divide(
+        models: &[&Model],
+        options: Options,
+        reach: Reach,
+        open: impl FnOnce(&[&Model], Options) -> Result<Local>,
+    ) -> Result<Self> {
         let remote = Remote::open(models, reach)?;
         let local: Vec<_> = models.iter().copied().filter(|model| !remote.serves(&model.name)).collect();
         let options = Options { lead: options.lead.filter(|lead| !remote.serves(lead)), ..options };
-        let engine = (!local.is_empty()).then(|| Engine::open(&local, home, options)).transpose()?;
-        Ok(Self { engine, remote })
+        Ok(Self { local: (!local.is_empty()).then(|| open(&local, options)).transpose()?, remote })
     }
 
-    pub fn engine(&mut self) -> Option<&mut Engine> {
-        self.engine.as_mut()
-    }
-
-    /// The part of a forecast that falls to the engine.
-    pub fn local(&self, forecast: &[Vec<Demand>]) -> Vec<Vec<Demand>> {
+    /// The part of a forecast that falls to this process.
+    pub fn local_part(&self, forecast: &[Vec<Demand>]) -> Vec<Vec<Demand>> {
         let local = |round: &Vec<Demand>| -> Vec<_> {
             round.iter().filter(|demand| !self.remote.serves(&demand.model)).cloned().collect()
         };
@@ -41,14 +55,14 @@ impl Fleet {
     }
 
     fn sizer(&self, model: &str) -> &dyn Sizer {
-        match &self.engine {
-            Some(engine) if !self.remote.serves(model) => engine,
+        match &self.local {
+            Some(local) if !self.remote.serves(model) => local,
             _ => &self.remote,
         }
     }
 }
 
-impl Sizer for Fleet {
+impl<Local: Sizer> Sizer for Fleet<Local> {
     fn room(&self, model: &str) -> Result<usize> {
         self.sizer(model).room(model)
     }
@@ -60,13 +74,13 @@ impl Sizer for Fleet {
 
 impl Backend for Fleet {
     fn admit(&mut self, forecast: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
-        let local = self.local(forecast);
-        self.engine.iter_mut().try_for_each(|engine| engine.admit(&local, sink))?;
+        let local = self.local_part(forecast);
+        self.local.iter_mut().try_for_each(|engine| engine.admit(&local, sink))?;
         self.remote.admit(forecast, sink)
     }
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let Self { engine, remote } = self;
+        let Self { local: engine, remote } = self;
         let (served, local): (Vec<_>, Vec<_>) = round.iter().cloned().partition(|call| remote.serves(&call.model));
         match engine {
             Some(engine) if served.is_empty() => engine.run(round, cancel, sink),
@@ -74,6 +88,15 @@ impl Backend for Fleet {
             _ => remote.run(round, cancel, sink),
         }
     }
+}
+
+/// The models that `run` may call, and `options` with what to keep loaded for it.
+pub fn engagement<'a>(cabinet: &'a Cabinet, run: &Run, options: Options) -> (Vec<&'a Model>, Options) {
+    let models: Vec<_> = protocol::models(run).into_iter().map(|model| &cabinet.models[model]).collect();
+    // A member critiques after it has answered, so its model is worth keeping.
+    let keep_warm = options.keep_warm || matches!(run.mode, Mode::Review | Mode::Auto);
+    let options = Options { lead: Some(models[0].name.clone()), keep_warm, ..options };
+    (models, options)
 }
 
 /// Runs each back end's share on a thread, so that neither's events wait on the other's silence.
@@ -91,7 +114,7 @@ fn together(shares: [(&mut (dyn Backend + Send), &[Request]); 2], cancel: &Cance
 
 impl fmt::Display for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hardware = self.engine.iter().map(|engine| engine.hardware().to_string());
+        let hardware = self.local.iter().map(|engine| engine.planner.hardware().to_string());
         let servers = Some(text::list(self.remote.endpoints())).filter(|servers| !servers.is_empty());
         f.write_str(&hardware.chain(servers).collect::<Vec<_>>().join(", and on "))
     }

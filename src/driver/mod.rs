@@ -2,14 +2,20 @@
 
 mod fleet;
 mod outlet;
+mod question;
 mod recorder;
 mod sitting;
+mod standby;
 #[cfg(test)]
 mod tests;
 
 use anyhow::Result;
 
-pub use self::fleet::Fleet;
+pub use self::{
+    fleet::{Fleet, engagement},
+    question::{Question, token_limit},
+    standby::Standby,
+};
 use self::{recorder::Recorder, sitting::Sitting};
 use crate::{
     domain::{Backend, Cancel, Event, Run, Sink, Status},

@@ -7,9 +7,13 @@ use anyhow::Result;
 use super::outlet::Outlet;
 use crate::{
     checks::{self, redaction::Redactor},
-    domain::{Event, Load, Run, Sink, Status, Warning, Weight},
+    domain::{Event, Load, Phase, Run, Sink, Status, Warning, Weight},
     runs::Lease,
 };
+
+/// Both the parts to read and the record grow with the documents, so saving after each part would take time that
+/// grows with their square. Saves then get one part in this many of the time.
+const READING_FOR_EACH_SAVE: u32 = 20;
 
 pub struct Recorder {
     /// Never redacted, since the protocol reads it.
@@ -22,6 +26,8 @@ pub struct Recorder {
     /// When each unfinished call began.
     starts: HashMap<String, f64>,
     degraded: bool,
+    /// Until then, notes on a part of the documents wait for a later save.
+    rested: Instant,
 }
 
 impl Recorder {
@@ -35,6 +41,7 @@ impl Recorder {
             started: Instant::now(),
             starts: HashMap::new(),
             degraded: false,
+            rested: Instant::now(),
         }
     }
 
@@ -77,7 +84,11 @@ impl Recorder {
             Event::Stopping => run.status = Status::Interrupted,
             _ => {}
         }
-        if matches!(event, Event::Planned(_) | Event::Finished(_) | Event::Stopping) {
+        let is_due = match &event {
+            Event::Finished(call) => call.phase != Phase::Read || Instant::now() >= self.rested,
+            event => matches!(event, Event::Planned(_) | Event::Stopping),
+        };
+        if is_due {
             // The next save holds everything that this one did, so only the last must succeed.
             let _ = self.save();
         }
@@ -91,7 +102,10 @@ impl Recorder {
 
     fn save(&mut self) -> Result<()> {
         self.run.seconds = self.seconds();
-        self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()))
+        let began = Instant::now();
+        let saved = self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()));
+        self.rested = began + began.elapsed() * READING_FOR_EACH_SAVE;
+        saved
     }
 
     pub fn close(&mut self, status: Status, error: Option<String>, sink: Sink<'_>) -> Run {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Hardware;
+use super::{Hardware, native};
 use crate::domain::text;
 
 const GB: u64 = 1_000_000_000;
@@ -21,6 +21,9 @@ pub struct Machine {
     pub others: u64,
     pub gpu_limit: Option<u64>,
     pub container_limit: Option<u64>,
+    /// Under Metal, the memory that is wired. Mapped weights count as used only while they are, which ends some
+    /// minutes after a pass.
+    pub wired: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -43,6 +46,7 @@ impl Machine {
             // Not `available_memory`: on macOS that counts other programs' active pages as available.
             others: system.used_memory(),
             gpu_limit: hardware.gpu.as_ref().map(|gpu| gpu.memory_bytes),
+            wired: hardware.gpu.as_ref().and_then(|_| native::wired_bytes()),
             container_limit: groups.map(|group| group.total_memory).filter(|limit| *limit < total).min(),
         })
     }
@@ -50,7 +54,7 @@ impl Machine {
     /// The same machine, given that this much of the memory in use is council's.
     #[must_use]
     pub fn without(self, councils: u64) -> Self {
-        Self { others: self.others.saturating_sub(councils), ..self }
+        Self { others: self.others.saturating_sub(councils.min(self.wired.unwrap_or(councils))), ..self }
     }
 
     fn system_reserve(&self) -> u64 {
@@ -113,8 +117,13 @@ pub fn resident_bytes() -> Result<u64> {
 mod tests {
     use super::*;
 
-    const MAC: Machine =
-        Machine { total: 32 << 30, others: 3 * GB, gpu_limit: Some(26_800_000_000), container_limit: None };
+    const MAC: Machine = Machine {
+        total: 32 << 30,
+        others: 3 * GB,
+        gpu_limit: Some(26_800_000_000),
+        container_limit: None,
+        wired: None,
+    };
 
     #[test]
     fn the_default_is_the_least_limit() {
@@ -135,6 +144,12 @@ mod tests {
         let busy = Machine { others: 20 * GB, ..MAC };
         assert_eq!(busy.budget(Some(20 * GB)).bytes, 20 * GB);
         assert_eq!(busy.budget(Some(30 * GB)).bytes, 26_800_000_000);
+    }
+
+    #[test]
+    fn weights_that_are_no_longer_wired_are_not_taken_from_what_other_programs_use() {
+        let others = |used, wired| Machine { others: used, wired: Some(wired), ..MAC }.without(20 * GB).others;
+        assert_eq!([others(32 * GB, 22 * GB), others(12 * GB, 2 * GB)], [12 * GB, 10 * GB]);
     }
 
     #[test]

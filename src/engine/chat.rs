@@ -6,12 +6,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use llama_cpp_2::token::LlamaToken;
 
-use super::{
-    context::common_length,
-    reply::{HARMONY, Reasoning, THINK},
-    template::Template,
-    vocabulary::Vocabulary,
-};
+use super::{context::common_length, reply::Reasoning, template::Template, vocabulary::Vocabulary};
 use crate::{
     domain::{Message, Role},
     regex,
@@ -36,14 +31,7 @@ impl Chat {
     pub fn new(vocabulary: Arc<Vocabulary>, template_source: &str) -> Result<Self> {
         let [bos, eos] = vocabulary.bos_and_eos();
         let template = Template::new(template_source, &bos, &eos)?;
-        let harmony = template.mentions("<|start|>assistant") && template.mentions("<|message|>");
-        Ok(Self { vocabulary, template, reasoning: if harmony { &HARMONY } else { &THINK } })
-    }
-
-    /// Whether the model shows any sign of reasoning before it answers.
-    pub fn reasons(&self) -> bool {
-        let Reasoning { open, always, .. } = self.reasoning;
-        *always || self.vocabulary.marker(open).is_some() || self.template.mentions(open)
+        Ok(Self { vocabulary, template, reasoning: Reasoning::of(template_source) })
     }
 
     /// Markers that the template writes and the vocabulary lacks: the sign of a template meant for another model.

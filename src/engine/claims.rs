@@ -16,11 +16,14 @@ use crate::cabinet::Home;
 const SUFFIX: &str = ".claim";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Claim {
     /// The most that the process may use until it claims again.
     pub reserved: u64,
     /// The weights that it has loaded, which the system already counts as used.
     pub held: u64,
+    /// It is waiting for another to free memory.
+    pub waiting: bool,
 }
 
 pub struct Claims {
@@ -69,7 +72,11 @@ impl Turn<'_> {
             } else if let Ok(json) = fs::read(&path) {
                 let claim: Claim =
                     serde_json::from_slice(&json).with_context(|| format!("cannot read {}", path.display()))?;
-                sum = Claim { reserved: sum.reserved + claim.reserved, held: sum.held + claim.held };
+                sum = Claim {
+                    reserved: sum.reserved + claim.reserved,
+                    held: sum.held + claim.held,
+                    waiting: sum.waiting || claim.waiting,
+                };
             }
         }
         Ok(sum)
@@ -85,7 +92,7 @@ impl Turn<'_> {
             }
         };
         // Padded, so that a claim always covers the one before it.
-        own.as_file().write_all_at(format!("{:80}", serde_json::to_string(&claim)?).as_bytes(), 0)?;
+        own.as_file().write_all_at(format!("{:100}", serde_json::to_string(&claim)?).as_bytes(), 0)?;
         self.claims.own = Some(own);
         Ok(())
     }
@@ -97,14 +104,15 @@ mod tests {
 
     #[test]
     fn only_other_living_claims_count() {
+        let claim = |reserved, held| Claim { reserved, held, waiting: false };
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("killed.claim"), r#"{"reserved":1000,"held":1000}"#).unwrap();
         let [mut first, mut second, mut third] = [(); 3].map(|()| Claims::new(folder.path()));
-        first.turn().unwrap().claim(Claim { reserved: 123_456, held: 0 }).unwrap();
-        first.turn().unwrap().claim(Claim { reserved: 10, held: 8 }).unwrap();
-        second.turn().unwrap().claim(Claim { reserved: 5, held: 1 }).unwrap();
-        assert_eq!(third.turn().unwrap().others().unwrap(), Claim { reserved: 15, held: 9 });
-        assert_eq!(second.turn().unwrap().others().unwrap(), Claim { reserved: 10, held: 8 });
+        first.turn().unwrap().claim(claim(123_456, 0)).unwrap();
+        first.turn().unwrap().claim(claim(10, 8)).unwrap();
+        second.turn().unwrap().claim(claim(5, 1)).unwrap();
+        assert_eq!(third.turn().unwrap().others().unwrap(), claim(15, 9));
+        assert_eq!(second.turn().unwrap().others().unwrap(), claim(10, 8));
         drop(first);
         assert_eq!(second.turn().unwrap().others().unwrap(), Claim::default());
     }

@@ -115,8 +115,13 @@ impl<'a> Context<'a> {
 
     /// One pass over the weights. Returns when the device has finished, so it can be timed.
     pub fn pass(&mut self) -> Result<()> {
-        let result = native::attempt("the model failed to compute", || self.inner.decode(&mut self.batch));
-        self.inner.synchronize();
+        let result = native::attempt("the model failed to compute", || {
+            let queued = self.inner.decode(&mut self.batch);
+            self.inner.synchronize();
+            // Metal only logs a pass that failed, whose cache must never be sampled from or saved as a snapshot.
+            ensure!(!native::has_logged_error());
+            Ok(queued?)
+        });
         self.batch.clear();
         result
     }

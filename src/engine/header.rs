@@ -8,12 +8,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
-use super::gguf::{Gguf, Tensor};
-use crate::{cabinet::Quantization, domain::text};
+use super::{
+    gguf::{Gguf, Tensor},
+    reply::THINK,
+};
+use crate::{
+    cabinet::{Home, Quantization, digest},
+    domain::{Build, text},
+};
 
 /// The dimensions that decide a model's memory use.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     pub layers: u64,
     pub hidden: u64,
@@ -34,12 +41,13 @@ pub struct Shape {
     pub is_all_8_bit: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub shape: Shape,
     pub trained_context: usize,
     /// Some layers attend only to the latest tokens, and a saved state holds no more of them than that.
     pub has_sliding_window: bool,
+    pub has_think_token: bool,
     pub quantization: String,
     pub chat_template: Option<String>,
     pub file_bytes: u64,
@@ -51,6 +59,11 @@ impl Header {
         let named = |file: &Path| format!("{} is unusable", file.display());
         let shards = files.iter().map(|file| open(file).with_context(|| named(file))).collect::<Result<Vec<_>>>()?;
         Self::describe(&shards).with_context(|| named(&files[0]))
+    }
+
+    /// [`Self::read`], once for each version of the files and of this program. Most of a header is its vocabulary.
+    pub fn remembered(home: &Home, files: &[PathBuf]) -> Result<Self> {
+        home.remembered("headers", &(digest::version(files)?, Build::current()), || Self::read(files))
     }
 
     fn describe(shards: &[(Gguf, u64)]) -> Result<Self> {
@@ -66,6 +79,7 @@ impl Header {
         let window = gguf.integer(&format!("{architecture}.attention.sliding_window")).unwrap_or(0);
         Ok(Self {
             has_sliding_window: (1..trained_context).contains(&window),
+            has_think_token: gguf.texts("tokenizer.ggml.tokens").contains(&THINK.open.as_bytes()),
             shape: shape(gguf, &architecture, &tensors)?,
             trained_context: trained_context as usize,
             quantization: quantization(gguf.integer("general.file_type")),

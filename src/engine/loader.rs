@@ -82,6 +82,11 @@ impl Loader {
         Ok(Machine::read(&self.hardware)?.without(self.held() + others.reserved).budget(self.given_budget))
     }
 
+    /// Whether another council is waiting for memory while this one holds some.
+    pub fn is_in_the_way(&mut self) -> Result<bool> {
+        Ok(!self.weights.is_empty() && self.claims.turn()?.others()?.waiting)
+    }
+
     /// Makes resident the models of the next step for the `waiting` calls.
     pub fn advance(
         &mut self,
@@ -90,11 +95,14 @@ impl Loader {
         cancel: &Cancel,
         sink: Sink<'_>,
     ) -> Result<Step, Blocked> {
-        let step = self.reserve(files, waiting, cancel, sink)?;
+        // Having given up, it no longer asks others to make way.
+        let step = self
+            .reserve(files, waiting, cancel, sink)
+            .inspect_err(|_| drop(self.claim(self.residency.at_rest(self.loaded()), false)))?;
         for group in &step.groups {
             if !self.weights.contains_key(&group.file) {
                 let loaded =
-                    self.load(group.file, &files[group.file], cancel, sink).and_then(|()| self.claim(step.peak));
+                    self.load(group.file, &files[group.file], cancel, sink).and_then(|()| self.claim(step.peak, false));
                 loaded.map_err(|cause| Blocked { calls: group.calls.clone(), cause })?;
             }
         }
@@ -123,7 +131,7 @@ impl Loader {
             // Holding nothing while waiting means that two councils can never wait for each other.
             evict(&mut self.weights, &BTreeSet::new(), files, sink);
             self.carried.clear();
-            self.claim(0).map_err(all)?;
+            self.claim(0, true).map_err(all)?;
             if !std::mem::replace(&mut announced, true) {
                 sink(Event::Noted(format!(
                     "Waiting for another council process to free memory for {}",
@@ -171,7 +179,11 @@ impl Loader {
         let evicted: u64 =
             loaded.difference(&step.resident).map(|&file| self.residency.files[file].counted_as_used()).sum();
         evict(&mut self.weights, &step.resident, files, &mut |event| events.push(event));
-        turn.claim(Claim { reserved: step.peak, held: held - carried + self.carried.bytes() - evicted })?;
+        turn.claim(Claim {
+            reserved: step.peak,
+            held: held - carried + self.carried.bytes() - evicted,
+            waiting: false,
+        })?;
 
         if self.residency.lead.is_some_and(|lead| loaded.contains(&lead) && !step.resident.contains(&lead)) {
             let (seat, budget) = (&files[step.groups[0].file].name, text::size(available));
@@ -188,9 +200,9 @@ impl Loader {
         Ok(Ok(step))
     }
 
-    fn claim(&mut self, reserved: u64) -> Result<()> {
+    fn claim(&mut self, reserved: u64, waiting: bool) -> Result<()> {
         let held = self.held();
-        self.claims.turn()?.claim(Claim { reserved, held })
+        self.claims.turn()?.claim(Claim { reserved, held, waiting })
     }
 
     fn load(&mut self, index: usize, file: &ModelFile, cancel: &Cancel, sink: Sink<'_>) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use llama_cpp_2::token::LlamaToken;
 
 use super::{
-    Engine,
+    Engine, Planner,
     context::{Context, Extent, Setup},
     costs::Costs,
     inventory::{Entry, ModelFile},
@@ -21,6 +21,7 @@ pub struct Meter<'a> {
     context: Context<'a>,
     draft: Option<Context<'a>>,
     file: &'a ModelFile,
+    can_rewind: bool,
     setup: Setup,
     sampler: Sampler,
     /// Ordinary prose, repeated as far as needed.
@@ -40,27 +41,24 @@ impl Engine {
         cancel: &Cancel,
         sink: Sink<'_>,
     ) -> Result<Option<Vec<Meter<'_>>>> {
-        let entries = models.iter().map(|model| self.inventory.entry(model)).collect::<Result<Vec<_>>>()?;
+        let Self { planner: Planner { inventory, loader, options, .. }, voices, .. } = self;
+        let entries = models.iter().map(|model| inventory.entry(model)).collect::<Result<Vec<_>>>()?;
         let needs: Vec<_> = entries.iter().map(|entry| Need::new(entry.file, tokens)).collect();
-        let usual = std::mem::replace(&mut self.loader.residency.side_by_side, true);
-        let step = self.loader.advance(&self.inventory.files, &needs, cancel, sink);
-        self.loader.residency.side_by_side = usual;
+        let usual = std::mem::replace(&mut loader.residency.side_by_side, true);
+        let step = loader.advance(&inventory.files, &needs, cancel, sink);
+        loader.residency.side_by_side = usual;
         if step.map_err(|blocked| blocked.cause)?.groups.len() < needs.len() {
             return Ok(None);
         }
-        let stage = Stage {
-            inventory: &self.inventory,
-            loader: &self.loader,
-            levers: &self.options.levers,
-            models: models.len(),
-        };
+        let stage = Stage { inventory, voices, loader, levers: &options.levers, models: models.len() };
         let meter = |entry: &Entry| {
             let (context, draft, setup) = stage.contexts(entry.file, Extent { sequences: 1, tokens }, false)?;
-            let prose = entry.chat.vocabulary.encode_plain(prose);
+            let prose = stage.voices.chat(entry).vocabulary.encode_plain(prose);
             Ok(Meter {
                 context,
                 draft,
-                file: &self.inventory.files[entry.file],
+                file: &stage.inventory.files[entry.file],
+                can_rewind: stage.voices.can_rewind(entry.file),
                 setup,
                 sampler: Sampler::new(entry.model.sampling, 0),
                 next: prose[0],
@@ -70,7 +68,9 @@ impl Engine {
         };
         entries.into_iter().map(meter).collect::<Result<_>>().map(Some)
     }
+}
 
+impl Planner {
     /// Runs a model with this setup from now on, and forgets the costs that were measured of it.
     pub fn try_setup(&mut self, model: &str, setup: Setup) -> Result<()> {
         let file = self.file_number(model)?;
@@ -110,7 +110,7 @@ impl Meter<'_> {
     /// Measures what wider passes cost at the present depth, and has the engine guess ahead by that.
     /// None for a model that cannot take back a guess.
     pub fn costs(&mut self, repeats: usize) -> Result<Option<Costs>> {
-        if !self.file.vocabulary.can_rewind() {
+        if !self.can_rewind {
             return Ok(None);
         }
         let costs = Costs::measure(&mut self.context, 0, self.draft.as_mut(), repeats)?;

@@ -7,7 +7,7 @@ use std::{
     io::Write,
     os::unix::ffi::OsStrExt,
     path::Path,
-    sync::LazyLock,
+    sync::{LazyLock, Once},
 };
 
 use anyhow::{Result, anyhow};
@@ -28,18 +28,24 @@ thread_local! {
 
 static VERBOSE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("COUNCIL_LLAMA_LOG").is_some());
 
-/// Starts llama.cpp once, with its log and its aborts routed here.
+/// Starts llama.cpp once. On a Mac that starts Metal, which compiles its kernels the first time.
 pub fn backend() -> &'static LlamaBackend {
     static BACKEND: LazyLock<LlamaBackend> = LazyLock::new(|| {
-        // SAFETY: both callbacks are static functions that use no user data.
-        unsafe {
-            sys::llama_log_set(Some(on_log), std::ptr::null_mut());
-            sys::ggml_set_abort_callback(Some(on_abort));
-        }
+        route_messages();
         // The only failure is that the host program has started llama.cpp already.
         LlamaBackend::init().unwrap_or_else(|_| LlamaBackend {})
     });
     &BACKEND
+}
+
+/// Has llama.cpp's log and its aborts come here.
+fn route_messages() {
+    static ROUTED: Once = Once::new();
+    // SAFETY: both callbacks are static functions that use no user data.
+    ROUTED.call_once(|| unsafe {
+        sys::llama_log_set(Some(on_log), std::ptr::null_mut());
+        sys::ggml_set_abort_callback(Some(on_abort));
+    });
 }
 
 unsafe extern "C" fn on_log(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {
@@ -66,10 +72,15 @@ unsafe extern "C" fn on_abort(message: *const c_char) {
 
 /// Runs one call into llama.cpp. A failure reads `failure`, then the cause that llama.cpp logged.
 pub fn attempt<T, E: std::fmt::Display>(failure: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    backend();
+    route_messages();
     LOGGED_ERROR.set(None);
     TASK.with_borrow_mut(|task| failure.clone_into(task));
     call().map_err(|error| anyhow!("{failure}: {}", LOGGED_ERROR.take().unwrap_or_else(|| error.to_string())))
+}
+
+/// Whether llama.cpp has logged an error during this thread's [`attempt`].
+pub fn has_logged_error() -> bool {
+    LOGGED_ERROR.with_borrow(Option::is_some)
 }
 
 /// Ends the process without exit handlers, since Metal's asserts that no model is alive.
@@ -130,6 +141,25 @@ pub fn peak_resident_bytes() -> u64 {
     usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
 
+/// The memory that macOS has wired, for all programs.
+#[cfg(target_os = "macos")]
+pub fn wired_bytes() -> Option<u64> {
+    #[expect(deprecated, reason = "libc points to a further crate, for this one call")]
+    // SAFETY: no preconditions. Each call takes a right to the port, so it is made once.
+    static HOST: LazyLock<libc::mach_port_t> = LazyLock::new(|| unsafe { libc::mach_host_self() });
+    // SAFETY: the statistics are plain integers, and `count` is their size.
+    unsafe {
+        let (mut statistics, mut count) = (std::mem::zeroed::<libc::vm_statistics64>(), libc::HOST_VM_INFO64_COUNT);
+        let status = libc::host_statistics64(*HOST, libc::HOST_VM_INFO64, (&raw mut statistics).cast(), &raw mut count);
+        (status == libc::KERN_SUCCESS).then(|| u64::from(statistics.wire_count) * libc::vm_page_size as u64)
+    }
+}
+
+#[cfg(not(target_os = "macos"))]
+pub fn wired_bytes() -> Option<u64> {
+    None
+}
+
 /// llama.cpp's own list of the back ends and instructions that were compiled in.
 pub fn system_info() -> String {
     static INFO: LazyLock<String> = LazyLock::new(|| {
@@ -159,6 +189,7 @@ pub(super) fn file_type(format: Quantization) -> sys::llama_ftype {
 
 /// Writes `source`, which may be quantised already or the first of several shards, to `target` in `format`.
 pub fn quantize(source: &Path, target: &Path, format: Quantization) -> Result<()> {
+    backend();
     let (from, to) = (c_path(source)?, c_path(target)?);
     attempt(&format!("cannot quantise {} to {format}", source.display()), || {
         // SAFETY: the paths and parameters outlive the call, and the defaults hold no pointers.

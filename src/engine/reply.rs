@@ -21,6 +21,13 @@ pub static HARMONY: Reasoning = Reasoning {
     always: true,
 };
 
+impl Reasoning {
+    /// That of the models for which this chat template is written.
+    pub fn of(template: &str) -> &'static Self {
+        if template.contains("<|start|>assistant") && template.contains("<|message|>") { &HARMONY } else { &THINK }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
     /// Nothing so far tells whether the model will reason.

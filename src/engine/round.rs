@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{
-    Engine, Lever, batch,
+    Engine, Lever, Planner, batch,
     carried::Carried,
     inventory::Inventory,
     loader::Blocked,
@@ -11,18 +11,19 @@ use super::{
     residency::Need,
     sequence::{MARKER_TOKENS, Sequence},
     stage::Stage,
+    voices::Voices,
     watchdog::Watchdog,
 };
 use crate::domain::{Call, Cancel, Event, Memory, Request, Sink};
 
 impl Engine {
     pub(super) fn run_round(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let Self { inventory, loader, heat, has_run, ahead, options, .. } = self;
-        let mut waiting = ready(inventory, round, sink);
+        let Self { planner: Planner { inventory, loader, options, .. }, voices, heat, has_run, ahead } = self;
+        let mut waiting = ready(inventory, voices, round, sink);
         loop {
             waiting.retain(|(_, sequence)| !sequence.withdrawn.is_set());
             if options.levers.has(Lever::Batching) {
-                share_starts(inventory, &loader.carried, &mut waiting);
+                share_starts(inventory, voices, &loader.carried, &mut waiting);
             }
             let Some((_, first)) = waiting.first().filter(|_| !cancel.is_set()) else { break };
             if std::mem::take(has_run) {
@@ -54,7 +55,7 @@ impl Engine {
                     let mut upcoming = slots.iter().flatten().map(|(need, _)| need.file).chain(ahead.iter().copied());
                     let next = upcoming.find(|file| !step.resident.contains(file)).map(|file| &inventory.files[file]);
                     let watchdog = Watchdog::new(round.iter().filter_map(|request| request.stall_limit).min());
-                    Stage { inventory, loader, levers: &options.levers, models: batches.len() }
+                    Stage { inventory, voices, loader, levers: &options.levers, models: batches.len() }
                         .decode(&step, batches, next, watchdog, cancel, sink);
                     sink(Event::Budgeted(Memory {
                         measured_peak_bytes: native::peak_resident_bytes(),
@@ -70,31 +71,36 @@ impl Engine {
 }
 
 /// Tokenises each request and sizes its context. One that cannot be made is reported at once.
-fn ready<'a>(inventory: &'a Inventory, round: &[Request], sink: Sink<'_>) -> Vec<(Need, Sequence<'a>)> {
+fn ready<'a>(
+    inventory: &Inventory,
+    voices: &'a Voices,
+    round: &[Request],
+    sink: Sink<'_>,
+) -> Vec<(Need, Sequence<'a>)> {
     let mut waiting = Vec::new();
     for request in round {
-        match inventory.entry(&request.model).and_then(|entry| Ok((entry, inventory.sequence(request)?))) {
+        match inventory.entry(&request.model).and_then(|entry| Ok((entry, voices.sequence(entry, request)?))) {
             Ok((entry, sequence)) => {
                 let Call { tokens, max_tokens, .. } = sequence.call;
                 let tokens = tokens.prompt + max_tokens + entry.thinking_share(request) + MARKER_TOKENS;
                 waiting.push((Need::new(entry.file, tokens), sequence));
             }
-            Err(error) => sink(Event::Finished(Box::new(inventory.call(request).failed(&error)))),
+            Err(error) => sink(Event::Finished(Box::new(voices.call(request).failed(&error)))),
         }
     }
     waiting
 }
 
 /// Sorts each file's prompts, so that whatever one shares with any earlier one, it shares with its neighbour.
-fn share_starts(inventory: &Inventory, carried: &Carried, waiting: &mut [(Need, Sequence<'_>)]) {
+fn share_starts(inventory: &Inventory, voices: &Voices, carried: &Carried, waiting: &mut [(Need, Sequence<'_>)]) {
     let files: IndexSet<_> = waiting.iter().map(|(need, _)| need.file).collect();
     waiting.sort_by_cached_key(|(need, sequence)| (files.get_index_of(&need.file), sequence.unread.clone()));
     for index in 0..waiting.len() {
         let (earlier, [(need, sequence), ..]) = waiting.split_at_mut(index) else { continue };
-        let file = &inventory.files[need.file];
-        sequence.start.continued &= file.vocabulary.can_rewind() && !file.header.has_sliding_window;
+        let (header, can_rewind) = (&inventory.files[need.file].header, voices.can_rewind(need.file));
+        sequence.start.continued &= can_rewind && !header.has_sliding_window;
         need.carried = if sequence.start.continued { sequence.unread.len() } else { 0 };
-        let before = earlier.last().filter(|(other, _)| other.file == need.file && file.vocabulary.can_rewind());
+        let before = earlier.last().filter(|(other, _)| other.file == need.file && can_rewind);
         let shared = before.map_or(0, |(_, before)| prefill::shared_length(before, sequence));
         // A carried prompt comes back whole, in cells of its own.
         need.shared = if shared >= carried.length(need.file, &sequence.unread) { shared } else { 0 };

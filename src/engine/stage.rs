@@ -11,11 +11,12 @@ use super::{
     drafter::Drafter,
     inventory::{Inventory, ModelFile},
     loader::Loader,
-    prefetch,
+    planner, prefetch,
     residency::{Group, Step},
     sequence::Sequence,
     snapshots::Snapshots,
     speculation::Speculator,
+    voices::Voices,
     watchdog::Watchdog,
 };
 use crate::domain::{Call, Cancel, Event, Sink, Stop};
@@ -23,6 +24,7 @@ use crate::domain::{Call, Cancel, Event, Sink, Stop};
 /// The models that are resident for one step.
 pub struct Stage<'a> {
     pub inventory: &'a Inventory,
+    pub voices: &'a Voices,
     pub loader: &'a Loader,
     pub levers: &'a Levers,
     /// How many of them run at once.
@@ -70,8 +72,10 @@ impl<'a> Stage<'a> {
     ) -> Result<(Context<'a>, Option<Context<'a>>, Setup)> {
         #[cfg(own_kernels)]
         super::kernels::enable(self.levers.has(Lever::Kernels));
-        let (alone, weights) =
-            (super::setup(&self.inventory.files[file], &self.loader.hardware, self.levers), self.loader.weights(file));
+        let (alone, weights) = (
+            planner::setup(&self.inventory.files[file], &self.loader.hardware, self.levers),
+            self.loader.weights(file),
+        );
         let extent = extent.at_least(self.inventory.files[file].header.shape.least_context);
         let setup = Setup {
             threads: (alone.threads / self.models).max(1),
@@ -87,7 +91,7 @@ impl<'a> Stage<'a> {
     fn equip(&self, group: &Group, continued: bool) -> Result<(Context<'a>, Aids<'a>)> {
         let ((context, draft, setup), file) =
             (self.contexts(group.file, group.extent, continued)?, &self.inventory.files[group.file]);
-        let rewinding = |lever| self.levers.has(lever) && file.vocabulary.can_rewind();
+        let rewinding = |lever| self.levers.has(lever) && self.voices.can_rewind(group.file);
         let aids = Aids {
             snapshots: (self.levers.has(Lever::Snapshots))
                 .then(|| Snapshots::new(&self.inventory.home, &file.identity, setup)),

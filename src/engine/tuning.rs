@@ -1,6 +1,6 @@
 //! What has been measured of one model on this machine.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -21,8 +21,7 @@ pub struct Tuning {
 impl Tuning {
     /// The file is a cache, so one that is absent or damaged holds nothing.
     pub fn open(path: PathBuf) -> Self {
-        let saved = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Self { path, ..saved.unwrap_or_default() }
+        Self { path: path.clone(), ..Home::read_note(&path).unwrap_or_default() }
     }
 
     pub fn costs(&self, setup: Setup, depth: usize) -> Option<Costs> {

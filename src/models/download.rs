@@ -107,7 +107,7 @@ fn complete(
         progress.note(&format!("{}: {failure}; resuming in {:.1} s", file.name, wait.as_secs_f64()));
         std::thread::sleep(wait);
     }
-    Ok(output.sync_all()?)
+    Ok(Home::flush(&output)?)
 }
 
 fn append(

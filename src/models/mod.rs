@@ -154,7 +154,7 @@ impl<'a> Fetcher<'a> {
             if job.prepare {
                 prepare::prepare(model, home, progress)?;
             }
-            Header::read(&model.locate(home)?.files).map(drop)
+            Header::remembered(home, &model.locate(home)?.files).map(drop)
         };
         work().with_context(|| format!("model {}", model.name))
     }

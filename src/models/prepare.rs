@@ -33,7 +33,7 @@ pub fn prepare(model: &Model, home: &Home, progress: &mut dyn Progress) -> Resul
         native::quantize(latest, &quantised, format)?;
         latest = &quantised;
     }
-    fs::File::open(latest)?.sync_all()?;
+    Home::flush(&fs::File::open(latest)?)?;
     let receipt = Receipt { sha256: integrity::sha256(latest, progress)? };
     fs::rename(latest, &target)?;
     Ok(Home::write(&Receipt::path(&target), &serde_json::to_vec(&receipt)?)?)

@@ -41,7 +41,7 @@ pub fn resume(run: Run) -> Result<Run> {
 /// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
 /// answer or the chairman. It has a new seed, or the seat would only repeat itself. It is no longer a
 /// trial of a case, since a note may give the answer away.
-pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> {
+pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Result<Run> {
     ensure_readable(&run)?;
     let speaks = |call: &&Call| call.phase.speaks();
     let seats: indexmap::IndexSet<_> = run.calls.iter().filter(speaks).map(|call| call.seat.as_str()).collect();
@@ -57,7 +57,7 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: u64) -> Result<Run> 
     let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));
     let calls = kept.map(|call| Call { started: None, ..call.clone() }).collect();
 
-    let mut settings = Settings { seed, ..run.settings };
+    let mut settings = Settings { seed: seed.unwrap_or_else(Settings::random_seed), ..run.settings };
     if let Some(note) = note.map(str::trim).filter(|note| !note.is_empty()) {
         let notes = settings.corrections.entry(seat.into()).or_default();
         *notes = format!("{notes}\n{note}").trim_start().into();

@@ -42,6 +42,10 @@ pub enum Reach {
 }
 
 impl Reach {
+    pub fn given(allow_remote: bool) -> Self {
+        if allow_remote { Self::Anywhere } else { Self::ThisMachine }
+    }
+
     pub fn includes(self, address: &Address) -> bool {
         self == Self::Anywhere || self == Self::ThisMachine && address.is_loopback()
     }

@@ -41,7 +41,7 @@ impl Comparison {
             let id = trial.run.as_ref().filter(|id| store.path(id).exists())?;
             let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
             let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
-            Some(load(&store, id).map(|run| Entry { run, mode, case, repeat: trial.repeat, marks: Vec::new() }))
+            Some(store.load(id).map(|run| Entry { run, mode, case, repeat: trial.repeat, marks: Vec::new() }))
         };
         for entry in sweep.trials.par_iter().filter_map(load).collect::<Vec<_>>() {
             comparison.add(entry, &marks);
@@ -54,7 +54,7 @@ impl Comparison {
     pub fn of_runs(ids: &[String], wanted: impl Fn(&Gist) -> bool, home: &Home) -> Result<Self> {
         let (store, marks, known) = (Store::new(home), Marks::new(home), Self::known_cases(home)?);
         let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
-        let runs: Vec<_> = ids.par_iter().map(|id| load(&store, id)).collect();
+        let runs: Vec<_> = ids.par_iter().map(|id| store.load(id)).collect();
         for run in runs.into_iter().filter(|run| run.as_ref().map_or(true, |run| wanted(&run.into()))) {
             let entry = run.map(|run| {
                 let (mode, settings) = (run.chosen_mode(), &run.settings);
@@ -84,7 +84,7 @@ impl Comparison {
     pub fn known_cases(home: &Home) -> Result<Vec<Case>> {
         let (sweeps, mut cases) = (Sweeps::new(home), IndexMap::new());
         let swept = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).flat_map(|sweep| sweep.cases);
-        for case in swept.chain(Case::all()?) {
+        for case in swept.chain(Case::built_in().iter().cloned()) {
             cases.entry((case.id.clone(), case.question.clone())).or_insert(case);
         }
         Ok(cases.into_values().collect())
@@ -115,11 +115,6 @@ impl Comparison {
     pub fn unmarked(&self) -> usize {
         self.markable().filter(|entry| !Mark::complete(&entry.marks)).count()
     }
-}
-
-/// The file's name is the id, since marks and pages are named by it and a copied record would share the one inside.
-fn load(store: &Store, id: &str) -> Result<Run> {
-    Ok(Run { id: id.into(), ..store.load(id)? })
 }
 
 fn place<T>(list: &mut Vec<T>, item: T) -> usize {

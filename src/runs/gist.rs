@@ -1,22 +1,29 @@
-//! The few fields of a record that metrics need. Skipping the rest is what makes thousands of records quick to read.
+//! The few fields of a record that lists, searches and metrics need. Skipping the rest is what makes thousands of records quick to read.
 
-use std::{borrow::Borrow, fs};
+use std::borrow::Borrow;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::Store;
-use crate::domain::{FORMAT, FindingKind, Mode, Run, Status, Tokens, Triage};
+use crate::{
+    cabinet::Home,
+    domain::{FORMAT, FindingKind, Mode, Run, Status, Tokens, Triage},
+};
 
 /// Each field is the [`Run`]'s of the same name.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub struct Gist {
     format: u32,
-    mode: Mode,
+    pub(super) created: Timestamp,
+    pub(super) mode: Mode,
     triage: Option<Triage>,
     pub(super) question: String,
     pub(super) case: Option<String>,
+    #[serde(default)]
+    pub(super) ancestors: Vec<String>,
     pub(super) status: Status,
     pub(super) review: Option<Review>,
     pub(super) answer: Option<String>,
@@ -28,58 +35,64 @@ pub struct Gist {
     pub(super) settings: Settings,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Review {
     pub responses: Vec<Response>,
     pub verdict: Option<Verdict>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Response {
     pub conclusion: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Verdict {
     pub conclusion: String,
     pub agrees_with: Vec<char>,
     pub confidence: f64,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Finding {
     pub kind: FindingKind,
     pub seat: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Call {
     pub tokens: Tokens,
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 pub(super) struct Settings {
     pub cabinet: String,
     pub cabinet_note: Option<String>,
-    council: Option<Council>,
+    pub plan_only: bool,
+    council: Option<Named>,
+    #[serde(default)]
+    pub documents: Vec<Named>,
 }
 
-#[derive(Debug, Deserialize)]
-struct Council {
-    name: String,
+#[derive(Debug, PartialEq, Deserialize)]
+pub(super) struct Named {
+    pub name: String,
 }
 
 impl Gist {
-    /// One result for each id, in order.
-    pub fn load_all(store: &Store, ids: &[String]) -> Vec<Result<Self>> {
-        let skim = |id: &str| serde_json::from_slice::<Self>(&fs::read(store.path(id)).ok()?).ok();
-        // The store knows how to say what is wrong with a record.
-        let load = |id: &String| match skim(id).filter(|gist| gist.format <= FORMAT) {
+    pub fn load(store: &Store, id: &str) -> Result<Self> {
+        let skimmed = Home::read_note::<Self>(&store.path(id));
+        // The store knows whether a run is still going on, and how to say what is wrong with a record.
+        match skimmed.filter(|gist| gist.format <= FORMAT && gist.status != Status::Running) {
             Some(gist) => Ok(gist),
             None => store.load(id).map(Self::from),
-        };
-        ids.par_iter().map(load).collect()
+        }
+    }
+
+    /// One result for each id, in order.
+    pub fn load_all(store: &Store, ids: &[String]) -> Vec<Result<Self>> {
+        ids.par_iter().map(|id| Self::load(store, id)).collect()
     }
 
     /// Whether the run used this cabinet and council. None stands for any.
@@ -110,10 +123,12 @@ impl<R: Borrow<Run>> From<R> for Gist {
         });
         Self {
             format: run.format,
+            created: run.created,
             mode: run.mode,
             triage: run.triage.clone(),
             question: run.question.clone(),
             case: run.case.clone(),
+            ancestors: run.ancestors.clone(),
             status: run.status,
             review,
             answer: run.answer.clone(),
@@ -124,8 +139,23 @@ impl<R: Borrow<Run>> From<R> for Gist {
             settings: Settings {
                 cabinet: run.settings.cabinet.clone(),
                 cabinet_note: run.settings.cabinet_note.clone(),
-                council: run.settings.council.as_ref().map(|council| Council { name: council.name.clone() }),
+                plan_only: run.settings.plan_only,
+                council: run.settings.council.as_ref().map(|council| Named { name: council.name.clone() }),
+                documents: run.settings.documents.iter().map(|one| Named { name: one.name.clone() }).collect(),
             },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skimmed_record_says_what_the_whole_one_does() {
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/records")).unwrap().flatten() {
+            let whole: Run = Home::read_note(&file.path()).unwrap();
+            assert_eq!(Home::read_note(&file.path()), Some(Gist::from(whole)));
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Error, Result};
 use jiff::Timestamp;
+use rayon::{iter::Either, prelude::*};
 use serde::Serialize;
 
-use super::{Marks, Query, Store};
-use crate::domain::{Mode, Run, Status};
+use super::{Gist, Marks, Query, Store};
+use crate::domain::{Mode, Status};
 
 /// A run's line in a list.
 #[derive(Debug, Serialize)]
@@ -39,19 +40,24 @@ pub struct Deletion {
     pub derived: Vec<String>,
 }
 
-impl From<Run> for Summary {
-    fn from(Run { id, created, mode, status, seconds, question, settings, .. }: Run) -> Self {
-        Self { id, created, mode, cabinet: settings.cabinet, status, plan_only: settings.plan_only, seconds, question }
+impl Summary {
+    fn new(id: &str, Gist { created, mode, status, seconds, question, settings, .. }: Gist) -> Self {
+        let (cabinet, plan_only) = (settings.cabinet, settings.plan_only);
+        Self { id: id.into(), created, mode, cabinet, status, plan_only, seconds, question }
     }
 }
 
 impl Store {
     pub fn list(&self, query: &Query, limit: usize) -> Result<Listing> {
-        let (ids, mut faults) = (self.ids()?, Vec::new());
-        let readable = ids.iter().filter_map(|id| self.load(id).map_err(|fault| faults.push(fault)).ok());
-        let mut matching = readable.filter(|run| query.matches(run));
-        let runs: Vec<_> = matching.by_ref().take(limit).map(Summary::from).collect();
-        let total = if query.is_empty() { ids.len() } else { runs.len() + matching.count() };
+        let ids = self.ids()?;
+        let read = &ids[..if query.is_empty() { limit.min(ids.len()) } else { ids.len() }];
+        let summary = |id: &String| match Gist::load(self, id) {
+            Ok(run) => query.matches(&run).then(|| Either::Left(Summary::new(id, run))),
+            Err(fault) => Some(Either::Right(fault)),
+        };
+        let (mut runs, faults): (Vec<_>, Vec<_>) = read.par_iter().filter_map(summary).collect();
+        let total = runs.len() + ids.len() - read.len();
+        runs.truncate(limit);
         Ok(Listing { runs, total, faults })
     }
 
@@ -68,6 +74,7 @@ impl Store {
             ids.append(&mut derived);
         }
         ids.iter().try_for_each(|id| self.delete(id).and_then(|()| marks.delete(id)).map(|()| gone(id)))?;
+        self.delete_orphans()?;
         Ok(Deletion { deleted: ids, derived })
     }
 }

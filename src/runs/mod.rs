@@ -15,7 +15,7 @@ pub use comparison::{Comparison, Entry};
 pub use gist::Gist;
 pub use history::{Deletion, Listing, Summary};
 pub use marks::{Item, Level, Mark, Marks, Met};
-pub use measures::{Figures, Measure, Score, Spread, Unit};
+pub use measures::{Figures, Measure, Score, Unit};
 pub use metrics::{CONFIDENT, Metrics, ModeMetrics, Rate};
 pub use search::Query;
 pub use store::{Lease, Store};

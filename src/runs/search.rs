@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Store;
-use crate::domain::Run;
+use rayon::prelude::*;
+
+use super::{Gist, Store};
 
 /// Words that must all be in a run's question, answer or file names, in any case.
 pub struct Query(Vec<String>);
@@ -17,7 +18,7 @@ impl Query {
         self.0.is_empty()
     }
 
-    pub fn matches(&self, run: &Run) -> bool {
+    pub fn matches(&self, run: &Gist) -> bool {
         let names = run.settings.documents.iter().map(|document| &document.name);
         let texts: Vec<_> =
             [&run.question].into_iter().chain(&run.answer).chain(names).map(|text| text.to_lowercase()).collect();
@@ -29,8 +30,8 @@ impl Store {
     /// The other runs that redo or follow up these, at any remove, and so hold their text. Oldest first.
     pub fn derived(&self, ids: &[String]) -> anyhow::Result<Vec<String>> {
         let (family, oldest): (BTreeSet<_>, _) = (ids.iter().collect(), ids.iter().min());
-        let later = self.ids()?.into_iter().rev().filter(|id| Some(id) > oldest && !family.contains(id));
-        let descends = |id: &String| self.load(id).is_ok_and(|run| run.ancestors.iter().any(|id| family.contains(id)));
-        Ok(later.filter(descends).collect())
+        let later = self.ids()?.into_par_iter().rev().filter(|id| Some(id) > oldest && !family.contains(id));
+        let descends = |run: Gist| run.ancestors.iter().any(|id| family.contains(id));
+        Ok(later.filter(|id| Gist::load(self, id).is_ok_and(descends)).collect())
     }
 }

@@ -86,6 +86,8 @@ impl Store {
             Ok(run?)
         };
         let mut run = read().with_context(|| format!("cannot open {}", path.display()))?;
+        // A copied record is a run of its own, and must not be saved over the one that it came from.
+        run.id = id.into();
         if run.status == Status::Running && !live {
             run.status = Status::Interrupted;
         }
@@ -94,8 +96,15 @@ impl Store {
 
     pub fn delete(&self, id: &str) -> Result<()> {
         let lease = self.lease(id)?;
-        for file in [lease.draft(), lease.record.clone()].iter().filter(|file| file.exists()) {
-            fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
+        [lease.draft(), lease.record.clone()].iter().try_for_each(|file| stored::delete(file))
+    }
+
+    /// Deletes what was half written by runs that were killed before their first save, and so have no record.
+    pub(super) fn delete_orphans(&self) -> Result<()> {
+        for id in stored::names(&self.folder, ".draft")?.iter().filter(|id| !self.path(id).exists()) {
+            if let Ok(lease) = self.lease(id) {
+                stored::delete(&lease.draft())?;
+            }
         }
         Ok(())
     }

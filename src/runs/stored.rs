@@ -16,20 +16,27 @@ struct Versioned<T> {
 
 /// The names of a folder's JSON files, newest first.
 pub fn ids(folder: &Path) -> Result<Vec<String>> {
+    names(folder, ".json")
+}
+
+/// The same, for the files with another ending.
+pub fn names(folder: &Path, ending: &str) -> Result<Vec<String>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
     };
-    let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
+    let id = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(ending)?.to_owned());
     let mut ids: Vec<_> = entries.flatten().filter_map(id).filter(|id| !id.starts_with('.')).collect();
     ids.sort_unstable_by(|a, b| b.cmp(a));
     Ok(ids)
 }
 
-/// Those of `ids` that `given` may mean: the first for `last`, and otherwise any that it starts or ends.
+/// Those of `ids` that `given` may mean: the first for `last`, itself, or else any that it starts or ends.
 pub fn meant(mut ids: Vec<String>, given: &str) -> Vec<String> {
     if given == "last" {
         ids.truncate(1);
+    } else if ids.iter().any(|id| id == given) {
+        ids.retain(|id| id == given);
     } else {
         ids.retain(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
     }

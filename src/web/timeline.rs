@@ -67,3 +67,22 @@ impl Timeline {
         Self { lanes, seconds, estimated }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeline_uses_start_times_or_else_lays_calls_end_to_end() {
+        let mut run: Run = serde_json::from_str(include_str!("../../tests/records/format-1-experts.json")).unwrap();
+        run.calls.truncate(2);
+        run.loads.clear();
+        for call in &mut run.calls {
+            (call.seconds.load, call.seconds.prefill, call.seconds.decode) = (0.0, 1.0, 3.0);
+        }
+        let starts = |run: &Run| Timeline::of(run).lanes.iter().map(|lane| lane.spans[1].start).collect::<Vec<_>>();
+        assert_eq!(starts(&run), [12.5, 62.5]);
+        run.calls.iter_mut().for_each(|call| call.started = Some(1.0));
+        assert_eq!(starts(&run), [40.0, 40.0]);
+    }
+}

@@ -2,10 +2,7 @@
 
 use std::{fs, thread};
 
-use council::{
-    bench::anthropic::Ledger,
-    cabinet::{Home, HubCache},
-};
+use council::internal::{Home, HubCache, Ledger};
 use serde_json::{Value, json};
 
 use crate::{

@@ -6,10 +6,9 @@ use std::{collections::HashMap, fs, time::Duration};
 
 use anyhow::Result;
 use council::{
-    bench::anthropic::{Anthropic, Ledger, MODEL, Totals},
-    cabinet::{Config, Home, HubCache, Usd},
-    domain::{Backend, Call, Cancel, Event, Message, Mode, Phase, Refusal, Request, Run, Sampling, Stop},
-    driver,
+    Cancel, Event, Mode, Refusal, Run,
+    internal::{Anthropic, Backend, Config, Home, HubCache, Ledger, MODEL, Request, Totals, Usd, drive},
+    record::{Call, Message, Phase, Sampling, Stop},
 };
 
 use crate::{
@@ -213,7 +212,7 @@ fn a_whole_run_has_opus_in_every_seat_and_its_calls_add_up_to_the_ledger() {
     let mut settings = Anthropic::settings(&bench.config().cabinet(None).unwrap());
     settings.plan = serde_json::from_str(PLAN).unwrap();
     let (run, mut anthropic) = (Run::new(Mode::Experts, "Lease or buy?", settings), bench.open("1", KEY).unwrap());
-    let run = driver::drive(run, &mut anthropic, None, &Cancel::default(), &mut drop).unwrap();
+    let run = drive(run, &mut anthropic, None, &Cancel::default(), &mut drop).unwrap();
     assert_eq!(run.answer.as_deref(), Some("Lease it, [secret]."));
     assert!(run.settings.seats.iter().all(|seat| seat.speaker == run.settings.lead));
     assert!(run.calls.len() >= 4 && run.settings.cabinet_note.unwrap().contains("uniform"));

@@ -1,9 +1,6 @@
 use std::fs;
 
-use council::{
-    cabinet::{Config, Home, HubCache},
-    engine::{Engine, Options},
-};
+use council::internal::{Config, Engine, Home, HubCache, Options};
 use serde_json::Value;
 
 use crate::support::{User, each, finish};
@@ -56,7 +53,7 @@ fn seats_that_measured_faster_side_by_side_run_so_and_answer_the_same() {
     let home = Home::at(user.home.path(), HubCache(user.path("hub")));
     let cabinet = Config::load(&home, None).unwrap().cabinet(None).unwrap();
     let models: Vec<_> = cabinet.models.values().collect();
-    Engine::open(&models, &home, Options::default()).unwrap().set_side_by_side(true).unwrap();
+    Engine::open(&models, &home, Options::default()).unwrap().planner.set_side_by_side(true).unwrap();
     let at_once = user.run(ask);
     assert!(
         at_once.stderr.find("Loaded c").unwrap() < at_once.stderr.find("Unloaded a").unwrap(),

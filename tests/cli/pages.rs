@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use council::{domain::Run, regex, runs::Metrics, web::timeline::Timeline};
+use council::regex;
 use serde_json::{Value, json};
 
 use crate::support::User;
@@ -162,26 +162,8 @@ fn a_report_replaces_only_what_it_wrote() {
 }
 
 #[test]
-fn metrics_from_skimmed_records_are_those_of_whole_ones() {
-    let records = [("a", degraded()), ("b", record("review"))];
-    let skimmed = user_with(&records).run("metrics --json").json();
-    let runs = records.map(|(_, record)| serde_json::from_value::<Run>(record).unwrap());
-    let whole = Metrics::over(runs, &council::cabinet::Case::all().unwrap());
-    assert_eq!(skimmed, serde_json::from_str::<Value>(&json!(whole).to_string()).unwrap());
-    let experts = whole.modes.iter().find(|mode| mode.degraded == 1 && mode.errors_per_answer > Some(0.0)).unwrap();
-    assert_eq!([experts.errors_per_answer, experts.unverified_citations_per_answer], [Some(1.0); 2]);
-}
-
-#[test]
-fn a_timeline_uses_start_times_or_else_lays_calls_end_to_end() {
-    let mut run: Run = serde_json::from_value(record("experts")).unwrap();
-    run.calls.truncate(2);
-    run.loads.clear();
-    for call in &mut run.calls {
-        (call.seconds.load, call.seconds.prefill, call.seconds.decode) = (0.0, 1.0, 3.0);
-    }
-    let starts = |run: &Run| Timeline::of(run).lanes.iter().map(|lane| lane.spans[1].start).collect::<Vec<_>>();
-    assert_eq!(starts(&run), [12.5, 62.5]);
-    run.calls.iter_mut().for_each(|call| call.started = Some(1.0));
-    assert_eq!(starts(&run), [40.0, 40.0]);
+fn metrics_count_the_findings_of_saved_runs() {
+    let metrics = user_with(&[("a", degraded()), ("b", record("review"))]).run("metrics --json").json();
+    let experts = metrics["modes"].as_array().unwrap().iter().find(|mode| mode["mode"] == "experts").unwrap();
+    assert_eq!([&experts["errors_per_answer"], &experts["unverified_citations_per_answer"]], [1.0; 2]);
 }

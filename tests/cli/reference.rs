@@ -1,9 +1,9 @@
 //! The importer against a reference implementation.
 
 use council::{
-    cabinet::{Config, Home, HubCache},
-    domain::{Backend, Cancel, Event, Message, Phase, Request},
-    engine::{Engine, Options},
+    Cancel, Event,
+    internal::{Backend, Config, Engine, Home, HubCache, Options, Request},
+    record::{Message, Phase},
 };
 
 use crate::support::{User, finish};

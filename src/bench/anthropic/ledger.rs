@@ -92,7 +92,7 @@ impl Ledger {
         book.checksum = book.digest();
         Home::write_through(&self.path.with_extension("draft"), &self.path, &serde_json::to_vec_pretty(&book)?)
             // The rename must outlast a power cut too.
-            .and_then(|()| self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all()))
+            .and_then(|()| self.path.parent().map_or(Ok(()), |folder| Home::flush(&File::open(folder)?)))
             .with_context(cannot_write)?;
         Ok(outcome)
     }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::checks::facts::{Facts, MAX_FACTS};
 
 fn routes<'a>(healthcare: &'a str, legal: &'a str, finance: &'a str) -> [Route<'a>; 3] {
     [

@@ -89,7 +89,10 @@ fn survives(text: &str) {
         }
         assert!(notes(&findings, &[]).len() <= 9);
     }
-    assert!(facts(text, &[Route { name: "a", description: "", sub_question: "" }]).lines[0].len() <= MAX_FACTS);
+    assert!(
+        facts(text, &[Route { name: "a", description: "", sub_question: "" }]).lines[0].len()
+            <= crate::checks::facts::MAX_FACTS
+    );
 }
 
 #[test]

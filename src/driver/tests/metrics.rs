@@ -26,7 +26,7 @@ fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
         run(true, ["$160", "$160", "$480"], "$160.", "ABc"),
         run(true, ["$500", "$500", "$500"], "$500.", "ABC"),
     ];
-    let metrics = Metrics::over(runs, &Case::all().unwrap());
+    let metrics = Metrics::over(runs, Case::built_in());
     let rates = [
         metrics.disagreement,
         metrics.minority_followed,
@@ -65,7 +65,7 @@ fn time_and_tokens_are_by_mode_over_the_runs_that_answered() {
 
 #[test]
 fn every_key_can_be_read_and_no_question_gives_its_own_away() {
-    let keyed: Vec<_> = Case::all().unwrap().into_iter().filter_map(|case| Some((case.key?, case.question))).collect();
+    let keyed: Vec<_> = Case::built_in().iter().cloned().filter_map(|case| Some((case.key?, case.question))).collect();
     assert!(keyed.len() >= 30);
     for (key, question) in keyed {
         assert_eq!(key.read(&question, &format!("It is {}.", key.right())), Some(key.right()), "{question}");

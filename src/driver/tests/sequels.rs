@@ -32,7 +32,7 @@ fn resuming_tries_again_what_failed_last_and_nothing_that_was_built_on() {
 fn redoing_a_seat_is_a_new_run_in_which_only_that_seat_sees_the_note() {
     let (first, mut backend) = (council().drive(ask(settings())).unwrap(), council());
     let (run, made) =
-        calls_made(&mut backend, sequel::redo(first.clone(), "legal", Some("We are in Ontario."), 2).unwrap());
+        calls_made(&mut backend, sequel::redo(first.clone(), "legal", Some("We are in Ontario."), Some(2)).unwrap());
     assert_eq!(
         (made.as_str(), run.calls.len(), &run.ancestors),
         ("consult:legal synthesis", 5, &vec![first.id.clone()])
@@ -41,14 +41,16 @@ fn redoing_a_seat_is_a_new_run_in_which_only_that_seat_sees_the_note() {
     assert!(has_note("consult:legal") && !has_note("synthesis") && run.id != first.id);
     assert_ne!(backend.request("consult:legal").seed, first.finished("consult:legal").unwrap().seed);
 
-    assert_eq!(calls_made(&mut council(), sequel::redo(first.clone(), "lead", None, 2).unwrap()).1, "synthesis");
-    assert!(sequel::redo(first, "tax", None, 2).unwrap_err().to_string().contains("healthcare, legal, finance, lead"));
+    assert_eq!(calls_made(&mut council(), sequel::redo(first.clone(), "lead", None, Some(2)).unwrap()).1, "synthesis");
+    assert!(
+        sequel::redo(first, "tax", None, Some(2)).unwrap_err().to_string().contains("healthcare, legal, finance, lead")
+    );
 }
 
 #[test]
 fn redoing_a_member_asks_again_for_the_critiques_of_it() {
     let first = review::panel().drive(review::ask_panel(settings())).unwrap();
-    let (_, made) = calls_made(&mut review::panel(), sequel::redo(first, "member-2", None, 2).unwrap());
+    let (_, made) = calls_made(&mut review::panel(), sequel::redo(first, "member-2", None, Some(2)).unwrap());
     let mut made: Vec<_> = made.split(' ').collect();
     made.sort_unstable();
     assert_eq!(made, ["answer:member-2", "chair", "critique:member-1:member-2", "critique:member-3:member-2"]);

@@ -1,5 +1,5 @@
 use super::*;
-use crate::engine::{Gpu, Hardware, budget::Machine, header::Shape};
+use crate::engine::{Hardware, budget::Machine, hardware::Gpu, header::Shape};
 
 const GB: u64 = 1_000_000_000;
 
@@ -51,7 +51,13 @@ fn residents(residency: &Residency, budget: u64) -> Vec<Vec<usize>> {
 
 #[test]
 fn a_32_gb_mac_with_a_browser_open_keeps_the_lead_and_swaps_the_seats() {
-    let mac = Machine { total: 32 << 30, others: 13 * GB, gpu_limit: Some(26_800_000_000), container_limit: None };
+    let mac = Machine {
+        total: 32 << 30,
+        others: 13 * GB,
+        gpu_limit: Some(26_800_000_000),
+        container_limit: None,
+        wired: None,
+    };
     assert_eq!(
         residents(&cabinet(8_710_000_000), mac.budget(None).bytes),
         [vec![0], vec![0, 1], vec![0, 2], vec![0, 3], vec![0]]

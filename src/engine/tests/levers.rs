@@ -53,8 +53,11 @@ impl Toy {
         let home = Home::at(self.folder.path(), HubCache(self.folder.path().into()));
         let options = Options { levers: Levers::without(off), ..Options::default() };
         let mut engine = Engine::open(&[&self.model], &home, options).unwrap();
-        engine.try_setup("toy", SETUP).unwrap();
-        engine.inventory.files[0].tuning().learn(SETUP, 0, Costs { widths: [1.0; 8], draft: Some(0.001) });
+        engine.heat.fixed_pause = Some(std::time::Duration::ZERO);
+        // Metal rounds wide passes to 16 bits.
+        engine.planner.loader.hardware.gpu = None;
+        engine.planner.try_setup("toy", SETUP).unwrap();
+        engine.planner.inventory.files[0].tuning().learn(SETUP, 0, Costs { widths: [1.0; 8], draft: Some(0.001) });
         engine
     }
 
@@ -163,7 +166,7 @@ fn a_continued_prompt_is_not_read_again_in_the_next_round_and_is_then_dropped() 
     let calls = run(&mut engine, &parts);
     assert!(calls.iter().all(|call| call.tokens.cached > SYSTEM.len() + long.len()), "{calls:?}");
     assert_nearly_all_alike(&calls, &run(&mut toy.plain(), &parts));
-    assert_eq!(engine.loader.carried.bytes(), 0);
+    assert_eq!(engine.planner.loader.carried.bytes(), 0);
 }
 
 #[test]

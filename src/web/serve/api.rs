@@ -20,13 +20,14 @@ use super::{
     docket::Matter,
     fault::Reply,
     live::{self, Entry},
-    order::{self, Approval, Order, Redo},
+    order::{self, Approval, Redo},
     pairs::{Marking, PairOrder},
     posted::{Posted, WithFiles},
 };
 use crate::{
-    cabinet::prompts,
+    cabinet::{Case, prompts},
     domain::{Event, Mode, Run},
+    driver::Question,
     refuse,
     runs::{self, Listing, Marks},
     web::memo::{self, Format},
@@ -49,7 +50,7 @@ pub fn routes() -> Router<Shared> {
         .route("/api/pairs/{id}/resume", post(resume_pair))
         .route("/api/pairs/{id}/marks", post(mark_pair))
         .route("/api/prompts", get(system_prompts))
-        .route("/api/cases", get(async |State(app): State<Shared>| Json(json!({ "cases": app.cases }))))
+        .route("/api/cases", get(async || Json(json!({ "cases": Case::built_in() }))))
         .route("/api/memory", get(async |State(app): State<Shared>| Json(app.gauge())).delete(unload))
 }
 
@@ -100,8 +101,8 @@ async fn submit(app: Shared, matter: impl FnOnce(&App) -> Reply<Matter> + Send +
     app.off_thread(|app| Ok(accepted("runs", &app.docket.submit(vec![matter(app)?])?[0].run.id))).await
 }
 
-async fn start(State(app): State<Shared>, WithFiles(order, uploads): WithFiles<Order>) -> Reply {
-    submit(app, |app| order.matter(app, uploads.read()?)).await
+async fn start(State(app): State<Shared>, WithFiles(question, uploads): WithFiles<Question>) -> Reply {
+    submit(app, move |app| app.matter(Question { documents: uploads.read()?, ..question })).await
 }
 
 async fn approve(State(app): State<Shared>, Path(id): Path<String>, Posted(approval): Posted<Approval>) -> Reply {
@@ -235,7 +236,8 @@ async fn mark_pair(State(app): State<Shared>, Path(id): Path<String>, Posted(mar
 
 async fn system_prompts(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply<Json<Value>> {
     app.off_thread(move |app| {
-        let settings = app.cabinet(choice.cabinet.as_deref(), Mode::Auto, choice.council.as_deref())?.settings();
+        let settings =
+            app.config.cabinet_for(Mode::Auto, choice.cabinet.as_deref(), choice.council.as_deref())?.settings();
         Ok(Json(json!({ "prompts": prompts::named(&settings) })))
     })
     .await

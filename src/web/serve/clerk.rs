@@ -12,26 +12,21 @@ use super::{
     lock,
 };
 use crate::{
-    cabinet::Cabinet,
     domain::{Event, Run, Status},
-    driver::{self, Fleet},
-    engine::Options,
-    remote::Reach,
+    driver::{self, Fleet, Standby},
 };
-
-struct Open {
-    cabinet: String,
-    models: Vec<String>,
-    fleet: Fleet,
-}
 
 /// Returns when the docket closes, with every model freed.
 pub fn work(app: &App) {
-    let mut open = None;
+    let mut standby = app.standby();
     while let Some(task) = app.docket.next() {
         match task {
-            Task::Unload => shut(app, &mut open),
-            Task::Hear(jobs) => match fleet_for(app, &mut open, &jobs[0].matter) {
+            Task::Idle if !standby.is_in_the_way() => {}
+            Task::Idle | Task::Unload => {
+                standby.unload();
+                *lock(&app.holdings) = Holdings::default();
+            }
+            Task::Hear(jobs) => match fleet_for(app, &mut standby, &jobs[0].matter) {
                 Ok(fleet) => hear(app, fleet, jobs),
                 Err(cause) => jobs.into_iter().for_each(|job| app.docket.abandon(job, Some(&cause))),
             },
@@ -39,38 +34,14 @@ pub fn work(app: &App) {
     }
 }
 
-/// A back end as the server uses one: every model stays loaded for as long as it fits, and the Lead longest.
-pub fn open_fleet<'a>(
-    app: &App,
-    cabinet: &Cabinet,
-    models: impl IntoIterator<Item = &'a str>,
-    reach: Reach,
-) -> Result<Fleet> {
-    let models: Vec<_> = models.into_iter().map(|model| &cabinet.models[model]).collect();
-    let (memory_budget, lead) = (app.options.memory_budget, Some(cabinet.lead.clone()));
-    Fleet::open(&models, &app.home, Options { memory_budget, lead, keep_warm: true, ..Options::default() }, reach)
-}
-
-fn shut(app: &App, open: &mut Option<Open>) {
-    *open = None;
-    *lock(&app.holdings) = Holdings::default();
-}
-
-fn fleet_for<'a>(app: &App, open: &'a mut Option<Open>, matter: &Matter) -> Result<&'a mut Fleet> {
-    let (cabinet, models) = (&matter.cabinet, matter.models());
-    let serves = |open: &Open| {
-        open.cabinet == cabinet.name && models.iter().all(|model| open.models.iter().any(|opened| opened == model))
-    };
-    if let Some(kept) = open.take_if(|open| serves(open)) {
-        return Ok(&mut open.insert(kept).fleet);
+fn fleet_for<'a>(app: &App, standby: &'a mut Standby, Matter { cabinet, run, .. }: &Matter) -> Result<&'a mut Fleet> {
+    let was_open = standby.serves(cabinet, run);
+    let fleet = standby.fleet(cabinet, run)?;
+    if !was_open {
+        let budget = fleet.local.as_mut().map(|engine| engine.planner.budget()).transpose()?;
+        *lock(&app.holdings) = Holdings::new(&cabinet.name, budget.map(|budget| budget.bytes));
     }
-    // Opening loads no weights, so a cabinet that cannot be opened costs nobody their warm models.
-    let mut fleet = open_fleet(app, cabinet, models.iter().copied(), app.options.reach)?;
-    shut(app, open);
-    let budget = fleet.engine().map(|engine| engine.budget()).transpose()?;
-    *lock(&app.holdings) = Holdings::new(&cabinet.name, budget.map(|budget| budget.bytes));
-    let models = models.into_iter().map(String::from).collect();
-    Ok(&mut open.insert(Open { cabinet: cabinet.name.clone(), models, fleet }).fleet)
+    Ok(fleet)
 }
 
 fn hear(app: &App, fleet: &mut Fleet, mut jobs: Vec<Job>) {

@@ -16,7 +16,8 @@ use super::{
 use crate::{
     cabinet::Cabinet,
     domain::{Refusal, Run, Status},
-    driver, protocol,
+    driver::{self, Standby},
+    protocol,
     runs::{Lease, Store},
 };
 
@@ -51,6 +52,8 @@ pub enum Task {
     /// Runs that can share their rounds.
     Hear(Vec<Job>),
     Unload,
+    /// Nothing has come for a moment.
+    Idle,
 }
 
 pub struct Docket {
@@ -86,9 +89,8 @@ impl Matter {
             && self.models().iter().all(|model| opened.contains(model))
     }
 
-    /// The whole cabinet's, so that a change of mode needs no new engine, and any more that its council brings.
-    pub fn models(&self) -> indexmap::IndexSet<&str> {
-        self.cabinet.roles().map(|(_, model)| model.name.as_str()).chain(protocol::models(&self.run)).collect()
+    fn models(&self) -> indexmap::IndexSet<&str> {
+        Standby::models(&self.cabinet, &self.run)
     }
 }
 
@@ -194,12 +196,15 @@ impl Docket {
         self.changed.notify_one();
     }
 
-    /// Blocks until there is something to do. None once the docket is closed.
+    /// Waits up to a second for something to do. None once the docket is closed.
     pub fn next(&self) -> Option<Task> {
         let idle = |state: &mut State| state.waiting.is_empty() && !state.unload && !state.closed;
-        let mut state = self.changed.wait_while(lock(&self.state), idle).unwrap_or_else(PoisonError::into_inner);
+        let waited = self.changed.wait_timeout_while(lock(&self.state), Duration::from_secs(1), idle);
+        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         if state.closed {
             return None;
+        } else if wait.timed_out() {
+            return Some(Task::Idle);
         } else if std::mem::take(&mut state.unload) {
             return Some(Task::Unload);
         }

@@ -38,8 +38,9 @@ use self::{
     token::Token,
 };
 use crate::{
-    cabinet::{Case, Config, Home},
+    cabinet::{Config, Home},
     domain::{Cancel, Run, Status},
+    driver::Standby,
     regex,
     remote::Reach,
     runs::Store,
@@ -51,9 +52,6 @@ const FAREWELL: Duration = Duration::from_millis(300);
 pub struct Options {
     /// 0 takes any that is free.
     pub port: u16,
-    /// For requests that name none.
-    pub cabinet: String,
-    pub council: Option<String>,
     pub memory_budget: Option<u64>,
     pub reach: Reach,
     pub limits: Limits,
@@ -72,15 +70,12 @@ struct App {
     /// With the port that was really taken.
     options: Options,
     store: Store,
-    cases: Vec<Case>,
     token: Token,
     /// What a browser keeps in place of the token. It is new at each start, since an open tab goes on sending it to
     /// whoever has the port next.
     cookie: String,
     docket: Docket,
     holdings: Mutex<Holdings>,
-    /// Held while a page reads a cabinet's vocabularies, so that reloads cannot multiply that memory.
-    surveying: Arc<tokio::sync::Mutex<()>>,
 }
 
 type Shared = Arc<App>;
@@ -93,10 +88,8 @@ impl Server {
         let app = App {
             docket: Docket::new(store.clone(), options.limits),
             options: Options { port: listener.local_addr()?.port(), ..options },
-            cases: Case::all()?,
             cookie: token::random()?,
             holdings: Mutex::default(),
-            surveying: Arc::default(),
             home,
             config,
             store,
@@ -153,6 +146,10 @@ fn router(app: Shared) -> Router {
 }
 
 impl App {
+    fn standby(&self) -> Standby {
+        Standby::new(self.home.clone(), self.options.memory_budget, self.options.reach)
+    }
+
     /// Does work that reads files or takes long, away from the threads that tend the connections.
     async fn off_thread<T: Send + 'static>(
         self: Arc<Self>,

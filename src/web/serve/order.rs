@@ -1,38 +1,15 @@
 //! What a client may ask for, and the run that each request makes.
 
-use anyhow::Context;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{App, docket::Matter, fault::Reply};
 use crate::{
-    cabinet::{Cabinet, Case},
-    domain::{Document, Mode, Plan, Refusal, Run, Settings, Stakes, Status, text},
+    domain::{Run, Status, text},
+    driver::Question,
     protocol::{self, sequel},
     refuse,
 };
-
-const MOST_TOKENS: usize = 1_000_000;
-
-/// A new question. Each field means what the option of `council ask` with its name does.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Order {
-    pub question: String,
-    pub case: Option<String>,
-    pub follow_up: Option<String>,
-    pub mode: Option<Mode>,
-    pub cabinet: Option<String>,
-    pub council: Option<String>,
-    pub stakes: Option<Stakes>,
-    pub seats: Option<Vec<String>>,
-    pub plan: Option<Plan>,
-    pub plan_only: bool,
-    pub max_tokens: Option<usize>,
-    pub seed: Option<u64>,
-    pub fast: bool,
-    pub redact: bool,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,46 +27,6 @@ pub struct Approval {
     points: Option<IndexMap<String, Vec<String>>>,
 }
 
-impl Order {
-    pub fn matter(self, app: &App, documents: Vec<Document>) -> Reply<Matter> {
-        let mode = self.mode.unwrap_or(Mode::implied(self.stakes.is_some(), self.council.is_some()));
-        if self.council.is_some() && !mode.may_review() {
-            refuse!("`council` goes with the modes review, light and auto, not {mode}");
-        } else if self.plan.is_some() && (self.seats.is_some() || self.plan_only) {
-            refuse!("`plan` goes with neither `seats` nor `plan_only`");
-        }
-        let question = match &self.case {
-            Some(_) if !self.question.is_empty() => refuse!("give `question` or `case`, not both"),
-            Some(case) => Case::find(case)?.question,
-            None => clean("the question", &self.question)?,
-        };
-        let earlier = self.follow_up.as_deref().map(|id| app.record(id)).transpose()?;
-        let usual = earlier.as_ref().map(|earlier| earlier.settings.cabinet.as_str());
-        let cabinet = app.cabinet(self.cabinet.as_deref().or(usual), mode, self.council.as_deref())?;
-        let usual = cabinet.settings();
-        let settings = Settings {
-            seed: self.seed.unwrap_or(usual.seed),
-            max_tokens: token_limit(self.max_tokens)?,
-            routes: self.seats,
-            plan: self.plan,
-            plan_only: self.plan_only,
-            stakes: self.stakes,
-            redact: self.redact,
-            fast: self.fast,
-            documents,
-            ..usual
-        };
-        let run = match earlier {
-            Some(earlier) => sequel::follow_up(earlier, mode, &question, settings)?,
-            None => {
-                let case = app.cases.iter().find(|case| case.question.trim() == question.trim());
-                Run { case: case.map(|case| case.id.clone()), ..Run::new(mode, &question, settings) }
-            }
-        };
-        Ok(Matter::new(run, cabinet))
-    }
-}
-
 pub fn resume(run: Run) -> Reply<Run> {
     // Its call is kept, so the plan can be shown while the run waits.
     Ok(Run { plan: run.plan.clone(), ..sequel::resume(run)? })
@@ -97,9 +34,8 @@ pub fn resume(run: Run) -> Reply<Run> {
 
 impl Redo {
     pub fn apply(self, run: Run) -> Reply<Run> {
-        let note = self.note.map(|note| clean("the note", &note)).transpose()?;
-        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
-        Ok(Run { plan: run.plan.clone(), ..sequel::redo(run, &self.seat, note.as_deref(), seed)? })
+        let note = self.note.map(|note| text::typed("the note", &note)).transpose()?;
+        Ok(Run { plan: run.plan.clone(), ..sequel::redo(run, &self.seat, note.as_deref(), self.seed)? })
     }
 }
 
@@ -112,7 +48,7 @@ impl Approval {
         let mut plan = written.clone();
         for (seat, question) in self.sub_questions.iter().flatten() {
             // What differs only in the space around it has not been edited.
-            let question = clean("a sub-question", question)?;
+            let question = text::typed("a sub-question", question)?;
             if plan.sub_questions.get(seat).is_none_or(|written| written.trim() != question) {
                 plan.sub_questions.insert(seat.clone(), question);
             }
@@ -134,27 +70,11 @@ pub fn awaits_approval(run: &Run) -> bool {
     run.settings.plan_only && run.plan.is_some() && run.status != Status::Running
 }
 
-pub fn token_limit(given: Option<usize>) -> Reply<Option<usize>> {
-    if given.is_some_and(|limit| !(1..=MOST_TOKENS).contains(&limit)) {
-        refuse!("`max_tokens` must be from 1 to {MOST_TOKENS}");
-    }
-    Ok(given)
-}
-
-/// Typed text, as it would be read from a file.
-pub fn clean(what: &str, given: &str) -> Reply<String> {
-    let read = text::read(given.as_bytes()).with_context(|| format!("cannot read {what}"));
-    Ok(read.map_err(Refusal::of)?.trim().into())
-}
-
 impl App {
-    /// With a council if the mode may need one. The server's own stand in for those not named.
-    pub(super) fn cabinet(&self, name: Option<&str>, mode: Mode, council: Option<&str>) -> Reply<Cabinet> {
-        let mut cabinet = self.config.cabinet(Some(name.unwrap_or(&self.options.cabinet)))?;
-        if mode.may_review() {
-            self.config.convene(&mut cabinet, council.or(self.options.council.as_deref()))?;
-        }
-        Ok(cabinet)
+    pub(super) fn matter(&self, question: Question) -> Reply<Matter> {
+        let earlier = question.follow_up.as_deref().map(|id| self.record(id)).transpose()?;
+        let (run, cabinet) = question.into_run(&self.config, earlier)?;
+        Ok(Matter::new(run, cabinet))
     }
 
     /// What `change` makes of a saved run, with the cabinet that it had.

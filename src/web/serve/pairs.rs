@@ -13,7 +13,6 @@ use super::{
     fault::{Fault, Reply},
     is_file_name,
     live::Live,
-    order,
 };
 use crate::{
     bench::{
@@ -22,7 +21,7 @@ use crate::{
     },
     cabinet::Case,
     domain::{Mode, Run, Settings, Status},
-    refuse,
+    driver, refuse,
     runs::{Comparison, Marks, Met, Sweep, Sweeps},
 };
 
@@ -53,9 +52,9 @@ pub fn is_pair(sweep: &Sweep) -> bool {
 impl PairOrder {
     /// Puts both runs on the docket, and gives the sweep's id.
     pub fn begin(self, app: &App) -> Reply<String> {
-        let (case, max_tokens) = (Case::find(&self.case)?, order::token_limit(self.max_tokens)?);
+        let (case, max_tokens) = (Case::find(&self.case)?, driver::token_limit(self.max_tokens)?);
         let setup = |Side { mode, cabinet }| -> Reply<_> {
-            let cabinet = app.cabinet(cabinet.as_deref(), mode, None)?;
+            let cabinet = app.config.cabinet_for(mode, cabinet.as_deref(), None)?;
             Ok(Setup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: false })
         };
         let modes = vec![setup(self.first)?, setup(self.second)?];

@@ -7,10 +7,7 @@ use std::{
     time::Duration,
 };
 
-use council::{
-    bench::anthropic::Anthropic,
-    cabinet::{Address, Config, Home, Usd},
-};
+use council::internal::{Address, Anthropic, Config, Home, Usd};
 
 use super::{Bench, WORST, calls, request};
 use crate::anthropic::{self, Fault};

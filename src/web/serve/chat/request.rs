@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     domain::{Earlier, Mode, Refusal, text},
+    driver::Question,
     refuse,
     web::serve::{
         App,
         docket::Matter,
         fault::{Fault, Reply},
-        order::{self, Order},
     },
 };
 
@@ -74,15 +74,15 @@ impl Request {
             refuse!("`top_p` must be above 0 and at most 1");
         }
         let ((mode, cabinet), (question, earlier)) = (model(app, &self.model)?, conversation(&self.messages)?);
-        let order = Order {
-            question,
+        let question = Question {
+            text: question,
             mode: Some(mode),
             cabinet: cabinet.map(String::from),
             max_tokens: self.max_completion_tokens.or(self.max_tokens),
             seed: self.seed.map(i64::cast_unsigned),
-            ..Order::default()
+            ..Question::default()
         };
-        let mut matter = order.matter(app, Vec::new())?;
+        let mut matter = app.matter(question)?;
         let settings = &mut matter.run.settings;
         settings.earlier = earlier;
         // They are for whoever writes the final answer. A seat's sampling is part of what its model is.
@@ -116,7 +116,7 @@ fn conversation(messages: &[Message]) -> Reply<(String, Option<Earlier>)> {
     let (mut instructions, mut asked, mut questions, mut answers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (place, message) in messages.iter().enumerate() {
         let text = message.text().with_context(|| format!("messages[{place}]")).map_err(Refusal::of)?;
-        let text = order::clean("a message", &text)?;
+        let text = text::typed("a message", &text)?;
         match message.role.as_str() {
             "system" | "developer" | "user" | "assistant" if text.is_empty() => {}
             "system" | "developer" => instructions.push(text),

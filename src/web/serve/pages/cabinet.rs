@@ -1,7 +1,7 @@
 //! A cabinet: its models, its memory plan, its prompts, and how it has done.
 
 use axum::extract::{Query, State};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use minijinja::{context, value::Serde};
 
 use super::choices;
@@ -9,11 +9,10 @@ use crate::{
     bench::survey::Survey,
     cabinet::{Cabinet, prompts},
     domain::{Call, Mode},
-    remote::Reach,
     runs::{Comparison, Gist, Metrics, ModeMetrics, Unit},
     web::{
         chart::{Chart, Reading},
-        serve::{App, Shared, api::Choice, clerk, fault::Reply, pace::Pace},
+        serve::{App, Shared, api::Choice, fault::Reply, pace::Pace},
         view,
     },
 };
@@ -30,15 +29,14 @@ const MEASURES: [Measure; 6] = [
 ];
 
 pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply {
-    // Waited for here, so that reloads hold no thread.
-    let turn = app.surveying.clone().lock_owned().await;
     app.off_thread(move |app| {
-        let _turn = turn;
         let name = choice.cabinet.as_deref();
-        let cabinet = app.cabinet(name, Mode::Experts, None)?;
+        let cabinet = app.config.cabinet(name)?;
         // The default council may want a seat that this cabinet lacks, and then there are just fewer prompts.
-        let settings = app.cabinet(name, Mode::Auto, None).map_or_else(|_| cabinet.settings(), |one| one.settings());
-        let (survey, metrics) = (survey(app, &cabinet), metrics(app, &cabinet.name)?);
+        let settings =
+            app.config.cabinet_for(Mode::Auto, name, None).map_or_else(|_| cabinet.settings(), |one| one.settings());
+        let (survey, metrics) =
+            (Survey::of(&cabinet, &app.home, app.standby().options()), metrics(app, &cabinet.name)?);
         let values = context! {
             choices => choices(app, name),
             name => cabinet.name.as_str(),
@@ -56,12 +54,6 @@ pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Re
         super::page("cabinet", values)
     })
     .await
-}
-
-/// The back end that plans holds no weights, and is gone when this returns.
-fn survey<'a>(app: &App, cabinet: &'a Cabinet) -> Survey<'a> {
-    let models: IndexSet<_> = cabinet.roles().map(|(_, model)| model.name.as_str()).collect();
-    Survey::of(cabinet, &app.home, |_| clerk::open_fleet(app, cabinet, models, Reach::Nowhere))
 }
 
 fn metrics(app: &App, cabinet: &str) -> Reply<Metrics> {

@@ -109,11 +109,11 @@ fn choices(app: &App, cabinet: Option<&str>) -> Value {
         context! { name, fetch, note => cabinet.and_then(|cabinet| cabinet.note) }
     });
     let cabinet = cabinet.filter(|given| app.config.cabinet_names().any(|name| name == *given));
-    let cases: Vec<&Case> = app.cases.iter().filter(|case| !case.rubric.is_empty()).collect();
+    let cases: Vec<&Case> = Case::built_in().iter().filter(|case| !case.rubric.is_empty()).collect();
     context! {
         modes => modes.collect::<Vec<_>>(),
         cabinets => cabinets.collect::<Vec<_>>(),
-        cabinet => cabinet.unwrap_or(&app.options.cabinet),
+        cabinet => cabinet.unwrap_or(app.config.default_cabinet()),
         councils => Serde(app.config.councils().collect::<Vec<_>>()),
         cases => Serde(cases),
     }
