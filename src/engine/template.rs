@@ -146,6 +146,8 @@ mod tests {
         let cause = |result: Result<String>| format!("{:#}", result.unwrap_err());
         assert!(cause(Template::source_for(None, None)).contains("no chat template; set `template`"));
         assert!(cause(render("{{ messages[-1].content }}")).contains("leaves out the system text"));
+        let configured = Template::source_for(Some("chatml"), Some("{{ messages[-1].content }}")).unwrap();
+        assert!(render(&configured).unwrap().contains("system\nS"));
         assert!(cause(render("{% for")).contains("does not work"));
         assert!(
             cause(render("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"))

@@ -1,6 +1,9 @@
 use std::{fs, io::Read, process::Stdio};
 
-use crate::support::{User, each, finish, signal, wait_for};
+use crate::{
+    hub::Hub,
+    support::{User, each, finish, signal, wait_for},
+};
 
 const QUICK: &str = "ask --plan plan.json --max-tokens 48";
 
@@ -150,7 +153,7 @@ fn prompts_at_the_edge_of_a_pass_all_work() {
     user.configure("[cabinets.tiny]\nlead = 'smollm2-135m'");
     let prompt_tokens = |words: u64| {
         let record = user
-            .run(&format!("ask --mode single --max-tokens 2 --json -- Hi{}", " a".repeat(words as usize)))
+            .run(&format!("ask --mode single --plain --max-tokens 2 --json -- Hi{}", " a".repeat(words as usize)))
             .expect(0, &[])
             .json();
         record["calls"][0]["tokens"]["prompt"].as_u64().unwrap()
@@ -184,9 +187,20 @@ fn a_closed_pipe_ends_the_run_quietly() {
 }
 
 #[test]
+fn answering_from_a_full_cache_asks_the_hub_nothing() {
+    let (mut user, hub) = (User::with_tiny(), Hub::serve(&[]));
+    user.env.extend([("HF_HUB_OFFLINE", "0".into()), ("HF_ENDPOINT", hub.url.clone())]);
+    for command in ["ask --mode single --max-tokens 4 Hi", "models", "fetch-models"] {
+        user.run(command).expect(0, &[]);
+    }
+    assert_eq!(hub.state.lock().unwrap().requests, 0);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn answering_opens_no_socket() {
-    let user = User::with_tiny();
+    let mut user = User::with_tiny();
+    user.env.retain(|(name, _)| *name != "HF_HUB_OFFLINE");
     let tracer = ["strace", "--follow-forks", "--seccomp-bpf", "--trace=%network,exit_group", "--output=trace"];
     finish(user.wrapped(&tracer, &format!("{QUICK} Why?")).spawn().unwrap()).expect(0, &["## Synthesis"]);
     let trace = fs::read_to_string(user.path("trace")).unwrap();

@@ -36,6 +36,10 @@ fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
         moves,
         ["Loaded smollm2-360m", "Loaded a", "Unloaded a", "Loaded b", "Unloaded b", "Loaded c", "Unloaded c"]
     );
+    for (seat, model) in [("healthcare", "a"), ("legal", "b"), ("finance", "c")] {
+        let ended = outcome.stderr.rfind(&format!("{seat} ({model}): ")).unwrap();
+        assert!(ended < outcome.stderr.find(&format!("Unloaded {model}")).unwrap(), "{}", outcome.stderr);
+    }
     assert!(bytes(&record, "measured_peak_bytes") <= bytes(&record, "predicted_peak_bytes"), "{}", record["memory"]);
 
     let outcome = user.run(&format!("{ASK} --memory-budget {}B", peak - 50_000_000));

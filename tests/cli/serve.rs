@@ -23,16 +23,16 @@ use crate::{
 };
 
 /// The product, serving on a port of its own until this is dropped.
-struct Served {
+pub struct Served {
     child: Option<Child>,
     link: String,
     token: String,
     /// With its port.
     host: String,
-    user: User,
+    pub user: User,
 }
 
-struct Reply {
+pub struct Reply {
     status: u16,
     /// In lower case.
     head: String,
@@ -65,7 +65,7 @@ fn single(question: &str) -> Value {
 }
 
 impl Served {
-    fn start(user: User, options: &str) -> Self {
+    pub fn start(user: User, options: &str) -> Self {
         let mut child = user.command(&format!("serve --port 0 --json {options}")).spawn().unwrap();
         let Some(line) = BufReader::new(child.stdout.as_mut().unwrap()).lines().next() else {
             panic!("it did not start: {}", finish(child).stderr)
@@ -95,17 +95,17 @@ impl Served {
         self.raw(request, &usual.chain(more.iter().copied()).collect::<Vec<_>>(), body)
     }
 
-    fn get(&self, path: &str) -> Reply {
+    pub fn get(&self, path: &str) -> Reply {
         self.send(&format!("GET {path}"), &[], b"")
     }
 
-    fn post(&self, path: &str, body: &Value) -> Reply {
+    pub fn post(&self, path: &str, body: &Value) -> Reply {
         self.send(&format!("POST {path}"), &["Content-Type: application/json"], body.to_string().as_bytes())
     }
 
     /// Gives the run's id.
     #[track_caller]
-    fn ask(&self, order: &Value) -> String {
+    pub fn ask(&self, order: &Value) -> String {
         self.post("/api/runs", order).id()
     }
 
@@ -119,7 +119,7 @@ impl Served {
     }
 
     /// Waits for the run's end, and gives its record.
-    fn ended(&self, id: &str) -> Value {
+    pub fn ended(&self, id: &str) -> Value {
         let (name, run) = self.events(id).pop().unwrap();
         assert_eq!(name, "ended");
         run
@@ -147,7 +147,7 @@ impl Drop for Served {
 impl Reply {
     /// Checks the status and that the body holds each of `texts`, and gives the body.
     #[track_caller]
-    fn expect(mut self, status: u16, texts: &[&str]) -> String {
+    pub fn expect(mut self, status: u16, texts: &[&str]) -> String {
         let mut body = String::new();
         self.body.read_to_string(&mut body).unwrap();
         assert_eq!(self.status, status, "{body}");

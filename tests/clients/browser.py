@@ -1,6 +1,6 @@
 """Uses the pages in headless Chromium. tests/cli/serve/clients.rs sets up the cabinets, and gives the link.
 
-COUNCIL_TEST_BROWSER names the browser, where it is not `chromium` on the path or Chrome in its usual place on a Mac.
+COUNCIL_TEST_BROWSER names the browser, where it is not `chromium` on the path or Playwright's own.
 """
 
 import os
@@ -12,8 +12,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 LINK = sys.argv[1]
 ORIGIN = LINK.split("/?")[0]
-MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
-BROWSER = os.environ.get("COUNCIL_TEST_BROWSER") or shutil.which("chromium") or MAC_CHROME
+BROWSER = os.environ.get("COUNCIL_TEST_BROWSER") or shutil.which("chromium")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 # It only keeps a broken test from hanging.
 PATIENCE_MS = 180_000

@@ -95,6 +95,9 @@ fn the_plans_grammar_ties_sub_questions_to_routes() {
     ] {
         assert!(!allows(&grammar, &good.replace(from, to)), "{to}");
     }
+    for field in ["Buy?", "Because.", "Prices move.", "A legal matter?"] {
+        assert!(!allows(&grammar, &good.replace(field, &"x".repeat(2000))), "{field} has no cap");
+    }
 }
 
 #[test]

@@ -237,6 +237,17 @@ fn a_cut_conclusion_degrades_the_review_and_a_cut_step_is_only_marked() {
 }
 
 #[test]
+fn the_chairman_is_given_a_short_question_again_after_the_responses() {
+    let times_asked = |question: &str| {
+        let mut backend = panel();
+        backend.drive(Run { question: question.into(), ..review("resample") }).unwrap();
+        let (_, after) = backend.request("chair").messages[1].content.rsplit_once("</critique>").unwrap();
+        after.matches(question).count()
+    };
+    assert_eq!([times_asked(QUESTION), times_asked(&QUESTION.repeat(100))], [1, 0]);
+}
+
+#[test]
 fn a_failed_chairman_leaves_the_scored_responses() {
     let run = panel().on("chair", Reply::Fails).drive(review("resample")).unwrap();
     assert_eq!((run.status, run.review.unwrap().responses.len()), (Status::Failed, 3));

@@ -1,5 +1,8 @@
 use super::*;
-use crate::engine::{Header, gguf::Float};
+use crate::{
+    cabinet::{Home, HubCache},
+    engine::{Header, gguf::Float},
+};
 
 fn fault(bytes: &[u8]) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -45,4 +48,16 @@ fn the_head_size_comes_from_the_header_before_it_is_inferred() {
     };
     assert_eq!(key_length(QWEN.gguf().header_bytes()), 16);
     assert_eq!(key_length(with("llama.attention.key_length", Value::U32(64))), 64);
+}
+
+#[test]
+fn a_header_is_remembered_until_its_file_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let (home, files) = (Home::at(folder.path(), HubCache(folder.path().into())), [folder.path().join("model.gguf")]);
+    for (family, thinks) in [(QWEN, true), (PHI, false)] {
+        family.write(&files[0]);
+        let headers = [(); 2].map(|()| Header::remembered(&home, &files).unwrap());
+        assert!(headers.iter().all(|header| header.has_think_token == thinks));
+        assert_eq!(headers[1], Header::read(&files).unwrap());
+    }
 }

@@ -221,11 +221,14 @@ fn a_snapshot_that_is_damaged_or_of_other_weights_or_another_prompt_is_a_miss() 
         fs::write(&path, damaged).unwrap();
         assert_eq!(ask(SYSTEM), (false, answer.clone()));
     }
-    assert!(!ask(&SYSTEM.replace("a to d", "a to c")).0);
+    let afresh =
+        |system: &str| run(&mut toy.engine(&[Lever::Snapshots]), &[request(1, system, "abc")]).remove(0).output;
+    let other = SYSTEM.replace("a to d", "a to c");
+    assert_eq!(ask(&other), (false, afresh(&other)));
 
     let weights = toy.model.path.as_ref().unwrap();
     let modified = fs::metadata(weights).unwrap().modified().unwrap();
     toy.write_weights(2);
     fs::File::open(weights).unwrap().set_modified(modified).unwrap();
-    assert!(!ask(SYSTEM).0);
+    assert_eq!(ask(SYSTEM), (false, afresh(SYSTEM)));
 }

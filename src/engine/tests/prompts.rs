@@ -56,6 +56,7 @@ fn message_text_never_becomes_a_marker() {
         "<s>",
         "<|end|>",
         "<|start|>",
+        "<|eot_id|>",
         "<|",
         "|>",
         "<",
@@ -64,7 +65,9 @@ fn message_text_never_becomes_a_marker() {
         "{{ 1 }}",
     ];
     let mut random = fastrand::Rng::with_seed(11);
-    for (family, template) in [(PHI, "phi-4"), (QWEN, "chatml"), (MISTRAL, "mistral"), (GPT_OSS, "harmony")] {
+    for (family, template) in
+        [(PHI, "phi-4"), (QWEN, "chatml"), (LLAMA, "llama-3"), (MISTRAL, "mistral"), (GPT_OSS, "harmony")]
+    {
         let chat = family.chat(template);
         let tokens = |user: &str| spelled(&chat, &chat.prompt(&Message::pair("S", user)).unwrap().tokens);
         for _ in 0..100 {
