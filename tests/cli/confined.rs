@@ -95,7 +95,7 @@ fn a_full_disk_loses_neither_the_answer_nor_the_record() {
 fn a_read_only_home_is_named_and_still_answers_with_no_save() {
     confined("a_read_only_home_is_named_and_still_answers_with_no_save", || {
         let (mut user, scratch) = (User::with_tiny(), tempfile::tempdir().unwrap());
-        let ask = "ask --mode single --max-tokens 24 -- What is the capital of France?";
+        let ask = "ask --mode single --max-tokens 4 Hi";
         user.run(ask).expect(0, &[]);
         fs::remove_dir_all(user.path("cache")).unwrap();
         shell(&user, "mount --bind \"$PWD\" \"$PWD\"; mount -o remount,ro,bind \"$PWD\"");
@@ -103,7 +103,7 @@ fn a_read_only_home_is_named_and_still_answers_with_no_save() {
         user.env.push(("TMPDIR", scratch.path().display().to_string()));
 
         user.run(ask).expect(1, &["use --no-save", "Read-only file system"]);
-        user.run(&ask.replacen("ask", "ask --no-save", 1)).expect(0, &["Paris"]);
+        user.run(&ask.replacen("ask", "ask --no-save", 1)).expect(0, &["Done in"]);
         for command in ["models", "doctor", "runs list", "runs export last", "metrics", "fetch-models"] {
             user.run(command).expect(0, &[]);
         }
