@@ -40,6 +40,25 @@ fn a_system_message_and_every_earlier_turn_reach_the_model_as_user_text() {
     assert!(served.user.records().is_empty());
 }
 
+fn clock() -> Value {
+    json!({"type": "function", "function": {"name": "clock"}})
+}
+
+#[test]
+fn tools_that_are_only_offered_get_a_reply_in_text() {
+    let (served, _models) = scripted([], "");
+    let allowed = json!({"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [clock()]}});
+    for more in [
+        json!({"tools": [clock()]}),
+        json!({"tools": [clock()], "tool_choice": "auto"}),
+        json!({"tools": [clock()], "tool_choice": allowed}),
+        json!({"functions": [{"name": "clock"}]}),
+    ] {
+        let choice = served.post(PATH, &asking("single", more)).json(200)["choices"][0].take();
+        assert_eq!([&choice["message"]["content"], &choice["finish_reason"]], ["It is called Marigold.", "stop"]);
+    }
+}
+
 #[test]
 fn what_would_change_the_answer_and_is_not_supported_is_refused_by_name() {
     let (served, models) = scripted([], "");
@@ -47,7 +66,9 @@ fn what_would_change_the_answer_and_is_not_supported_is_refused_by_name() {
     for (more, fault) in [
         (json!({"n": 2}), "`n`"),
         (json!({"stop": ["."]}), "`stop`"),
-        (json!({"tools": [{"type": "function"}]}), "`tools`"),
+        (json!({"tools": [clock()], "tool_choice": "required"}), "`tool_choice`"),
+        (json!({"tools": [clock()], "tool_choice": clock()}), "`tool_choice`"),
+        (json!({"functions": [{"name": "clock"}], "function_call": {"name": "clock"}}), "`function_call`"),
         (json!({"response_format": {"type": "json_object"}}), "`response_format`"),
         (json!({"frequency_penalty": 0.5}), "`frequency_penalty`"),
         (json!({"temperature": 3}), "`temperature`"),

@@ -101,8 +101,12 @@ fn changes_nothing(name: &str, value: &Value) -> bool {
             "n" => value.as_f64() == Some(1.0),
             "presence_penalty" | "frequency_penalty" | "top_logprobs" => value.as_f64() == Some(0.0),
             "logprobs" => value == false,
-            "stop" | "tools" | "functions" => *value == json!([]),
-            "tool_choice" | "function_call" => value == "none" || value == "auto",
+            "stop" => *value == json!([]),
+            // Text is a valid reply to an offer of tools, unless a call is demanded.
+            "tools" | "functions" => value.is_array(),
+            "tool_choice" | "function_call" => {
+                value == "none" || value == "auto" || value["allowed_tools"]["mode"] == "auto"
+            }
             "logit_bias" => *value == json!({}),
             "response_format" => *value == json!({ "type": "text" }),
             "modalities" => *value == json!(["text"]),
