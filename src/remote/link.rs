@@ -53,7 +53,9 @@ impl Link {
         let mut defaults = HeaderMap::new();
         for &(name, value) in headers {
             let value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii());
-            let mut value = value.context("the key holds a line break or another character that a header cannot")?;
+            let mut value = value.with_context(|| {
+                format!("the `{name}` header would hold a line break or another character that it cannot")
+            })?;
             value.set_sensitive(true);
             defaults.insert(name, value);
         }

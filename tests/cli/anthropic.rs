@@ -40,6 +40,8 @@ pub struct State {
     pub writer: Option<fn(&Value) -> String>,
     /// Every request, valid or not.
     pub requests: usize,
+    /// The workspace that each of them named, or nothing.
+    pub workspaces: Vec<String>,
     /// The body of each valid request for a message.
     pub messages: Vec<Value>,
     pub billed_micro_usd: f64,
@@ -108,6 +110,7 @@ fn reject(visit: &Visit, status: u16, message: &str) {
 fn answer(api: &Loopback<State>, visit: Visit) {
     let (mut state, body) = (api.state(), &visit.body);
     state.requests += 1;
+    state.workspaces.push(visit.header("anthropic-workspace-id").into());
     let counting = visit.path == "/v1/messages/count_tokens";
     if let Some((status, message)) = objection(&visit, counting) {
         return reject(&visit, status, &message);

@@ -96,6 +96,19 @@ fn without_a_budget_or_a_key_there_is_no_back_end_and_no_request() {
 }
 
 #[test]
+fn the_count_and_the_message_name_the_workspace_if_one_is_set() {
+    let bench = Bench::new(&[]);
+    let mut variables = HashMap::from(anthropic::variables(&bench.api, "1"));
+    for workspace in ["", " wrkspc_01\n"] {
+        variables.insert("ANTHROPIC_WORKSPACE_ID", workspace.into());
+        let opened =
+            Anthropic::from_variables(&bench.home, bench.config().prices(), &|name| variables.get(name).cloned());
+        calls(&mut opened.unwrap(), &[request()]);
+    }
+    assert_eq!(bench.api.state().workspaces, ["", "", "wrkspc_01", "wrkspc_01"]);
+}
+
+#[test]
 fn the_cap_is_checked_before_the_count_and_after_it_to_the_millionth() {
     for (cap, requests, refused) in [(2499, 0, true), (2500, 1, true), (WORST - 1, 1, true), (WORST, 2, false)] {
         let bench = Bench::new(&[]);

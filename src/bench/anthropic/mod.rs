@@ -52,7 +52,10 @@ impl Anthropic {
         let ledger = Ledger::new(home);
         let committed = ledger.totals()?.committed();
         ensure!(committed < cap, "the ledger already holds {committed}, and BENCH_BUDGET_USD is {cap}");
-        let link = Link::new(address, &[("x-api-key", &key), ("anthropic-version", API_VERSION)], Some(&key), LIMITS);
+        let workspace = set("ANTHROPIC_WORKSPACE_ID");
+        let mut headers = vec![("x-api-key", key.as_str()), ("anthropic-version", API_VERSION)];
+        headers.extend(workspace.as_deref().map(|id| ("anthropic-workspace-id", id)));
+        let link = Link::new(address, &headers, Some(&key), LIMITS);
         Ok(Self { link: link.map_err(Refusal::of)?, guard: Guard { cap, prices, ledger } })
     }
 
@@ -71,10 +74,6 @@ impl Anthropic {
             *speaker = Speaker { model: MODEL.into(), sampling: SAMPLING, cutoff: None };
         }
         settings
-    }
-
-    pub fn cap(&self) -> Usd {
-        self.guard.cap
     }
 
     /// Whether the cap is why this call failed. It works on a stored record too.
