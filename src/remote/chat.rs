@@ -21,8 +21,10 @@ struct Body<'a> {
     stream: bool,
     stream_options: Value,
     seed: u32,
-    temperature: f32,
-    top_p: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top_p: Option<f32>,
     #[serde(flatten)]
     particular: Particular,
 }
@@ -37,9 +39,15 @@ enum Particular {
     Vllm { max_tokens: usize, top_k: i64, min_p: f32, repetition_penalty: f32 },
 }
 
-/// The part of `sampling` that this kind of server can be asked for.
-pub fn supported(server: Server, sampling: Sampling) -> Sampling {
-    match server {
+/// OpenAI's reasoning models refuse a request that sets `temperature` or `top_p`.
+pub fn has_fixed_sampling(model: &Served) -> bool {
+    model.server == Server::OpenAi && model.thinking_budget > 0
+}
+
+/// The part of `sampling` that this model can be asked for, with the API's defaults for the rest.
+pub fn supported(model: &Served, sampling: Sampling) -> Sampling {
+    match model.server {
+        _ if has_fixed_sampling(model) => Sampling { temperature: 1.0, ..Sampling::GREEDY },
         Server::LlamaCpp | Server::Vllm => sampling,
         Server::Generic | Server::OpenAi => Sampling { top_k: 0, repeat_penalty: 1.0, ..sampling },
     }
@@ -57,14 +65,15 @@ fn body<'a>(model: &'a Served, call: &'a Call) -> Body<'a> {
             Particular::Vllm { max_tokens, top_k, min_p: 0.0, repetition_penalty: repeat_penalty }
         }
     };
+    let settable = |value| (!has_fixed_sampling(model)).then_some(value);
     Body {
         model: &model.name,
         messages: &call.messages,
         stream: true,
         stream_options: serde_json::json!({ "include_usage": true }),
         seed: call.seed,
-        temperature,
-        top_p,
+        temperature: settable(temperature),
+        top_p: settable(top_p),
         particular,
     }
 }
@@ -84,14 +93,21 @@ pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Sto
     ensure!(!ending.truncated, "it ran out of context and dropped part of the text. {LOWER_CONTEXT}");
     if let Some(usage) = ending.usage {
         call.tokens = usage;
-        // Some servers cut a prompt to their context, and only the count shows it.
-        let cut = (MIN_CONTEXT..estimate::at_least(&call.messages)).contains(&usage.prompt);
+        let cut = was_cut(&call.messages, usage.prompt, model.context);
         ensure!(!cut, "it read only {} tokens, so it dropped part of the prompt. {LOWER_CONTEXT}", usage.prompt);
         if ending.stop == Some(Stop::Length) && usage.completion > 0 {
             call.max_tokens = call.max_tokens.min(usage.completion);
         }
     }
     if ending.declined { Ok(Stop::Refusal) } else { ending.stop.context("it gave no reason for stopping") }
+}
+
+/// Some servers cut a prompt to their own context, and only the count of what they `read` shows it.
+fn was_cut(messages: &[Message], read: usize, context: usize) -> bool {
+    // A whole prompt is seldom exactly as long as a usual context, so such a count needs less proof.
+    let fills_a_context = read.is_power_of_two() && (2048..context).contains(&read);
+    let expected = if fills_a_context { estimate::at_most(messages) * 3 / 4 } else { 0 };
+    (MIN_CONTEXT..expected.max(estimate::at_least(messages))).contains(&read)
 }
 
 async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> {
@@ -158,6 +174,8 @@ fn advise(error: anyhow::Error) -> anyhow::Error {
     let text = format!("{error:#}");
     let advice = if regex!(r"(?i)context.(length|size|window)|too (long|many tokens)").is_match(&text) {
         LOWER_CONTEXT
+    } else if regex!("(?i)roles must alternate|system role (is )?not supported").is_match(&text) {
+        "Start the server with a chat template that takes a system message"
     } else if regex!("^it answered 40[13]").is_match(&text) {
         "Check the key in the variable that the model's `api_key_env` names"
     } else if text.starts_with("it answered 404") {

@@ -113,7 +113,7 @@ impl Remote {
         let id =
             ModelId { name: request.model.clone(), endpoint: Some(model.address.to_string()), ..ModelId::default() };
         Ok(Errand {
-            call: Call { sampling: chat::supported(model.server, request.sampling), ..Call::begin(request, id) },
+            call: Call { sampling: chat::supported(model, request.sampling), ..Call::begin(request, id) },
             link: model.link.as_ref().context("it was opened only for planning")?,
             stall_limit: request.stall_limit,
             reasons: model.thinking_budget > 0,
@@ -152,15 +152,20 @@ fn link(model: &Model, address: &Address, reach: Reach, limits: Limits) -> Resul
 impl Served {
     /// Says which of its sampling settings its server is not asked for.
     fn unsent(&self, name: &str) -> Option<Event> {
-        let sent = chat::supported(self.server, self.sampling);
-        let top_k = (sent.top_k != self.sampling.top_k).then_some("top_k");
-        let penalty = (sent.repeat_penalty != self.sampling.repeat_penalty).then_some("repeat_penalty");
+        let (sent, wanted) = (chat::supported(self, self.sampling), self.sampling);
+        let settings = [
+            ("temperature", sent.temperature != wanted.temperature),
+            ("top_k", sent.top_k != wanted.top_k),
+            ("top_p", sent.top_p != wanted.top_p),
+            ("repeat_penalty", sent.repeat_penalty != wanted.repeat_penalty),
+        ];
         let text = format!(
-            "{name} runs without these settings, which OpenAI's API lacks: {}. If its server is llama.cpp or vllm, \
+            "{name} runs without these settings, which OpenAI's API lacks{}: {}. If its server is llama.cpp or vllm, \
              set `server` to that.",
-            text::list(top_k.into_iter().chain(penalty))
+            if chat::has_fixed_sampling(self) { " for a model that reasons" } else { "" },
+            text::list(settings.into_iter().filter_map(|(setting, differs)| differs.then_some(setting)))
         );
-        (sent != self.sampling).then_some(Event::Warned(Warning { weight: Weight::Marked, text }))
+        (sent != wanted).then_some(Event::Warned(Warning { weight: Weight::Marked, text }))
     }
 }
 

@@ -100,6 +100,19 @@ fn settings_outside_the_api_are_sent_to_a_server_that_has_them_and_otherwise_nam
 }
 
 #[test]
+fn a_reasoning_model_of_openai_gets_no_temperature_or_top_p() {
+    let (server, keys) = (openai::serve([]), "server = 'openai'\nsampling = { temperature = 0.5, top_p = 0.75 }");
+    server.state().lenient = true;
+    user_of(&server, keys).run(SINGLE).expect(0, &[]);
+    let asked = user_of(&server, &format!("{keys}\nthinking_budget = 100")).run(SINGLE);
+    let run = asked.expect(0, &["lacks for a model that reasons: temperature, top_p."]).json();
+    let recorded = &run["calls"][0]["sampling"];
+    assert_eq!([&recorded["temperature"], &recorded["top_p"]], [1.0; 2]);
+    let sent = |place: usize| ["temperature", "top_p"].map(|name| server.state().requests[place].get(name).cloned());
+    assert_eq!([sent(0), sent(1)], [[Some(json!(0.5)), Some(json!(0.75))], [None, None]]);
+}
+
+#[test]
 fn a_round_goes_at_once_up_to_the_bound() {
     for (keys, at_once) in [("", 3), ("concurrency = 2", 2), ("concurrency = 1", 1)] {
         let server = openai::serve([]);

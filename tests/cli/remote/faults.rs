@@ -36,6 +36,8 @@ fn a_failure_after_text_or_one_that_will_not_pass_is_an_error_and_is_not_tried_a
         (Script::Raw(b"data: <html>\n\n".into()), "not JSON: <html>"),
         (status(200, "0", "Hello"), "not a stream of events"),
         (status(400, "0", "This exceeds the context size"), "lower the model's `context`"),
+        (status(400, "0", "Conversation roles must alternate"), "a chat template that takes a system message"),
+        (status(400, "0", "System role not supported"), "a chat template that takes a system message"),
         (status(404, "0", "No such model"), "Check the model's `name`"),
         (status(429, "86400", "Tomorrow"), "a wait of 86400 s"),
     ] {
@@ -58,6 +60,17 @@ fn a_prompt_that_the_server_cut_or_could_not_hold_is_never_answered_as_if_whole(
     user_of(&server, "").pipe(question.as_bytes(), "ask --mode single").expect(1, &["read only 512 tokens"]);
     user_of(&server, "context = 1024").pipe(question.as_bytes(), "ask --mode single").expect(2, &["Shorten"]);
     assert_eq!(server.state().requests.len(), 1);
+}
+
+#[test]
+fn a_count_that_is_exactly_a_smaller_context_means_that_a_long_prompt_was_cut() {
+    // Each word is estimated at three tokens.
+    for (length, read, cut) in [(2000, 4096, true), (2000, 2048, true), (2000, 4097, false), (1400, 4096, false)] {
+        let server = openai::serve([Script::Stream([words("Buy."), vec![ending("stop"), usage(read, 2)]].concat())]);
+        let asked =
+            user_of(&server, "").pipe("leasehold ".repeat(length).as_bytes(), "ask --mode single --max-tokens 99");
+        asked.expect(cut.into(), &[&if cut { format!("read only {read} tokens") } else { "Buy.".into() }]);
+    }
 }
 
 #[test]
