@@ -22,7 +22,7 @@ use crate::{
 /// Attempts in a row that get no further than an earlier one. They outlast a gap of three minutes.
 const ATTEMPTS: u32 = 13;
 
-/// The hub's own client uses this name too, so either can finish what the other began.
+/// The name is the same on every run, so that a later one can resume.
 fn partial(blob: &Path) -> PathBuf {
     blob.with_extension("incomplete")
 }

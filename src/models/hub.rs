@@ -6,13 +6,14 @@
 
 use std::{env, fs, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::TryStreamExt;
 use hf_hub::{HFClient, HFError, repository::RepoTreeEntry};
 use indexmap::IndexMap;
-use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header, redirect::Policy};
+use reqwest::{Client, RequestBuilder, StatusCode, Url, header, redirect::Policy};
 use tokio::runtime::Runtime;
 
+use super::Progress;
 use crate::{
     cabinet::{HubCache, digest, folder_from_env, select_files},
     remote::http::{self, Backoff, Failure},
@@ -22,6 +23,7 @@ use crate::{
 const STALL: Duration = Duration::from_secs(60);
 /// For each request that lists files.
 const ATTEMPTS: u32 = 3;
+const MOST_REDIRECTS: usize = 10;
 
 /// The files of one model at one commit.
 #[derive(Debug)]
@@ -44,8 +46,8 @@ pub struct Hub {
     api: HFClient,
     /// Follows redirects, and drops the token on leaving the hub's host.
     http: Client,
-    /// Stops at the redirect that leaves the hub's host.
-    hub_only: Client,
+    /// Follows no redirect.
+    direct: Client,
     token: Option<String>,
     runtime: Runtime,
 }
@@ -62,25 +64,24 @@ impl Hub {
     pub fn connect() -> Result<Self> {
         ensure!(!is_offline(), "it must be downloaded, and HF_HUB_OFFLINE is set");
         let client = || http::client().read_timeout(STALL);
-        let same_host = Policy::custom(|attempt| match attempt.previous() {
-            previous if previous.len() < 10 && previous[0].origin() == attempt.url().origin() => attempt.follow(),
-            _ => attempt.stop(),
-        });
-        let http = client().build()?;
+        let (http, token) = (client().build()?, token());
+        let api = HFClient::builder().client(http.clone()).retry_max_attempts(ATTEMPTS as usize);
         Ok(Self {
-            api: HFClient::builder()
-                .client(http.clone())
-                .retry_max_attempts(ATTEMPTS as usize)
-                .build()
-                .context("HF_ENDPOINT is not usable")?,
+            api: token.iter().fold(api, |api, token| api.token(token)).build().context("HF_ENDPOINT is not usable")?,
             http,
-            hub_only: client().redirect(same_host).build()?,
-            token: token(),
+            direct: client().redirect(Policy::none()).build()?,
+            token,
             runtime: http::runtime()?,
         })
     }
 
-    pub fn list(&self, repo: &str, revision: &str, pattern: Option<&str>) -> Result<Listing> {
+    pub fn list(
+        &self,
+        repo: &str,
+        revision: &str,
+        pattern: Option<&str>,
+        progress: &mut dyn Progress,
+    ) -> Result<Listing> {
         let (commit, entries) =
             self.runtime.block_on(self.tree(repo, revision)).map_err(|error| self.explain(repo, error))?;
         let commit = commit.filter(|commit| digest::is_hex(commit, 40)).context("the hub named no commit")?;
@@ -100,7 +101,7 @@ impl Hub {
                 "the hub lists the unsafe name {name:?}"
             );
             let (bytes, git_digest) = files[&name].clone();
-            let digest = git_digest.map_or_else(|| self.sha256(&listing, &name), Ok)?;
+            let digest = git_digest.map_or_else(|| self.sha256(&listing, &name, progress), Ok)?;
             ensure!(digest::is_sha256(&digest) || digest::is_hex(&digest, 40), "the hub gives no checksum for {name}");
             listing.files.push(RemoteFile { name, bytes, digest });
         }
@@ -121,21 +122,41 @@ impl Hub {
         Ok((commit, entries))
     }
 
-    fn sha256(&self, listing: &Listing, name: &str) -> Result<String> {
-        let mut backoff = Backoff::new(ATTEMPTS);
-        let response = loop {
-            match self.send(listing, self.request(&self.hub_only, Method::HEAD, listing, name)?) {
-                Err(failure) if failure.is_transient() => std::thread::sleep(backoff.after(&failure)?),
-                response => break response?,
+    /// It is on the redirect to the file's bytes, wherever that leads. A renamed repo has other redirects before it.
+    fn sha256(&self, listing: &Listing, name: &str, progress: &mut dyn Progress) -> Result<String> {
+        let mut url = self.url(listing, name)?;
+        for _ in 0..MOST_REDIRECTS {
+            let response = self.head(listing, &url, progress)?;
+            let header = |name| response.headers().get(name)?.to_str().ok();
+            let next = header("location").and_then(|location| url.join(location).ok());
+            match (header("x-linked-etag"), next.filter(|next| next.origin() == url.origin())) {
+                (None, Some(next)) if response.status().is_redirection() => url = next,
+                (linked, _) => {
+                    let etag = linked.or(header("etag")).unwrap_or_default();
+                    return Ok(etag.trim_start_matches("W/").trim_matches('"').into());
+                }
             }
-        };
-        let etag = ["x-linked-etag", "etag"].into_iter().find_map(|name| response.headers().get(name)?.to_str().ok());
-        Ok(etag.unwrap_or_default().trim_start_matches("W/").trim_matches('"').into())
+        }
+        bail!("the hub redirects {name} without end")
+    }
+
+    fn head(&self, listing: &Listing, url: &Url, progress: &mut dyn Progress) -> Result<reqwest::Response> {
+        let mut backoff = Backoff::new(ATTEMPTS);
+        loop {
+            match self.send(listing, self.direct.head(url.clone())) {
+                Err(failure) if failure.is_transient() => {
+                    let wait = backoff.after(&failure)?;
+                    progress.note(&format!("{}: {failure}; trying again in {:.1} s", listing.repo, wait.as_secs_f64()));
+                    std::thread::sleep(wait);
+                }
+                response => return Ok(response?),
+            }
+        }
     }
 
     /// Asks for a file from `offset` on.
     pub fn open(&self, listing: &Listing, file: &RemoteFile, offset: u64) -> Result<Body<'_>> {
-        let mut request = self.request(&self.http, Method::GET, listing, &file.name)?;
+        let mut request = self.http.get(self.url(listing, &file.name)?);
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
@@ -144,41 +165,52 @@ impl Hub {
         Ok(Body { start, response, runtime: &self.runtime })
     }
 
-    fn request(&self, client: &Client, method: Method, listing: &Listing, name: &str) -> Result<RequestBuilder> {
+    fn url(&self, listing: &Listing, name: &str) -> Result<Url> {
         let mut url = Url::parse(self.api.endpoint())?;
         let path = listing.repo.split('/').chain(["resolve", &listing.commit]).chain(name.split('/'));
         url.path_segments_mut().map_err(|()| anyhow!("HF_ENDPOINT is not a web address"))?.pop_if_empty().extend(path);
-        let request = client.request(method, url).header(header::ACCEPT_ENCODING, "identity");
-        Ok(self.token.iter().fold(request, RequestBuilder::bearer_auth))
+        Ok(url)
     }
 
     fn send(&self, listing: &Listing, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
+        let request = request.header(header::ACCEPT_ENCODING, "identity");
+        let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let response = self.runtime.block_on(async { request.send().await })?;
+        let message = response.headers().get("x-error-message").and_then(|message| message.to_str().ok());
         let text = match response.status() {
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => self.gated(&listing.repo, status),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => self.denied(&listing.repo, status, message),
             status if status.is_client_error() || status.is_server_error() => format!("the hub answered {status}"),
             _ => return Ok(response),
         };
         Err(Failure::status(response.status(), response.headers(), text))
     }
 
-    fn gated(&self, repo: &str, status: StatusCode) -> String {
-        let token = if self.token.is_some() {
-            "check that HF_TOKEN is that account's"
-        } else {
-            "set HF_TOKEN to that account's token"
+    /// The hub answers a bad token with 401 even for a public repo, and a good one that lacks access with 403.
+    fn denied(&self, repo: &str, status: StatusCode, message: Option<&str>) -> String {
+        let hub = self.api.endpoint();
+        let gated =
+            |token| format!("{repo} is gated, private or gone. Sign in at {hub}/{repo}, accept its terms, and {token}");
+        let advice = match (&self.token, status) {
+            (None, _) => gated("set HF_TOKEN to that account's token"),
+            (Some(_), StatusCode::FORBIDDEN) => gated("check that HF_TOKEN is that account's"),
+            (Some(_), _) => format!(
+                "your token may have expired. Set HF_TOKEN to a new one from {hub}/settings/tokens, or fetch a public \
+                 repo without one by setting HF_HUB_DISABLE_IMPLICIT_TOKEN=1"
+            ),
         };
-        let page = format!("{}/{repo}", self.api.endpoint());
-        format!(
-            "the hub answered {status}: {repo} is gated, private or gone. Sign in at {page}, accept its terms, and \
-             {token}"
-        )
+        let message =
+            message.map(|message| format!(" ({})", message.replace(char::is_control, " "))).unwrap_or_default();
+        format!("the hub answered {status}{message}: {advice}")
     }
 
     fn explain(&self, repo: &str, error: HFError) -> anyhow::Error {
         match error {
             HFError::AuthRequired { context } | HFError::Forbidden { context } => {
-                anyhow!(self.gated(repo, context.status))
+                anyhow!(self.denied(repo, context.status, context.server_message.as_deref()))
+            }
+            HFError::RateLimited { .. } => {
+                let or_sign_in = if self.token.is_none() { ", or set HF_TOKEN for a higher limit" } else { "" };
+                anyhow!("cannot list {repo}: the hub's rate limit is spent. Wait five minutes{or_sign_in}")
             }
             HFError::RepoNotFound { .. } | HFError::RevisionNotFound { .. } => {
                 anyhow!(
@@ -197,14 +229,18 @@ impl Body<'_> {
 }
 
 pub fn is_offline() -> bool {
-    env::var("HF_HUB_OFFLINE").is_ok_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()))
+    is_on("HF_HUB_OFFLINE")
+}
+
+fn is_on(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()))
 }
 
 /// `HF_TOKEN`, or the token that `hf auth login` saved.
 fn token() -> Option<String> {
-    let set = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let given = env::var("HF_TOKEN").ok().filter(|token| !token.is_empty());
     let path = folder_from_env("HF_TOKEN_PATH").or_else(|| Some(HubCache::home()?.join("token")));
     let saved = || fs::read_to_string(path?).ok();
-    let token = set("HF_TOKEN").or_else(saved).filter(|_| set("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_none())?;
+    let token = given.or_else(saved).filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }

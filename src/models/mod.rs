@@ -118,7 +118,7 @@ impl<'a> Fetcher<'a> {
             return Ok(Job { bytes, ..job });
         }
 
-        let listing = self.hub()?.list(repo, revision, file)?;
+        let listing = self.hub()?.list(repo, revision, file, progress)?;
         if let Some(pinned) = &model.sha256 {
             let published = &listing.files[0].digest;
             ensure!(

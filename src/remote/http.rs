@@ -7,6 +7,8 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{Client, ClientBuilder, StatusCode, header::HeaderMap};
 use tokio::runtime::Runtime;
 
+use crate::regex;
+
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 /// A server that asks for a longer wait is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -43,7 +45,8 @@ pub enum Kind {
 
 impl Failure {
     pub fn status(status: StatusCode, headers: &HeaderMap, text: String) -> Self {
-        Self { kind: Kind::Status(status), text, retry_after: retry_after(headers, Timestamp::now()) }
+        let retry_after = retry_after(headers, Timestamp::now()).or_else(|| quota_reset(headers));
+        Self { kind: Kind::Status(status), text, retry_after }
     }
 
     pub fn broken(text: impl Into<String>) -> Self {
@@ -89,6 +92,13 @@ fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let until = || Some(DateTimeParser::new().parse_timestamp(value).ok()?.duration_since(now).as_secs_f64());
     let seconds: f64 = value.parse().ok().or_else(until)?;
     Some(Duration::from_secs_f64(seconds.max(0.0).min(u32::MAX.into())))
+}
+
+/// From `RateLimit: "api";r=0;t=55`. Every reply may carry that header, so it counts only when no requests remain.
+fn quota_reset(headers: &HeaderMap) -> Option<Duration> {
+    let spent = regex!(r";\s*r=0\s*;\s*t=([0-9]+)").captures(headers.get("ratelimit")?.to_str().ok()?)?;
+    // A part of a second may be given as 0.
+    Some(Duration::from_secs(spent[1].parse::<u64>().ok()?.max(1)))
 }
 
 /// The waits between the attempts at one request.
@@ -137,6 +147,19 @@ mod tests {
         ] {
             let headers = HeaderMap::from_iter([(reqwest::header::RETRY_AFTER, value.parse().unwrap())]);
             assert_eq!(retry_after(&headers, now).map(|wait| wait.as_secs_f64()), seconds, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_spent_quota_is_waited_out() {
+        for (value, seconds) in [
+            (r#""api";r=0;t=55"#, Some(55)),
+            (r#""api"; r=9; t=200, "resolvers"; r=0; t=0"#, Some(1)),
+            (r#""api";r=40;t=55"#, None),
+        ] {
+            let headers = HeaderMap::from_iter([("ratelimit".parse().unwrap(), value.parse().unwrap())]);
+            let failure = Failure::status(StatusCode::TOO_MANY_REQUESTS, &headers, String::new());
+            assert_eq!(failure.retry_after, seconds.map(Duration::from_secs), "{value}");
         }
     }
 

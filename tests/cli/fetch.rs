@@ -168,9 +168,35 @@ fn a_gated_repo_is_explained_and_the_token_goes_only_to_the_hub() {
     let (hub, mut user) = one_file(&[]);
     hub.state.lock().unwrap().token = Some("secret");
     user.run("fetch-models").expect(1, &["is gated", "accept its terms", "set HF_TOKEN"]);
-    user.env.push(("HF_TOKEN", "secret".into()));
+    user.env.extend([("HF_TOKEN", "secret".into()), ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "0".into())]);
     assert_fetches(&user);
     assert!(!hub.state.lock().unwrap().token_left_the_hub);
+}
+
+#[test]
+fn an_expired_token_is_not_taken_for_a_gated_repo_and_can_be_left_out() {
+    let (_hub, mut user) = one_file(&[]);
+    user.write("token", "stale\n");
+    let remedy = "HF_HUB_DISABLE_IMPLICIT_TOKEN=1";
+    let refused = user.run("fetch-models").expect(1, &["(Invalid credentials): your token may have expired", remedy]);
+    assert!(!refused.stderr.contains("gated"));
+    user.env.push(("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1".into()));
+    assert_fetches(&user);
+}
+
+#[test]
+fn a_rate_limited_listing_says_what_to_do() {
+    let (hub, user) = one_file(&[]);
+    hub.state.lock().unwrap().is_limited = true;
+    user.run("fetch-models").expect(1, &["Wait five minutes, or set HF_TOKEN"]);
+}
+
+#[test]
+fn a_checksum_is_found_past_a_rename_and_before_storage_on_the_same_host() {
+    let (hub, user) = one_file(&[]);
+    hub.state.lock().unwrap().is_renamed = true;
+    assert_fetches(&user);
+    assert_eq!(hub.downloads(), [0]);
 }
 
 #[test]

@@ -33,10 +33,14 @@ pub enum Fault {
 pub struct State {
     pub files: Vec<(String, Vec<u8>)>,
     pub faults: VecDeque<Fault>,
-    /// Set for a gated repo.
+    /// Set for a private repo. Any other token is refused, even by a public one.
     pub token: Option<&'static str>,
     /// The size that the listing gives every file, in place of its own.
     pub claimed_size: Option<usize>,
+    /// Every listing gets 429.
+    pub is_limited: bool,
+    /// A file is first redirected to the repo's new name, and then to storage on the hub's own host.
+    pub is_renamed: bool,
     pub requests: usize,
     /// The offset that each download asked for.
     pub downloads: Vec<usize>,
@@ -93,16 +97,22 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>, storage: &str) {
     let mut reply_json =
         |value: serde_json::Value| reply(200, "", value.to_string().len(), value.to_string().as_bytes());
 
-    if path.starts_with("/api/models/lab/model/revision/") {
+    let given = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let resolved = |repo: &str| path.strip_prefix(&format!("/{repo}/resolve/{COMMIT}/"));
+    if given != state.token && !path.starts_with("/storage/") {
+        reply(401, if given.is_some() { "x-error-message: Invalid credentials\r\n" } else { "" }, 0, b"");
+    } else if state.is_limited {
+        reply(429, "ratelimit: \"api\";r=0;t=55\r\n", 0, b"");
+    } else if let Some(name) = resolved("lab/model").filter(|_| state.is_renamed) {
+        reply(307, &format!("location: /lab/renamed/resolve/{COMMIT}/{name}\r\n"), 0, b"");
+    } else if path.starts_with("/api/models/lab/model/revision/") {
         reply_json(json!({"id": "lab/model", "sha": COMMIT}));
     } else if path == format!("/api/models/lab/model/tree/{COMMIT}") {
         let entry = |(name, bytes): &(String, Vec<u8>)| json!({"type": "file", "oid": COMMIT, "path": name, "size": state.claimed_size.unwrap_or(bytes.len()), "lfs": {"oid": sha256(bytes)}});
         reply_json(state.files.iter().map(entry).collect());
-    } else if let Some(name) = path.strip_prefix(&format!("/lab/model/resolve/{COMMIT}/")) {
+    } else if let Some(name) = resolved("lab/model").or(resolved("lab/renamed")) {
+        let storage = if state.is_renamed { "" } else { storage };
         match file(name) {
-            _ if state.token.is_some_and(|token| header("authorization") != Some(&format!("Bearer {token}"))) => {
-                reply(401, "", 0, b"")
-            }
             Some(bytes) => reply(
                 302,
                 &format!("location: {storage}/storage/{name}\r\nx-linked-etag: \"{}\"\r\n", sha256(&bytes)),
