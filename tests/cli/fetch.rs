@@ -107,10 +107,16 @@ fn fetches_at_once_download_the_file_once() {
 fn a_damaged_file_is_named_and_repaired() {
     let (_hub, user) = one_file(&[]);
     assert_fetches(&user);
-    fs::write(installed(&user), b"").unwrap();
-    user.run("ask Why?")
-        .expect(1, &["Model-Q8_0.gguf is unusable: it is empty", "Run: council fetch-models --cabinet tiny"]);
-    assert_fetches(&user);
+    for (bytes, fault) in [
+        (&b""[..], "it is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 1000000\n", "it is a Git LFS pointer"),
+        (&gguf(1, 7)[..500_000], "it is cut short, at 500 kB of 800 kB"),
+    ] {
+        fs::write(installed(&user), bytes).unwrap();
+        let named = format!("Model-Q8_0.gguf is unusable: {fault}");
+        user.run("ask Why?").expect(1, &[&named, "Run: council fetch-models --cabinet tiny"]);
+        assert_fetches(&user);
+    }
     fs::write(installed(&user), gguf(1, 8)).unwrap();
     assert_fetches(&user);
 }

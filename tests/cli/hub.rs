@@ -169,9 +169,10 @@ pub fn gguf(shards: u32, filler: u8) -> Vec<u8> {
         number("llama.attention.head_count", 1),
         number("split.count", shards),
     ];
-    let mut bytes =
-        [&b"GGUF"[..], &3_u32.to_le_bytes(), &0_u64.to_le_bytes(), &(keys.len() as u64).to_le_bytes(), &keys.concat()]
-            .concat();
+    // One dimension of 200,000 floats, at the start of the data.
+    let tensor = [&text("weights")[..], &1_u32.to_le_bytes(), &200_000_u64.to_le_bytes(), &[0; 12]].concat();
+    let counts = [1, keys.len() as u64].map(u64::to_le_bytes).concat();
+    let mut bytes = [&b"GGUF"[..], &3_u32.to_le_bytes(), &counts, &keys.concat(), &tensor].concat();
     bytes.resize(1_000_000, filler);
     bytes
 }

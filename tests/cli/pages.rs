@@ -100,6 +100,16 @@ fn a_memo_puts_what_is_missing_above_the_answer_and_marks_findings_in_place() {
 }
 
 #[test]
+fn a_report_and_the_terminal_name_a_missing_seat_above_the_answer() {
+    let user = user_with(&[("a", degraded())]);
+    user.run("report --out site").expect(0, &[]);
+    let shown = user.run("runs show a").expect(0, &[]).stdout;
+    for (text, heading) in [(read(&user, "site/run-a.html"), "<h2>Answer</h2>"), (shown, "# Answer")] {
+        assert_in_order(&text, &["The legal seat is missing from this answer: it stalled", heading, "Lease, says"]);
+    }
+}
+
+#[test]
 fn a_run_with_no_answer_keeps_its_seats_work_and_one_with_no_calls_still_opens() {
     let mut failed = record("experts");
     (failed["answer"], failed["status"], failed["error"]) = (Value::Null, "failed".into(), "no memory".into());
