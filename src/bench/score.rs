@@ -1,5 +1,7 @@
 //! Blind marking: a person sees a question, an answer and a rubric, and nothing about the run.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +37,15 @@ pub fn sheets(comparison: &Comparison) -> Vec<Sheet> {
 
 /// The run behind a sheet, which is for after the marking.
 pub fn reveal<'a>(comparison: &'a Comparison, sheet: &str) -> Result<&'a Entry> {
-    match comparison.markable().find(|entry| token(entry) == sheet) {
+    find(&by_token(comparison), sheet)
+}
+
+fn by_token(comparison: &Comparison) -> HashMap<String, &Entry> {
+    comparison.markable().map(|entry| (token(entry), entry)).collect()
+}
+
+fn find<'a>(entries: &HashMap<String, &'a Entry>, sheet: &str) -> Result<&'a Entry> {
+    match entries.get(sheet) {
         Some(entry) => Ok(entry),
         None => refuse!("the answer `{sheet}` is not in this sweep; name the right one with --sweep"),
     }
@@ -43,9 +53,9 @@ pub fn reveal<'a>(comparison: &'a Comparison, sheet: &str) -> Result<&'a Entry> 
 
 /// Saves the sheets' marks, or none of them if a sheet does not belong. A blank leaves an earlier mark as it is.
 pub fn record(comparison: &Comparison, sheets: &[Sheet], store: &Marks) -> Result<()> {
-    let mut marked = Vec::new();
+    let (entries, mut marked) = (by_token(comparison), Vec::new());
     for sheet in sheets {
-        let entry = reveal(comparison, &sheet.token)?;
+        let entry = find(&entries, &sheet.token)?;
         if !sheet.marks.iter().map(|mark| &mark.item).eq(entry.marks.iter().map(|mark| &mark.item)) {
             refuse!("the rubric of the answer `{}` was changed; fill in only `met`", sheet.token);
         }
