@@ -207,12 +207,9 @@ async fn start_pair(State(app): State<Shared>, Posted(order): Posted<PairOrder>)
     Ok(accepted("pairs", &app.off_thread(|app| order.begin(app)).await?))
 }
 
-/// Resuming from a run's own page would show its answer under its mode.
 async fn resume_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
     app.off_thread(move |app| {
-        let unanswered = app.pair(&id)?.entries.into_iter().filter(|entry| entry.run.answer.is_none());
-        let matters = unanswered.map(|entry| Ok(Matter { alone: true, ..app.sequel(&entry.run.id, order::resume)? }));
-        app.docket.submit(matters.collect::<Reply<_>>()?)?;
+        app.resume_pair(&id)?;
         Ok(accepted("pairs", &id))
     })
     .await

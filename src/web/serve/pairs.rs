@@ -1,6 +1,6 @@
 //! An A/B pair is a sweep of one case in two modes, so `bench score` and `report` see it like any other.
 
-use std::sync::Arc;
+use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::Context;
 use axum::http::StatusCode;
@@ -13,6 +13,7 @@ use super::{
     fault::{Fault, Reply},
     is_file_name,
     live::Live,
+    order,
 };
 use crate::{
     bench::{
@@ -22,7 +23,7 @@ use crate::{
     cabinet::Case,
     domain::{Mode, Run, Settings, Status},
     driver, refuse,
-    runs::{Comparison, Marks, Met, Sweep, Sweeps},
+    runs::{Comparison, Marks, Met, Sweep, SweepLease, Sweeps},
 };
 
 #[derive(Deserialize)]
@@ -85,18 +86,33 @@ impl PairOrder {
                 return Err(fault);
             }
         };
-        tokio::spawn(async move {
-            sweep.finished = true;
-            for live in lives {
-                live.wait_for(|_| false).await;
-                sweep.finished &=
-                    live.log.borrow().end.as_ref().is_some_and(|end| end.run.status != Status::Interrupted);
-            }
-            // The page goes by the runs themselves, so it loses nothing if this fails.
-            _ = tokio::task::spawn_blocking(move || lease.save(&sweep)).await;
-        });
+        save_when_ended(sweep, lease, lives);
         Ok(id)
     }
+}
+
+/// Holds the lease until these runs end, and then saves whether the sweep is finished.
+fn save_when_ended(mut sweep: Sweep, lease: SweepLease, lives: Vec<Arc<Live>>) {
+    tokio::spawn(async move {
+        sweep.finished = true;
+        for live in lives {
+            live.wait_for(|_| false).await;
+            sweep.finished &= live.log.borrow().end.as_ref().is_some_and(|end| end.run.status != Status::Interrupted);
+        }
+        // The page goes by the runs themselves, so it loses nothing if this fails.
+        _ = tokio::task::spawn_blocking(move || lease.save(&sweep)).await;
+    });
+}
+
+/// [`save_when_ended`] keeps the lease for a moment after the runs have ended, so that long is waited.
+fn lease_again(sweeps: &Sweeps, id: &str) -> Reply<SweepLease> {
+    for _ in 0..100 {
+        match sweeps.lease(id)? {
+            Some(lease) => return Ok(lease),
+            None => thread::sleep(Duration::from_millis(20)),
+        }
+    }
+    Err(Fault::new(StatusCode::CONFLICT, format!("another process is running the pair `{id}`")))
 }
 
 impl Marking {
@@ -120,6 +136,16 @@ impl Marking {
 }
 
 impl App {
+    /// Resuming from a run's own page would show its answer under its mode.
+    pub(super) fn resume_pair(&self, id: &str) -> Reply<()> {
+        let unanswered = self.pair(id)?.entries.into_iter().filter(|entry| entry.run.answer.is_none());
+        let matters = unanswered.map(|entry| Ok(Matter { alone: true, ..self.sequel(&entry.run.id, order::resume)? }));
+        let (matters, sweeps) = (matters.collect::<Reply<_>>()?, Sweeps::new(&self.home));
+        let lease = lease_again(&sweeps, id)?;
+        save_when_ended(sweeps.load(id)?, lease, self.docket.submit(matters)?);
+        Ok(())
+    }
+
     /// The runs of a pair that are waiting or going on.
     pub(super) fn pending(&self, sweep: Option<&Sweep>) -> Vec<Arc<Live>> {
         let trials = sweep.iter().flat_map(|sweep| &sweep.trials);

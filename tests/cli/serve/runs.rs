@@ -214,4 +214,7 @@ fn a_stopped_pair_is_resumed_without_showing_either_run() {
         served.get(&format!("/pairs/{id}/live")).until("event: ended");
         assert!(!served.get(&format!("/pairs/{id}")).expect(200, &[shown]).contains("/runs/"));
     }
+    // It is saved just after its runs end.
+    let is_finished = |_| served.user.run("bench sweeps --json").json()["sweeps"][0]["finished"] == true;
+    assert!((0..500).any(is_finished));
 }
