@@ -87,7 +87,22 @@ impl Measure {
         }
     }
 
-    fn read(self, (metrics, score): &(ModeMetrics, Score)) -> Option<f64> {
+    /// Whether more of it is better.
+    pub fn is_score(self) -> bool {
+        self.unit() == Unit::Share
+    }
+
+    /// How to read a chart of it.
+    pub fn hint(self) -> &'static str {
+        match self.unit() {
+            Unit::Share => "higher is better",
+            Unit::Count => "mean for each answer",
+            Unit::PerAnswer | Unit::Seconds | Unit::Dollars => "lower is better",
+        }
+    }
+
+    /// None if there is nothing to measure.
+    pub fn read(self, metrics: &ModeMetrics, score: &Score) -> Option<f64> {
         match self {
             Self::Must => score.must.share,
             Self::Should => score.should.share,
@@ -165,10 +180,11 @@ impl Figures {
         let repeats = comparison.sweep.as_ref().map(|sweep| sweep.repeats).filter(|repeats| *repeats > 1);
         let (whole, parts) = (total(None), (0..repeats.unwrap_or(0)).map(Some).map(total).collect::<Vec<_>>());
         let spread = |measure: Measure| {
-            let mut repeats: Vec<_> = parts.iter().filter_map(|part| measure.read(part)).collect();
+            let mut repeats: Vec<_> =
+                parts.iter().filter_map(|(metrics, score)| measure.read(metrics, score)).collect();
             repeats.sort_by(f64::total_cmp);
             let repeats = if repeats.len() > 1 { repeats } else { Vec::new() };
-            Some((measure, Spread { value: measure.read(&whole)?, repeats }))
+            Some((measure, Spread { value: measure.read(&whole.0, &whole.1)?, repeats }))
         };
         let measures = Measure::iter().filter_map(spread).collect();
         Self { name: name.clone(), metrics: whole.0, rubric: whole.1, measures }

@@ -43,10 +43,10 @@ struct Findings<'a> {
 }
 
 #[derive(Serialize)]
-struct Totals {
-    prompt: usize,
+pub(super) struct Totals {
+    pub prompt: usize,
     cached: usize,
-    completion: usize,
+    pub completion: usize,
     /// None if no call was paid for.
     cost_usd: Option<f64>,
 }
@@ -104,22 +104,28 @@ impl<'a> Findings<'a> {
     }
 }
 
+impl Totals {
+    pub fn of(run: &Run) -> Self {
+        let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
+        Self {
+            prompt: total(|call| call.tokens.prompt),
+            cached: total(|call| call.tokens.cached),
+            completion: total(|call| call.tokens.completion),
+            cost_usd: run.calls.iter().filter_map(|call| call.cost_usd).reduce(|sum, cost| sum + cost),
+        }
+    }
+}
+
 impl<'a> Outcome<'a> {
     pub fn new(run: &'a Run, format: Format) -> Self {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
         let write = |part| format.write(&Prose::part(text, part, &findings.flags));
-        let (tensions, synthesis) = sections(text);
-        let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
+        let (tensions, synthesis) = sections(text, true);
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
-            totals: Totals {
-                prompt: total(|call| call.tokens.prompt),
-                cached: total(|call| call.tokens.cached),
-                completion: total(|call| call.tokens.completion),
-                cost_usd: run.calls.iter().filter_map(|call| call.cost_usd).reduce(|sum, cost| sum + cost),
-            },
+            totals: Totals::of(run),
             findings,
         }
     }
@@ -162,10 +168,15 @@ pub(super) fn speed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<f64
 }
 
 /// Where an answer's tensions stand, if it has any, and where the rest of it does.
-pub(super) fn sections(answer: &str) -> (Option<Range<usize>>, Range<usize>) {
-    let sections = regex!(r"(?s)^\s*## Tensions *\n(.*?)\n## Synthesis *\n\s*?(\S.*)").captures(answer);
-    let [tensions, synthesis] = [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range()));
-    (tensions, synthesis.unwrap_or(0..answer.len()))
+/// Until a synthesis begins, tensions are all that there is; a `whole` answer that has none is not split.
+pub(super) fn sections(answer: &str, whole: bool) -> (Option<Range<usize>>, Range<usize>) {
+    let format = regex!(r"(?s)^\s*## Tensions *(?:\n|$)(.*?)(?:\n## Synthesis *\n\s*?(\S.*)|\n#[^\n]*\s*$|$)");
+    let sections = format.captures(answer);
+    match [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range())) {
+        [tensions, Some(synthesis)] => (tensions, synthesis),
+        [Some(tensions), None] if !whole => (Some(tensions), 0..0),
+        _ => (None, 0..answer.len()),
+    }
 }
 
 /// A model's path is left out, since it names the user's account.
@@ -192,4 +203,24 @@ fn parts(run: &Run) -> Vec<Part<'_>> {
 /// Each model that the run called, with its training cutoff.
 pub(super) fn cutoffs(run: &Run) -> impl Iterator<Item = (&str, Option<&str>)> {
     parts(run).into_iter().map(|part| (part.model, part.cutoff))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sections;
+
+    #[test]
+    fn an_answer_is_split_as_it_grows_and_a_whole_one_loses_nothing() {
+        for (answer, whole, split) in [
+            ("## Tensions", false, (Some(""), "")),
+            ("## Tensions\nCost", false, (Some("Cost"), "")),
+            ("## Tensions\nCost\n## Synthesis\n\n", false, (Some("Cost"), "")),
+            ("## Tensions\nCost\n## Synthesis\n\nLease.\n## Why", true, (Some("Cost"), "Lease.\n## Why")),
+            ("## Tensions\nCost", true, (None, "## Tensions\nCost")),
+            ("Lease.", false, (None, "Lease.")),
+        ] {
+            let (tensions, rest) = sections(answer, whole);
+            assert_eq!((tensions.map(|tensions| &answer[tensions]), &answer[rest]), split, "{answer}");
+        }
+    }
 }

@@ -79,14 +79,8 @@ fn chart(measure: Measure, modes: &[(usize, &Figures)]) -> Option<Chart> {
         Some(Reading { label: &figures.name, series: *series, value: spread.value, samples })
     });
     let readings: Vec<_> = readings.collect();
-    let is_score = matches!(measure, Measure::Must | Measure::KeyedRight);
-    let worthwhile = readings.iter().any(|reading| is_score || reading.value > 0.0);
-    let hint = match measure {
-        _ if is_score => "higher is better",
-        Measure::CompletionTokens => "mean for each answer",
-        _ => "lower is better",
-    };
-    worthwhile.then(|| Chart::new(&measure.to_string(), hint, measure.unit(), &readings))
+    let worthwhile = readings.iter().any(|reading| measure.is_score() || reading.value > 0.0);
+    worthwhile.then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &readings))
 }
 
 fn ran_hot(run: &Run) -> bool {

@@ -11,7 +11,7 @@ pub struct Live {
     /// As it was handed in, masked if it is redacted, and without its documents' text.
     pub run: Run,
     pub cancel: Cancel,
-    /// It only grows, and its writer never waits for a reader.
+    /// It only grows. Its writer waits while a reader borrows it, so never hold a borrow while waiting on a client.
     pub log: watch::Sender<Log>,
 }
 

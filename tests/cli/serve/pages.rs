@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{plans, scripted};
+use super::{plans, scripted, single};
 use crate::openai::{Script, says, words};
 
 fn stalls(text: &str) -> Script {
@@ -19,6 +19,15 @@ fn a_triage_leads_on_to_a_review_with_its_critiques() {
     let shown = ["its stakes are high", "Cash is short", "member-1 on member-3", "3 of 3", "Verdict"];
     served.get(&format!("/runs/{id}")).expect(200, &shown);
     served.get(&format!("/runs/{id}/inspector")).expect(200, &["answer:member-2"]);
+}
+
+#[test]
+fn the_cabinet_page_charts_what_its_runs_have_measured() {
+    let (served, _models) = scripted([], "");
+    served.ended(&served.ask(&single("Lease or buy?")));
+    let page =
+        served.get("/cabinet").expect(200, &["Tokens out", "mean for each answer", "Unsourced figures per answer"]);
+    assert!(!page.contains("Keyed cases right"), "{page}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use minijinja::{context, value::Serde};
 use serde_json::{Value, json};
 
 use crate::{
-    domain::{Call, Event, Run, Status, Stop, Warning, Weight},
+    domain::{Event, Run, Status, Stop, Warning, Weight},
     regex,
     web::{
         serve::{
@@ -16,6 +16,7 @@ use crate::{
             live::{End, Entry, Live},
         },
         templates,
+        view::Totals,
     },
 };
 
@@ -84,8 +85,7 @@ impl Writer {
         let findings = run.findings.iter().filter(|finding| finding.seat.is_none()).map(
             |finding| json!({ "kind": finding.kind, "text": finding.text, "message": anonymous(run, &finding.message) }),
         );
-        let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum::<usize>();
-        let (prompt, completion) = (total(|call| call.tokens.prompt), total(|call| call.tokens.completion));
+        let Totals { prompt, completion, .. } = Totals::of(run);
         let cut = run.calls.iter().any(|call| call.phase.answers() && call.stop == Stop::Length);
         let close = Close {
             finish_reason: if cut { "length" } else { "stop" },

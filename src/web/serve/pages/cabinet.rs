@@ -9,7 +9,7 @@ use crate::{
     bench::survey::Survey,
     cabinet::{Cabinet, prompts},
     domain::{Call, Mode},
-    runs::{Comparison, Gist, Metrics, ModeMetrics, Unit},
+    runs::{Comparison, Gist, Measure, Metrics, Score, Unit},
     web::{
         chart::{Chart, Reading},
         serve::{App, Shared, api::Choice, fault::Reply, pace::Pace},
@@ -17,15 +17,13 @@ use crate::{
     },
 };
 
-type Measure = (&'static str, &'static str, Unit, fn(&ModeMetrics) -> Option<f64>);
-
-const MEASURES: [Measure; 6] = [
-    ("Median time", "lower is better", Unit::Seconds, |mode| mode.median_seconds),
-    ("Tokens out", "mean for each answer", Unit::Count, |mode| mode.mean_completion_tokens),
-    ("Errors per answer", "lower is better", Unit::PerAnswer, |mode| mode.errors_per_answer),
-    ("Unverified citations", "for each answer", Unit::PerAnswer, |mode| mode.unverified_citations_per_answer),
-    ("Unsourced figures", "for each answer", Unit::PerAnswer, |mode| mode.unsourced_figures_per_answer),
-    ("Keyed cases right", "higher is better", Unit::Share, |mode| mode.keyed_right.share),
+const CHARTED: [Measure; 6] = [
+    Measure::Seconds,
+    Measure::CompletionTokens,
+    Measure::Errors,
+    Measure::UnverifiedCitations,
+    Measure::UnsourcedFigures,
+    Measure::KeyedRight,
 ];
 
 pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply {
@@ -47,7 +45,7 @@ pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Re
             plan_fault => survey.plan.as_ref().err().map(|fault| format!("{fault:#}")),
             gauge => Serde(app.gauge()),
             speeds => Serde(speeds(&Pace::of(&app.store, &cabinet.name), &cabinet)),
-            charts => Serde(MEASURES.iter().filter_map(|measure| chart(measure, &metrics)).collect::<Vec<_>>()),
+            charts => Serde(CHARTED.into_iter().filter_map(|measure| chart(measure, &metrics)).collect::<Vec<_>>()),
             metrics => Serde(&metrics),
             prompts => Serde(prompts::named(&settings)),
         };
@@ -85,11 +83,11 @@ fn speeds(pace: &Pace, cabinet: &Cabinet) -> Vec<Chart> {
         .collect()
 }
 
-fn chart((title, hint, unit, read): &Measure, metrics: &Metrics) -> Option<Chart> {
+fn chart(measure: Measure, metrics: &Metrics) -> Option<Chart> {
     let names: Vec<_> = metrics.modes.iter().map(|mode| mode.mode.to_string()).collect();
     let readings = metrics.modes.iter().zip(&names).filter_map(|(mode, label)| {
-        Some(Reading { label, series: mode.mode as usize, value: read(mode)?, samples: &[] })
+        Some(Reading { label, series: mode.mode as usize, value: measure.read(mode, &Score::default())?, samples: &[] })
     });
     let readings: Vec<_> = readings.collect();
-    (!readings.is_empty()).then(|| Chart::new(title, hint, *unit, &readings))
+    (!readings.is_empty()).then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &readings))
 }

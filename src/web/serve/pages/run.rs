@@ -36,17 +36,12 @@ pub async fn live(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
 
 fn progress(app: &App, live: &Live, pace: &Pace) -> Value {
     let (run, board) = (&live.run, Board::of(&live.run, &live.log.borrow()));
-    let (tensions, rest) = view::sections(&board.answer);
-    // Until the synthesis begins, its tensions are all that there is.
-    let (tensions, answer) = match (tensions, board.answer.trim_start().strip_prefix("## Tensions")) {
-        (None, Some(begun)) => (begun.split("\n## ").next().unwrap_or_default(), ""),
-        (tensions, _) => (tensions.map_or("", |tensions| &board.answer[tensions]), &board.answer[rest]),
-    };
+    let (tensions, rest) = view::sections(&board.answer, false);
     context! {
         run => Serde(run),
         board => Serde(&board),
-        tensions,
-        answer,
+        tensions => tensions.map(|tensions| &board.answer[tensions]),
+        answer => &board.answer[rest],
         ahead => app.docket.ahead_of(&run.id),
         stopping => live.cancel.is_set(),
         left => pace.seconds_left(&board, run.settings.max_tokens),
