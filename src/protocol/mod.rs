@@ -6,6 +6,7 @@ mod experts;
 mod form;
 mod limits;
 mod lone;
+pub mod outlook;
 mod passages;
 mod planning;
 mod reading;

@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::live::Log;
-use crate::domain::{Call, Event, Mode, Phase, Plan, Run, Stop, Triage};
+use crate::{
+    domain::{Call, Event, Phase, Plan, Run, Stop, Triage},
+    protocol::outlook::{self, Named},
+};
 
 #[derive(Default, Serialize)]
 pub struct Board {
@@ -25,6 +28,9 @@ pub struct Board {
 #[derive(Serialize)]
 pub struct Card {
     pub phase: Phase,
+    pub seat: Option<String>,
+    /// The member whom a critique is of.
+    pub subject: Option<String>,
     pub model: String,
     pub state: State,
     pub tokens: usize,
@@ -67,11 +73,9 @@ impl Board {
         run.calls.iter().filter(|call| call.stop != Stop::Cancelled).for_each(|call| board.finish(call));
         log.events.iter().for_each(|(moment, event)| board.take(*moment, event));
         board.cards.values_mut().for_each(Card::total);
-        for (key, phase, model) in board.expected(run) {
-            board.card(&key, phase, model);
-        }
+        board.expect(run);
         board.cards.sort_by_cached_key(|key, card| {
-            let seat = run.settings.seats.iter().position(|seat| key.strip_prefix("consult:") == Some(&seat.name));
+            let seat = run.settings.seats.iter().position(|seat| card.seat.as_ref() == Some(&seat.name));
             (card.phase.order(), seat, key.clone())
         });
         board
@@ -91,7 +95,8 @@ impl Board {
                 self.card(key, *phase, model).parts.insert(key.clone(), Part::default());
             }
             Event::Wrote { key, text, tokens, reasoning } => {
-                let Some(part) = self.cards.get_mut(whole(key)).and_then(|card| card.parts.get_mut(key)) else {
+                let Some(part) = self.cards.get_mut(Named::by(key).whole).and_then(|card| card.parts.get_mut(key))
+                else {
                     return;
                 };
                 let (since, from) = *part.first.get_or_insert((moment, *tokens));
@@ -120,8 +125,11 @@ impl Board {
     }
 
     fn card(&mut self, key: &str, phase: Phase, model: &str) -> &mut Card {
-        self.cards.entry(whole(key).into()).or_insert_with(|| Card {
+        let Named { whole, seat, subject } = Named::by(key);
+        self.cards.entry(whole.into()).or_insert_with(|| Card {
             phase,
+            seat: seat.map(String::from),
+            subject: subject.map(String::from),
             model: model.into(),
             state: State::Waiting,
             tokens: 0,
@@ -132,39 +140,15 @@ impl Board {
         })
     }
 
-    /// The calls that the run will make if all goes well, as far as they can be known yet.
-    fn expected<'a>(&self, run: &'a Run) -> Vec<(String, Phase, &'a str)> {
-        let (settings, mode) = (&run.settings, self.triage.as_ref().map_or(run.mode, |triage| triage.mode));
-        let lead = |phase: Phase| (phase.to_string(), phase, settings.lead.model.as_str());
-        let mut calls = Vec::new();
-        match (mode, &settings.council) {
-            (Mode::Auto, _) => calls.push(lead(Phase::Triage)),
-            (Mode::Review | Mode::Light, Some(council)) => {
-                for one in &council.members {
-                    calls.push((format!("answer:{}", one.name), Phase::Answer, one.speaker.model.as_str()));
-                    for other in council.members.iter().filter(|other| mode == Mode::Review && other.name != one.name) {
-                        let key = format!("critique:{}:{}", one.name, other.name);
-                        calls.push((key, Phase::Critique, one.speaker.model.as_str()));
-                    }
-                }
-                calls.push((Phase::Chair.to_string(), Phase::Chair, council.chairman.model.as_str()));
-            }
-            (Mode::Experts, _) => {
-                calls.extend(self.plan.is_none().then(|| lead(Phase::Plan)));
-                let mut seats = settings.eligible_seats();
-                seats.retain(|seat| self.plan.as_ref().is_none_or(|plan| plan.routes.contains(&seat.name)));
-                if !settings.plan_only {
-                    calls.push(lead(if seats.is_empty() { Phase::Direct } else { Phase::Synthesis }));
-                    let consults = seats.into_iter().map(|seat| (format!("consult:{}", seat.name), &seat.speaker));
-                    calls.extend(consults.map(|(key, speaker)| (key, Phase::Consult, speaker.model.as_str())));
-                }
-            }
-            _ => calls.push(lead(Phase::Single)),
-        }
-        // What the run has passed by will not be made now.
+    /// Adds a card for each call to come. What the run has passed by will not be made now.
+    fn expect(&mut self, run: &Run) {
+        let mode = self.triage.as_ref().map_or(run.mode, |triage| triage.mode);
         let reached = self.cards.values().map(|card| card.phase.order()).max();
-        calls.retain(|(_, phase, _)| Some(phase.order()) >= reached);
-        calls
+        for call in outlook::expected(&run.settings, mode, self.plan.as_ref()) {
+            if Some(call.phase.order()) >= reached {
+                self.card(&call.key, call.phase, call.model);
+            }
+        }
     }
 }
 
@@ -182,10 +166,6 @@ impl Card {
     pub fn is_over(&self) -> bool {
         matches!(self.state, State::Done | State::Failed)
     }
-}
-
-fn whole(key: &str) -> &str {
-    key.split('#').next().unwrap_or(key)
 }
 
 #[cfg(test)]

@@ -17,7 +17,9 @@ fn a_triage_leads_on_to_a_review_with_its_critiques() {
     let id = served.ask(&json!({"question": "Lease or buy?", "mode": "auto"}));
     models.wait_until(|state| state.requests.len() == 10);
     let shown = ["its stakes are high", "Cash is short", "member-1 on member-3", "3 of 3", "Verdict"];
-    served.get(&format!("/runs/{id}")).expect(200, &shown);
+    let page = served.get(&format!("/runs/{id}")).expect(200, &shown);
+    // A call that was expected under another key would show twice.
+    assert_eq!(["topped seat", "class=\"critique\""].map(|card| page.matches(card).count()), [3, 6]);
     served.get(&format!("/runs/{id}/inspector")).expect(200, &["answer:member-2"]);
 }
 

@@ -3,7 +3,7 @@ use std::{path::Path, time::Duration};
 use super::*;
 use crate::{
     cabinet::{Config, Home, HubCache},
-    domain::{ModelId, Request, Seconds, Tokens},
+    domain::{Mode, ModelId, Request, Seconds, Tokens},
     web::serve::pace::Pace,
 };
 
