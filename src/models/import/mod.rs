@@ -61,3 +61,40 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    struct Silent;
+
+    impl Progress for Silent {
+        fn begin(&mut self, _: &str, _: Option<u64>) {}
+        fn reach(&mut self, _: u64) {}
+        fn note(&mut self, _: &str) {}
+    }
+
+    #[test]
+    fn an_empty_tensor_is_refused_before_its_rows_are_reordered() {
+        let config = json!({
+            "model_type": "llama", "vocab_size": 2, "num_attention_heads": 1, "hidden_size": 2, "intermediate_size": 2,
+            "num_hidden_layers": 1, "max_position_embeddings": 8, "rms_norm_eps": 0.5,
+        });
+        let tokenizer = json!({
+            "model": {"type": "BPE", "vocab": {"a": 0, "aa": 1}, "merges": ["a a"]},
+            "pre_tokenizer": {"type": "ByteLevel", "use_regex": true, "add_prefix_space": false},
+        });
+        let tensor = json!({"dtype": "F32", "shape": [0, 2], "data_offsets": [0, 0]});
+        let table = json!({"model.layers.0.self_attn.q_proj.weight": tensor}).to_string();
+        let shard = [&(table.len() as u64).to_le_bytes(), table.as_bytes()].concat();
+        let contents = [config, tokenizer, json!({"eos_token": "a"})].map(|json| json.to_string().into_bytes());
+
+        let folder = tempfile::tempdir().unwrap();
+        let files = ["config", "tokenizer", "tokenizer_config", "shard"].map(|name| folder.path().join(name));
+        files.iter().zip(contents.into_iter().chain([shard])).for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
+        let error = import(&files, &folder.path().join("model.gguf"), &mut Silent).unwrap_err();
+        assert_eq!(error.to_string(), "tensor blk.0.attn_q.weight has the shape [0, 2]");
+    }
+}
