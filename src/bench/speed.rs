@@ -84,22 +84,22 @@ pub struct SideBySide {
     pub chosen: bool,
 }
 
-/// Measures each of `roles`, a seat's name or `lead`. A file that several of them share is measured once.
+/// Measures each of `wanted`, a seat's name or `lead`. A file that several of them share is measured once.
 pub fn measure(
     engine: &mut Engine,
     cabinet: &Cabinet,
-    roles: &[&str],
+    wanted: &[&str],
     workload: Workload,
     cancel: &Cancel,
     sink: Sink<'_>,
 ) -> Result<Report> {
-    let roles: Vec<_> = cabinet
-        .roles()
-        .filter(|(role, _)| roles.contains(role))
-        .map(|(role, model)| (role, model.name.as_str()))
+    let wanted: Vec<_> = cabinet
+        .lead_and_seats()
+        .filter(|(seat, _)| wanted.contains(seat))
+        .map(|(seat, model)| (seat, model.name.as_str()))
         .collect();
     let tokens = workload.depth + workload.prompt_tokens.max(workload.decode_tokens);
-    for (_, model) in &roles {
+    for (_, model) in &wanted {
         let context = engine.planner.context(model)?;
         if tokens > context {
             refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
@@ -108,7 +108,7 @@ pub fn measure(
     let prose = cabinet.settings().prompts.synthesis;
     let mut bench = Bench { engine, workload: &workload, prose: &prose, heat: Heat::from_env()?, cancel, sink };
     let (mut by_file, mut seats) = (IndexMap::<_, SeatSpeed>::new(), Vec::new());
-    for &(seat, model) in &roles {
+    for &(seat, model) in &wanted {
         let file = bench.engine.planner.file_number(model)?;
         if !by_file.contains_key(&file) {
             if !by_file.is_empty() {
@@ -119,7 +119,7 @@ pub fn measure(
         seats.push(SeatSpeed { seat: seat.into(), model: model.into(), ..by_file[&file].clone() });
     }
     // The verdict applies to a whole cabinet whose seats are all different files.
-    let whole = roles.len() == cabinet.roles().count() && by_file.len() == roles.len() && roles.len() > 2;
+    let whole = wanted.len() == cabinet.lead_and_seats().count() && by_file.len() == wanted.len() && wanted.len() > 2;
     let side_by_side = if whole { bench.side_by_side(&seats)? } else { None };
     let hardware = bench.engine.planner.hardware().clone();
     Ok(Report {
@@ -178,11 +178,11 @@ impl Bench<'_> {
 
     /// Decodes on every seat at once, and compares that with their speeds in turn.
     /// A seat that reasons writes twice as much, as it does in a run.
-    fn side_by_side(&mut self, roles: &[SeatSpeed]) -> Result<Option<SideBySide>> {
+    fn side_by_side(&mut self, wanted: &[SeatSpeed]) -> Result<Option<SideBySide>> {
         if self.engine.planner.all_loaded_bytes() > self.engine.planner.budget()?.bytes {
             return Ok(None);
         }
-        let (seats, workload) = (&roles[1..], self.workload);
+        let (seats, workload) = (&wanted[1..], self.workload);
         let length = |seat: &SeatSpeed| {
             Ok(workload.decode_tokens * if self.engine.planner.thinking_budget(&seat.model)? > 0 { 2 } else { 1 })
         };

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     cabinet::{Cabinet, Home, Model},
-    domain::{Demand, Mode, Phase, Run},
+    domain::{CHAIRMAN, Demand, Mode, Phase, Run},
     driver::{self, Fleet},
     engine::{Budget, Header, Options},
     protocol,
@@ -55,10 +55,10 @@ impl<'a> Survey<'a> {
     pub fn of(cabinet: &'a Cabinet, home: &Home, options: Options) -> Self {
         let members = cabinet.council.iter().flat_map(|council| {
             let members = council.members.iter().map(|member| (member.name.as_str(), &member.speaker));
-            let speakers = members.chain([("chairman", &council.chairman)]);
+            let speakers = members.chain([(CHAIRMAN, &council.chairman)]);
             speakers.map(|(name, speaker)| (name, &cabinet.models[&speaker.model]))
         });
-        let rows = cabinet.roles().chain(members).map(|(seat, model)| Row::new(seat, model, home)).collect();
+        let rows = cabinet.lead_and_seats().chain(members).map(|(seat, model)| Row::new(seat, model, home)).collect();
         let survey = Self { rows, plan: Ok(None) };
         if survey.is_fetched() { Self { plan: LoadPlan::of(cabinet, home, options), ..survey } } else { survey }
     }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    domain::{Key, Refusal, text},
+    domain::{Key, LEAD, Refusal, text},
     refuse,
 };
 
@@ -68,7 +68,7 @@ impl Case {
 
     /// Whether its rubric expects something of a seat, unlike a control's or a keyed case's.
     pub fn needs_seats(&self) -> bool {
-        self.rubric.keys().any(|seat| seat != "lead")
+        self.rubric.keys().any(|seat| seat != LEAD)
     }
 }
 

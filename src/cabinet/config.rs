@@ -15,7 +15,7 @@ use super::{
     prompts,
 };
 use crate::{
-    domain::{Council, Mode, Refusal, Seat, Settings, text},
+    domain::{Council, LEAD, Mode, Refusal, Seat, Settings, text},
     refuse, regex,
 };
 
@@ -152,7 +152,7 @@ impl Config {
         let name = name.unwrap_or(&self.file.default_council);
         known("council", name, &self.file.councils).map_err(Refusal::of)?;
         let council = self.file.councils[name].resolve(name, &mut |given| {
-            let model = match cabinet.roles().find(|(role, _)| *role == given) {
+            let model = match cabinet.lead_and_seats().find(|(seat, _)| *seat == given) {
                 Some((_, model)) => model.name.clone(),
                 None if self.file.models.contains_key(given) => given.into(),
                 None => anyhow::bail!("the cabinet {} has no seat `{given}`", cabinet.name),
@@ -213,9 +213,9 @@ impl Cabinet {
     }
 
     /// `lead` and each seat, with its model.
-    pub fn roles(&self) -> impl Iterator<Item = (&str, &Model)> {
+    pub fn lead_and_seats(&self) -> impl Iterator<Item = (&str, &Model)> {
         let seats = self.seats.iter().map(|seat| (seat.name.as_str(), &self.models[&seat.speaker.model]));
-        [("lead", &self.models[&self.lead])].into_iter().chain(seats)
+        [(LEAD, &self.models[&self.lead])].into_iter().chain(seats)
     }
 }
 
@@ -261,7 +261,7 @@ impl File {
         for (name, council) in &self.councils {
             // Which model a seat stands for depends on the cabinet, so here any will do.
             let mut speaker = |given: &str| {
-                if given != "lead" && !self.seats.contains_key(given) {
+                if given != LEAD && !self.seats.contains_key(given) {
                     known("model", given, &self.models)?;
                 }
                 Ok(Model::default().speaker())

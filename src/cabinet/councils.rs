@@ -9,7 +9,7 @@ use super::{
     model::{validate_sampling, validate_stall},
     prompts,
 };
-use crate::domain::{Council, Member, Sampling, Speaker};
+use crate::domain::{Council, LEAD, Member, Sampling, Speaker};
 
 /// Critiques grow with the square of the members, and the chairman must read them all.
 const MAX_MEMBERS: usize = 6;
@@ -40,7 +40,7 @@ impl Default for CouncilEntry {
         Self {
             description: String::new(),
             members: Vec::new(),
-            chairman: "lead".into(),
+            chairman: LEAD.into(),
             brief: None,
             findings: false,
             stall_seconds: 300.0,
@@ -57,7 +57,7 @@ impl CouncilEntry {
         let briefed = |prompt: String| [prompt].into_iter().chain(brief.clone()).collect::<Vec<_>>().join("\n\n");
 
         let mut member = |number: usize, entry: &MemberEntry| {
-            let usual = speaker(entry.model.as_deref().unwrap_or("lead"))?;
+            let usual = speaker(entry.model.as_deref().unwrap_or(LEAD))?;
             let sampling =
                 Sampling { temperature: entry.temperature.unwrap_or(usual.sampling.temperature), ..usual.sampling };
             validate_sampling(sampling)?;

@@ -6,16 +6,16 @@ use anyhow::{Result, ensure};
 use include_dir::{Dir, include_dir};
 use indexmap::IndexMap;
 
-use crate::domain::{Prompts, Seat, Settings, text};
+use crate::domain::{CHAIRMAN, LEAD, Prompts, Seat, Settings, text};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/prompts");
 
 /// Names that no seat may take, since a prompt or a call has them.
 pub(super) const RESERVED: [&str; 14] = [
-    "lead",
+    LEAD,
     "read",
     "reader",
-    "chairman",
+    CHAIRMAN,
     "triage",
     "plan",
     "synthesis",

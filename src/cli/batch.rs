@@ -19,6 +19,8 @@ use crate::{
 
 /// Each run in progress holds a file open, and macOS allows a process 256.
 const AT_ONCE: usize = 100;
+/// Each also holds its own copy of the documents, outside the memory budget.
+const DOCUMENT_BYTES_AT_ONCE: usize = 50_000_000;
 
 /// The questions, with their line numbers. `-` is standard input.
 pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
@@ -46,8 +48,11 @@ pub fn drive(
     for (line, question) in questions {
         protocol::forecast(&ask(question)?.0, &fleet).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
     }
+    let passages = first.settings.documents.iter().flat_map(|document| &document.passages);
+    let document_bytes: usize = passages.map(|passage| passage.text.len()).sum();
+    let at_once = (DOCUMENT_BYTES_AT_ONCE / document_bytes.max(1)).clamp(1, AT_ONCE);
     let mut statuses = Vec::new();
-    for wave in questions.chunks(AT_ONCE).take_while(|_| !cancel.is_set()) {
+    for wave in questions.chunks(at_once).take_while(|_| !cancel.is_set()) {
         let (first, mut watch) = (statuses.len() + 1, Watch::new(false));
         let runs = wave.iter().map(|(_, question)| Ok((ask(question)?.0, cancel.clone()))).collect::<Result<_>>()?;
         let (mut last, mut missing) = (None, vec![Vec::new(); wave.len()]);

@@ -61,28 +61,33 @@ impl Speed {
     fn run(self, invocation: &Invocation) -> Result<Exit> {
         let Self { seats, prompt_tokens, decode_tokens, depth, repeats, sustained } = self;
         let cabinet = invocation.cabinet()?;
-        let all: Vec<_> = cabinet.roles().map(|(role, _)| role).collect();
-        let mut roles =
+        let all: Vec<_> = cabinet.lead_and_seats().map(|(seat, _)| seat).collect();
+        let mut wanted =
             seats.as_ref().map_or_else(|| all.clone(), |seats| seats.iter().map(|seat| seat.trim()).collect());
-        if let Some(unknown) = roles.iter().find(|role| !all.contains(role)) {
+        if let Some(unknown) = wanted.iter().find(|seat| !all.contains(seat)) {
             refuse!("there is no seat `{unknown}`; choose from {}", text::list(&all));
         }
-        for (role, endpoint) in cabinet.roles().filter_map(|(role, model)| Some((role, model.shown_endpoint()?))) {
-            if roles.contains(&role) {
-                output::note(&format!("Leaving out {role}, which runs at {endpoint}"));
-                roles.retain(|other| *other != role);
+        for (seat, endpoint) in
+            cabinet.lead_and_seats().filter_map(|(seat, model)| Some((seat, model.shown_endpoint()?)))
+        {
+            if wanted.contains(&seat) {
+                output::note(&format!("Leaving out {seat}, which runs at {endpoint}"));
+                wanted.retain(|other| *other != seat);
             }
         }
-        if roles.is_empty() {
+        if wanted.is_empty() {
             refuse!("this measures models that run in this process; for those on a server, see `council metrics`");
         }
-        let models: Vec<_> =
-            cabinet.roles().filter(|(role, _)| roles.contains(role)).map(|(_, model)| model.name.as_str()).collect();
+        let models: Vec<_> = cabinet
+            .lead_and_seats()
+            .filter(|(seat, _)| wanted.contains(seat))
+            .map(|(_, model)| model.name.as_str())
+            .collect();
         let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
         let mut engine = invocation.engine(&cabinet, &models)?;
         let workload =
             Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
-        let report = speed::measure(&mut engine, &cabinet, &roles, workload, &cancel, &mut |event| watch.show(event))?;
+        let report = speed::measure(&mut engine, &cabinet, &wanted, workload, &cancel, &mut |event| watch.show(event))?;
         if invocation.common.json { output::json(&report) } else { print(&report) }?;
         Ok(Exit::Complete)
     }

@@ -6,6 +6,11 @@ use strum::Display;
 
 use super::{Cancel, is_default};
 
+/// The `seat` of the Lead's calls, and of the chairman's.
+pub const LEAD: &str = "lead";
+pub const CHAIRMAN: &str = "chairman";
+
+/// Whose a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -14,6 +19,7 @@ pub enum Role {
     User,
 }
 
+/// One turn of a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
@@ -27,6 +33,7 @@ impl Message {
     }
 }
 
+/// How a token is picked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sampling {
@@ -50,6 +57,7 @@ impl Default for Sampling {
     }
 }
 
+/// The step of a protocol that a call is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -131,6 +139,7 @@ impl Request {
     }
 }
 
+/// The file or server that made a call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelId {
     pub name: String,
@@ -141,6 +150,7 @@ pub struct ModelId {
     pub endpoint: Option<String>,
 }
 
+/// Why a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -155,6 +165,7 @@ pub enum Stop {
     Error,
 }
 
+/// What a call read and wrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tokens {
     pub prompt: usize,
@@ -168,6 +179,7 @@ pub struct Tokens {
     pub reasoning: usize,
 }
 
+/// Where a call's time went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Seconds {
     pub load: f64,

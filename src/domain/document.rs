@@ -30,6 +30,7 @@ pub enum Unit {
     Paragraph,
 }
 
+/// A stretch of a document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
     /// The first and last unit that it touches, counted from 1. It never spans two pages.

@@ -16,7 +16,7 @@ pub mod text;
 
 pub use backend::{Backend, Cancel, Demand, Sizer};
 pub use build::Build;
-pub use call::{Call, Message, ModelId, Phase, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
+pub use call::{CHAIRMAN, Call, LEAD, Message, ModelId, Phase, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
 pub use document::*;
 pub use event::{Event, Sink};
 pub use finding::*;

@@ -17,6 +17,7 @@ pub struct Council {
     pub stall_seconds: f64,
 }
 
+/// One of those who answer and critique in a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     /// `member-1` and so on.
@@ -34,6 +35,7 @@ impl Council {
     }
 }
 
+/// What rides on a question, which picks its mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -87,6 +89,7 @@ pub struct Response {
     pub acceptable: bool,
 }
 
+/// One member's view of another's response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Critique {
     pub critic: String,
@@ -95,6 +98,7 @@ pub struct Critique {
     pub severity: Severity,
 }
 
+/// The chairman's decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub consensus: String,
@@ -109,6 +113,7 @@ pub struct Verdict {
     pub findings: Vec<Problem>,
 }
 
+/// A fault that the chairman finds in the matter under review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub severity: Severity,

@@ -15,6 +15,7 @@ use super::{Build, Call, Finding, Phase, Plan, Review, Settings, Stop, Triage, i
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
 
+/// How a question is answered.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize, clap::ValueEnum,
 )]
@@ -49,6 +50,7 @@ impl Mode {
     }
 }
 
+/// How a run ended. `Degraded` has an answer, and warnings that say what it lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -70,12 +72,14 @@ pub enum Weight {
     Missing,
 }
 
+/// Something that was cut, is missing or may mislead.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
     pub weight: Weight,
     pub text: String,
 }
 
+/// What a run was allowed, was expected to use, and used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     /// The budget in force at the predicted peak.
@@ -86,6 +90,7 @@ pub struct Memory {
     pub measured_peak_bytes: u64,
 }
 
+/// One reading of a model's weights into memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub model: String,

@@ -12,6 +12,7 @@ pub struct Speaker {
     pub cutoff: Option<String>,
 }
 
+/// A specialist.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub name: String,

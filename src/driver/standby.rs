@@ -37,7 +37,7 @@ impl Standby {
 
     /// The whole cabinet's, so that a change of mode needs no new engine, and any more that the run's council brings.
     pub fn models<'a>(cabinet: &'a Cabinet, run: &'a Run) -> IndexSet<&'a str> {
-        cabinet.roles().map(|(_, model)| model.name.as_str()).chain(protocol::models(run)).collect()
+        cabinet.lead_and_seats().map(|(_, model)| model.name.as_str()).chain(protocol::models(run)).collect()
     }
 
     /// Whether the back end that is open can take this run.

@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use super::{
     review,
     sections::read_outline,
-    writing::{LEAD, key, part_key},
+    writing::{key, part_key},
 };
-use crate::domain::{Call, Phase, Settings, Stop};
+use crate::domain::{Call, LEAD, Phase, Settings, Stop};
 
 /// The output so far of a call that [answers](Phase::answers).
 pub struct Draft {

@@ -9,11 +9,10 @@ use super::{
     consulting::Brief,
     limits,
     planning::{CAPS, Planning},
-    writing::LEAD,
 };
 use crate::{
     checks::{self, Route},
-    domain::{Demand, Phase, Plan, Seat, Weight},
+    domain::{Demand, LEAD, Phase, Plan, Seat, Weight},
     refuse,
 };
 

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Deliberation, Next, limits, reading::Reading, writing::LEAD};
-use crate::domain::{Demand, Message, Phase, Request};
+use super::{Deliberation, Next, limits, reading::Reading};
+use crate::domain::{Demand, LEAD, Message, Phase, Request};
 
 impl<'a> Deliberation<'a> {
     /// A question that comes with nothing else is sent as it was typed.

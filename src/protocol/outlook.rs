@@ -1,7 +1,7 @@
 //! A run's calls as a watcher needs them: which are to come, and what a key says.
 
-use super::writing::{LEAD, key};
-use crate::domain::{Mode, Phase, Plan, Settings};
+use super::writing::{critique_key, key};
+use crate::domain::{LEAD, Mode, Phase, Plan, Settings};
 
 /// A call, or the several that write one text between them.
 pub struct Expected<'a> {
@@ -33,7 +33,7 @@ pub fn expected<'a>(settings: &'a Settings, mode: Mode, plan: Option<&Plan>) -> 
                 calls.push(call(Phase::Answer, &one.name, &one.speaker.model));
                 for other in council.members.iter().filter(|other| mode == Mode::Review && other.name != one.name) {
                     let critique = call(Phase::Critique, &one.name, &one.speaker.model);
-                    calls.push(Expected { key: format!("{}:{}", critique.key, other.name), ..critique });
+                    calls.push(Expected { key: critique_key(&one.name, &other.name), ..critique });
                 }
             }
             calls.push(Expected { model: &council.chairman.model, ..lead(Phase::Chair) });

@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::{
     Deliberation, limits,
-    writing::{LEAD, key, literal, part_key, quoted},
+    writing::{key, literal, part_key, quoted},
 };
 use crate::{
     checks::redaction::Redactor,
     documents,
-    domain::{Call, Message, Phase, Plan, Request, Sampling, Weight, text},
+    domain::{Call, LEAD, Message, Phase, Plan, Request, Sampling, Weight, text},
 };
 
 /// The most tokens in each field. With the fixed text they fit the plan's limit, so a plan always closes.

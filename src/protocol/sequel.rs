@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::{
-    review::{self, CHAIRMAN},
-    writing::LEAD,
+    outlook::Named,
+    review::{self},
 };
 use crate::{
-    domain::{Call, Document, Earlier, Mode, Phase, Run, Settings, Status, Stop, text},
+    domain::{CHAIRMAN, Call, Document, Earlier, LEAD, Mode, Phase, Run, Settings, Status, Stop, text},
     refuse,
 };
 
@@ -51,7 +51,7 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Resu
         refuse!("`{seat}` did not answer in run {}; choose from {}", run.id, text::list(seats));
     }
     let depends = |call: &Call| {
-        let critiqued = call.phase == Phase::Critique && call.key.rsplit(':').next() == Some(seat);
+        let critiqued = Named::by(&call.key).subject == Some(seat);
         (call.phase.speaks() && [seat, LEAD, CHAIRMAN].contains(&call.seat.as_str())) || critiqued
     };
     let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));

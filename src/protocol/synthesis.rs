@@ -6,9 +6,9 @@ use super::{
     Deliberation, Next,
     limits::{self, RETOKENISED},
     planning::CAPS,
-    writing::{LEAD, quoted},
+    writing::quoted,
 };
-use crate::domain::{Message, Phase, Plan, Request, Seat, Stop, Weight};
+use crate::domain::{LEAD, Message, Phase, Plan, Request, Seat, Stop, Weight};
 
 /// What the calls of `--fast` add to the prompt of a synthesis, besides the text that they write.
 const SECTION_INSTRUCTIONS: usize = 128;

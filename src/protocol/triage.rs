@@ -2,11 +2,8 @@
 
 use anyhow::Result;
 
-use super::{
-    Deliberation, form,
-    writing::{LEAD, key},
-};
-use crate::domain::{Call, Message, Mode, Phase, Request, Sampling, Stakes, Triage, Weight};
+use super::{Deliberation, form, writing::key};
+use crate::domain::{Call, LEAD, Message, Mode, Phase, Request, Sampling, Stakes, Triage, Weight};
 
 const MAX_TOKENS: usize = 32;
 const GRAMMAR: &str = r#"start: "Kind: " ("fact" | "creative" | "subjective" | "cross-domain" | analysis)

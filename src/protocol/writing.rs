@@ -5,11 +5,9 @@ use sha2::{Digest, Sha256};
 
 use super::{Deliberation, Next};
 use crate::{
-    domain::{Call, Demand, Earlier, Message, Phase, Request, Speaker, Stop, Weight},
+    domain::{Call, Demand, Earlier, LEAD, Message, Phase, Request, Speaker, Stop, Weight},
     regex,
 };
-
-pub const LEAD: &str = "lead";
 
 /// The Lead and the chairman have one call in a phase, so their key is the phase's name.
 pub fn key(phase: Phase, seat: &str) -> String {
@@ -30,6 +28,10 @@ pub fn quoted(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
 /// The key of one of the calls that write an answer between them, counted from 1.
 pub fn part_key(key: &str, number: usize) -> String {
     format!("{key}#{number}")
+}
+
+pub fn critique_key(critic: &str, subject: &str) -> String {
+    format!("{}:{subject}", key(Phase::Critique, critic))
 }
 
 pub fn numbered(items: &[impl AsRef<str>]) -> String {

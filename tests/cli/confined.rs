@@ -24,7 +24,8 @@ fn confined(name: &str, body: fn()) {
     };
     if !unshare().arg("true").output().is_ok_and(|tried| tried.status.success()) {
         // Not `eprintln`, which the test harness would hide.
-        return writeln!(std::io::stderr(), "SKIPPED {name}: this system allows no user namespaces").unwrap();
+        _ = writeln!(std::io::stderr(), "SKIPPED {name}: this system allows no user namespaces");
+        return;
     }
     let _fetched_and_alone = User::with_tiny();
     let name = format!("confined::{name}");

@@ -15,7 +15,12 @@ fn load(user: &str) -> (tempfile::TempDir, Result<Config>) {
 fn the_built_in_cabinets_are_valid() {
     let config = load("").1.unwrap();
     let roles = |name| {
-        config.cabinet(name).unwrap().roles().map(|(role, model)| format!("{role}={}", model.name)).collect::<Vec<_>>()
+        config
+            .cabinet(name)
+            .unwrap()
+            .lead_and_seats()
+            .map(|(role, model)| format!("{role}={}", model.name))
+            .collect::<Vec<_>>()
     };
     assert_eq!(roles(None), ["lead=phi-4", "healthcare=med42", "legal=saul", "finance=qwen-finance"]);
     assert_eq!(roles(Some("resident"))[3], "finance=qwen-finance-q4");

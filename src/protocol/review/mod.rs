@@ -12,8 +12,6 @@ use self::{blinding::Blindfold, requests::Limits};
 use super::{Deliberation, Next};
 use crate::domain::{Call, Council, Member, Response, Review, Verdict, Weight};
 
-pub const CHAIRMAN: &str = "chairman";
-
 /// A council at work.
 #[derive(Clone, Copy)]
 pub struct Panel<'a> {

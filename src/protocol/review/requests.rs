@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{CHAIRMAN, Panel, forms};
+use super::{Panel, forms};
 use crate::{
     checks::Evidence,
-    domain::{Demand, Member, Message, Phase, Request, Response},
+    domain::{CHAIRMAN, Demand, Member, Message, Phase, Request, Response},
     protocol::{
         Deliberation,
         limits::{self, RETOKENISED},
         reading::Reading,
-        writing::quoted,
+        writing::{critique_key, quoted},
     },
 };
 
@@ -20,6 +20,8 @@ const CRITIQUE: usize = 576;
 /// For the tags around one response or critique.
 const WRAPPER: usize = 32;
 
+const REMINDER: &str =
+    "Your final answer must itself answer that question, for a reader who has not seen the responses.";
 /// A longer question is not worth reading twice.
 const LONGEST_REMINDER: usize = 256;
 
@@ -176,7 +178,7 @@ impl<'a> Deliberation<'a> {
     ) -> Request {
         let messages = self.review_messages(&panel.council.critique_prompt, [quoted("response", &[], &response.text)]);
         let request = self.request(Phase::Critique, &critic.name, &critic.speaker, messages, limits.critique);
-        let key = format!("{}:{}", request.key, response.member);
+        let key = critique_key(&critic.name, &response.member);
         let stall_limit = Some(Duration::from_secs_f64(panel.council.stall_seconds));
         forms::critique().bind(Request { stall_limit, ..self.keyed(key, request) })
     }
@@ -206,9 +208,7 @@ impl<'a> Deliberation<'a> {
         }
         // A small chairman that has just read the responses names one, and leaves the question unanswered.
         let question = quoted("question", &[], &self.run.question);
-        let reminder = format!(
-            "{question}\n\nYour final answer must itself answer that question, for a reader who has not seen the responses."
-        );
+        let reminder = format!("{question}\n\n{REMINDER}");
         let tokens = self.tokens(model, &reminder)?;
         parts.extend((tokens <= LONGEST_REMINDER && used + tokens <= self.sizer.room(model)?).then_some(reminder));
         let request = self.request(

@@ -61,7 +61,7 @@ fn metrics(app: &App, cabinet: &str) -> Reply<Metrics> {
 
 /// Writing and reading, for each seat that has spoken with the model that it has now.
 fn speeds(pace: &Pace, cabinet: &Cabinet) -> Vec<Chart> {
-    let by_seat = cabinet.roles().map(|(seat, model)| {
+    let by_seat = cabinet.lead_and_seats().map(|(seat, model)| {
         (seat, pace.0.iter().filter(|call| call.seat == seat && call.model.name == model.name).collect())
     });
     let by_seat: IndexMap<_, Vec<_>> = by_seat.collect();
