@@ -4,24 +4,10 @@ use std::ops::RangeInclusive;
 
 use super::{
     Remark,
-    reading::{Block, Kind, Peek, Reading, Sentence, Token},
+    reading::{Block, Kind, Peek, Reading, Sentence, Token, month},
 };
 use crate::domain::FindingKind::{Caveat, WrongCutoff};
 
-const MONTHS: [&str; 12] = [
-    "january jan",
-    "february feb",
-    "march mar",
-    "april apr",
-    "may",
-    "june jun",
-    "july jul",
-    "august aug",
-    "september sep sept",
-    "october oct",
-    "november nov",
-    "december dec",
-];
 /// How many months a claim may miss a cutoff by, when that is known only roughly.
 const LEEWAY: i32 = 2;
 
@@ -99,7 +85,6 @@ fn claimed_cutoff(text: &str, words: &[Token<'_>], at: usize) -> Option<(usize, 
     const BETWEEN: &str = "training knowledge data cutoff cut off date last latest update updated is was of in on at up \
         to until till through as ends ended extends goes runs only current about around approximately early mid late \
         the end being which includes information covers trained have a";
-    let is_month = |word: Token<'_>| MONTHS.iter().any(|names| word.is(names));
     let own = words[at].is("my i")
         || (words[at].is("trained")
             && words[..at].iter().take(2).any(|word| word.is("as"))
@@ -110,7 +95,7 @@ fn claimed_cutoff(text: &str, words: &[Token<'_>], at: usize) -> Option<(usize, 
     let is_day = |word: Token<'_>| word.figure().is_some() && word.text.len() <= 2;
     let end = (at + 1..words.len())
         .take(12)
-        .find(|&end| !(words[end].is(BETWEEN) || is_month(words[end]) || is_day(words[end])))?;
+        .find(|&end| !(words[end].is(BETWEEN) || month(words[end].text).is_some() || is_day(words[end])))?;
     // The date may come first, as in "my 2021 training cutoff".
     let about_training = words[at..end].iter().any(|word| word.is("training knowledge cutoff trained update"))
         || (words[at].is("my") && words.at(end + 1).is("training knowledge cutoff"));
@@ -133,8 +118,8 @@ fn months(words: &[Token<'_>]) -> Option<RangeInclusive<i32>> {
         .iter()
         .find_map(|word| word.text.get(..4)?.parse::<i32>().ok().filter(|year| (1990..2100).contains(year)))?;
     let says = |list: &str| words.iter().any(|word| word.is(list));
-    let (first, last) = match (0..).zip(MONTHS).find(|(_, names)| says(names)) {
-        Some((month, _)) => (month, month),
+    let (first, last) = match words.iter().filter_map(|word| month(word.text)).min() {
+        Some(month) => (month, month),
         None if says("early") => (0, 3),
         None if says("mid") => (3, 8),
         None if says("late end") => (8, 11),

@@ -3,7 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::figures::RESTS_ON_ERROR;
-use crate::domain::{Finding, FindingKind};
+use crate::domain::{
+    Finding, FindingKind,
+    text::{counted, shorten},
+};
 
 const MAX_ERRORS: usize = 5;
 /// The most figures or citations that one note names.
@@ -85,15 +88,7 @@ fn staleness(seat: &str, findings: &[Finding], cutoffs: &[(&str, &str)]) -> Stri
     }
 }
 
-fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
-}
-
-/// On one line, without emphasis, and cut with an ellipsis after `limit` characters.
-pub fn brief(text: &str, limit: usize) -> String {
-    let line = text.replace("**", "").split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", line[..end].rsplit_once(' ').map_or(&line[..end], |(whole, _)| whole)),
-        None => line,
-    }
+/// Shortened, and without emphasis.
+pub fn brief(text: &str, max_chars: usize) -> String {
+    shorten(&text.replace("**", ""), max_chars)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::limits::HEADING_CHARS;
-use crate::regex;
+use crate::{domain::text::shorten, regex};
 
 /// A line that comes more often than this is a running header.
 const MOST_REPEATS: usize = 3;
@@ -60,16 +60,4 @@ pub fn is_title(line: &str) -> bool {
         )$"
     );
     line.len() <= 100 && line.split_whitespace().count() <= 9 && titled.is_match(line)
-}
-
-/// On one line, and marked if cut. `max_chars` is at least 1.
-pub fn shorten(text: &str, max_chars: usize) -> String {
-    let spaced = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
-    let mut chars: Vec<_> = spaced.take(max_chars + 1).collect();
-    if chars.len() > max_chars {
-        let space = chars[..max_chars].iter().rposition(|c| *c == ' ').filter(|at| *at > max_chars / 2);
-        chars.truncate(space.unwrap_or(max_chars - 1));
-        chars.push('…');
-    }
-    chars.into_iter().collect()
 }

@@ -1,7 +1,9 @@
 //! A sketch of the documents, for a planner that cannot read them.
 
-use super::headings::shorten;
-use crate::domain::Document;
+use crate::domain::{
+    Document,
+    text::{counted, shorten},
+};
 
 const HEADING_CHARS: usize = 90;
 const OPENING_CHARS: usize = 70;
@@ -28,14 +30,13 @@ pub fn outline(documents: &[Document], max_chars: usize) -> String {
 }
 
 fn title(document: &Document) -> String {
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let characters = document.passages.iter().map(|passage| chars(&passage.text)).sum();
-    let length = count(document.length as usize, &document.unit.to_string());
+    let length = counted(document.length as usize, &document.unit.to_string());
     let blank = match document.pages_without_text.len() {
         0 => String::new(),
         pages => format!(" ({pages} without text)"),
     };
-    format!("{}: {length}{blank}, {}", document.name, count(characters, "character"))
+    format!("{}: {length}{blank}, {}", document.name, counted(characters, "character"))
 }
 
 fn titles_only(titles: &[String], max_chars: usize) -> String {

@@ -1,11 +1,8 @@
 //! Cuts text into passages at its most natural boundaries.
 
-use super::{
-    headings::shorten,
-    limits::{HEADING_CHARS, PASSAGE_CHARS},
-};
+use super::limits::{HEADING_CHARS, PASSAGE_CHARS};
 use crate::{
-    domain::{Document, Passage, Unit},
+    domain::{Document, Passage, Unit, text::shorten},
     regex,
 };
 

@@ -40,6 +40,23 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
 }
 
+/// Such as "1 page" or "3 more errors".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// On one line of up to `max_chars`, which is at least 1. A cut is marked with `…`, which redaction relies on.
+pub fn shorten(text: &str, max_chars: usize) -> String {
+    let spaced = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let mut chars: Vec<_> = spaced.take(max_chars + 1).collect();
+    if chars.len() > max_chars {
+        let space = chars[..max_chars].iter().rposition(|c| *c == ' ').filter(|at| *at > max_chars / 2);
+        chars.truncate(space.unwrap_or(max_chars - 1));
+        chars.push('…');
+    }
+    chars.into_iter().collect()
+}
+
 /// Compiles a pattern once.
 #[macro_export]
 #[doc(hidden)]

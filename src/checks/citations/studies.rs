@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::forms::{Citation, cite, form, group};
-use crate::checks::reading::among;
+use crate::checks::reading::{among, month};
 
 /// Capitals that say what a study is about, not what it is called.
 const SUBJECTS: &str = "ai ml us usa uk eu fda ema nih nhs cms cdc who rct rcts glp-1 ehr icu roi hiv covid covid-19 \
@@ -44,13 +44,12 @@ pub fn trials(text: &str) -> Vec<Citation> {
 }
 
 pub fn papers(text: &str) -> Vec<Citation> {
-    const NOT_AUTHORS: &str = "january february march april may june july august september october november december";
     let authored = form!(
         r"(?<a>Ⓝ)(?: [A-Z]+)?,? et al\b\.?(?:,? (?<y>\d{4})|,? \((?<z>\d{4})\))?|\((?<b>Ⓝ)(?: (?:&|and) Ⓝ)?, (?<x>(?:19|20)\d\d)\)|(?<c>Ⓝ) (?:&|and) Ⓝ \((?<w>(?:19|20)\d\d)\)"
     );
     let each = |found: Captures<'_>| {
         let keys = ["a", "b", "c", "w", "x", "y", "z"].map(|name| group(&found, name));
-        (!among(keys[1], NOT_AUTHORS)).then(|| cite("paper", found.get_match().range(), &keys))
+        month(keys[1]).is_none().then(|| cite("paper", found.get_match().range(), &keys))
     };
     let mut citations: Vec<_> = authored.captures_iter(text).filter_map(each).collect();
     let dated = form!(

@@ -18,8 +18,25 @@ const MEASURES: &str = "mg mcg µg g kg lb pound oz ml l litre liter dl mmol mmh
 const NAMING: &str = "section sections sec article art clause paragraph rule part title chapter schedule exhibit \
     appendix table figure fig page pages p pp line step phase stage type tier level grade class version option \
     scenario item no form iso iec asc ifrs ias asu nist soc cfr c.f.r usc u.s.c fy q rfc cpt icd drg port room";
-const CALENDAR: &str = "january february march april june july august september october november december \
-    jan feb apr jun jul aug sep sept oct nov dec";
+const MONTHS: [&str; 12] = [
+    "january jan",
+    "february feb",
+    "march mar",
+    "april apr",
+    "may",
+    "june jun",
+    "july jul",
+    "august aug",
+    "september sep sept",
+    "october oct",
+    "november nov",
+    "december dec",
+];
+
+/// The month that a word names, counted from 0.
+pub fn month(word: &str) -> Option<i32> {
+    (0..).zip(MONTHS).find(|(_, names)| super::among(word, names)).map(|(month, _)| month)
+}
 
 /// Fills in all but the amount of the figure at `at`.
 pub fn describe(figure: &mut Figure, tokens: &[Token<'_>], at: usize) {
@@ -103,7 +120,7 @@ fn role(figure: &Figure, tokens: &[Token<'_>], at: usize) -> Role {
     let (touches_before, touches_after) = (!token.spaced && !before.spaced, !after.spaced && !two_after.spaced);
     let digits_beyond = |token: Token<'_>| token.text.starts_with(|c: char| c.is_ascii_digit());
     let is_year = |value: f64| (1900.0..=2100.0).contains(&value) && figure.step == 1.0;
-    let is_month = |token: Token<'_>| token.is(CALENDAR) || token.text == "May";
+    let is_month = |token: Token<'_>| month(token.text).is_some() && (!token.is("may") || token.text == "May");
 
     let labelled = before.is(NAMING) || matches!(before.text, "§" | "#" | "¶");
     let ordinal =

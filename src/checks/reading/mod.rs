@@ -8,7 +8,7 @@ mod lexer;
 
 use std::ops::Range;
 
-pub use context::JOINING;
+pub use context::{JOINING, month};
 pub use figure::{Counts, Figure, Period, Role, Stem, Unit, same};
 use lexer::Lexer;
 pub use lexer::{Kind, Op, Peek, Token, among};
