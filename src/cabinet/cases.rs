@@ -5,6 +5,7 @@ use include_dir::{Dir, File, include_dir};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::overlay;
 use crate::{
     domain::{Key, Refusal, text},
     refuse,
@@ -102,10 +103,10 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 
 /// A file is a bare question, one case, or a table for each of several.
 fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = text::normalised(&path.file_stem().unwrap_or_default().to_string_lossy()).into_owned();
     let cases = if has_extension(path, "txt") {
         IndexMap::from([(stem, Case { question: source.trim().into(), ..Case::default() })])
-    } else if toml::from_str::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
+    } else if overlay::parse::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
         toml::from_str(source)?
     } else {
         IndexMap::from([(stem, toml::from_str(source)?)])
@@ -143,7 +144,7 @@ mod tests {
     #[test]
     fn a_folder_holds_cases_in_three_shapes_however_they_were_saved() {
         let (cases, others) = folder(&[
-            ("bail à Zürich.TXT", "\u{feff}Renew?\r\n\r\n"),
+            ("bail a\u{300} Zu\u{308}rich.TXT", "\u{feff}Renew?\r\n\r\n"),
             ("lease.toml", "\u{feff}question = 'Lease?'\r\n[rubric.lead]\r\nmust = ['Decides']\r\n"),
             ("sums.toml", "[two]\nquestion = '1 + 1?'\nkey = { number = 2 }\n[why]\nquestion = 'Why?'"),
             ("README.md", "Ours."),

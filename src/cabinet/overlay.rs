@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::{TemplateName, prompts};
-use crate::regex;
+use crate::{domain::text, regex};
 
 /// These describe one particular file, so a new `repo`, `path` or `endpoint` inherits none of them.
 const SOURCE_KEYS: [&str; 6] = ["repo", "revision", "file", "path", "sha256", "quantize"];
@@ -22,10 +22,12 @@ pub fn parse<T: DeserializeOwned>(user: &str) -> Result<T> {
     toml::from_str(user).map_err(|error| {
         let before = error.span().and_then(|span| user.get(..span.start)).unwrap_or_default();
         let index = before.matches('\n').count();
-        match regex!("(?i)://|key|token|secret|pass").is_match(user.lines().nth(index).unwrap_or_default()) {
+        let error = match regex!("(?i)://|key|token|secret|pass").is_match(user.lines().nth(index).unwrap_or_default())
+        {
             true => anyhow!("line {}: {}", index + 1, error.message()),
             false => error.into(),
-        }
+        };
+        if user.parse::<Table>().is_ok() { error } else { text::blame_typography(error, user, index + 1) }
     })
 }
 

@@ -124,11 +124,15 @@ impl Ask {
 
 /// Takes a plan as `--plan-only` prints it, or a whole run record that holds one.
 fn read_plan(path: &Path) -> Result<Plan> {
-    let json = text::read_file(path)?;
-    let plan = match serde_json::from_str::<Run>(&json) {
-        Ok(run) if run.settings.redact => Err(anyhow::anyhow!("that run is redacted, so its plan is incomplete")),
-        Ok(run) => run.plan.context("that run has no plan"),
-        Err(_) => serde_json::from_str(&json).map_err(Into::into),
+    let json = text::read_json(path)?;
+    let parse = || {
+        let fields: std::collections::HashMap<String, serde::de::IgnoredAny> = text::parse_json(&json)?;
+        if !fields.contains_key("format") {
+            return text::parse_json(&json);
+        }
+        let run: Run = text::parse_json(&json)?;
+        anyhow::ensure!(!run.settings.redact, "that run is redacted, so its plan is incomplete");
+        run.plan.context("that run has no plan")
     };
-    plan.with_context(|| format!("bad plan {}", path.display()))
+    parse().with_context(|| format!("bad plan {}", path.display()))
 }

@@ -110,12 +110,12 @@ impl Compare {
         if !others.is_empty() {
             output::note(&format!("Not read, since a case is a .toml or .txt file: {}", text::list(others)));
         }
-        let wanted: Vec<_> = self.case.iter().map(|id| id.trim()).collect();
+        let wanted: Vec<_> = self.case.iter().map(|id| text::normalised(id.trim()).into_owned()).collect();
         if let Some(unknown) = wanted.iter().find(|id| cases.iter().all(|case| case.id != **id)) {
             refuse!("there is no case `{unknown}`; choose from {}", text::list(cases.iter().map(|case| &case.id)));
         }
         cases.retain(|case| match wanted.is_empty() {
-            false => wanted.contains(&case.id.as_str()),
+            false => wanted.contains(&case.id),
             true if self.keyed => case.key.is_some(),
             true => self.cases.is_some() || case.needs_seats(),
         });

@@ -1,5 +1,4 @@
 use std::{
-    fs::File,
     io::{self, BufRead},
     path::{Path, PathBuf},
 };
@@ -21,9 +20,6 @@ const EXAMPLES: &str = "Examples:
   council bench score --import sheets.json";
 
 const KEYS: &str = "y: it does, n: it does not, -: does not apply, b: back, s: skip this answer, q: quit";
-
-/// Sheets hold whole answers, so they can be far larger than a question may be.
-const MAX_IMPORT_BYTES: u64 = 200_000_000;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -115,10 +111,6 @@ impl Score {
 }
 
 fn read(path: &Path) -> Result<Vec<Sheet>> {
-    let read = || {
-        let json = io::read_to_string(io::Read::take(File::open(path)?, MAX_IMPORT_BYTES + 1))?;
-        anyhow::ensure!(json.len() as u64 <= MAX_IMPORT_BYTES, "it is over {}", text::size(MAX_IMPORT_BYTES));
-        Ok(serde_json::from_str::<Sheets>(json.trim_start_matches('\u{feff}'))?.sheets)
-    };
-    read().with_context(|| format!("cannot read the sheets in {}", path.display()))
+    let parsed = text::parse_json::<Sheets>(&text::read_json(path)?);
+    Ok(parsed.with_context(|| format!("cannot read the sheets in {}", path.display()))?.sheets)
 }

@@ -15,13 +15,12 @@ use super::{docx, limits, pdf, plain};
 use crate::domain::{Document, Refusal, text::size};
 
 /// How files that we cannot read begin, and what they are.
-const OTHER_FORMATS: [(&[u8], &str); 9] = [
+const OTHER_FORMATS: [(&[u8], &str); 8] = [
     (b"\x89PNG", "a picture; run OCR on it first"),
     (b"\xff\xd8\xff", "a picture; run OCR on it first"),
     (b"GIF89a", "a picture; run OCR on it first"),
     (b"II*\0", "a picture; run OCR on it first"),
     (b"MM\0*", "a picture; run OCR on it first"),
-    (b"{\\rtf", "RTF; save it as DOCX or PDF"),
     (b"%!PS", "PostScript; save it as PDF"),
     (b"\x1f\x8b", "compressed with gzip; unpack it first"),
     (

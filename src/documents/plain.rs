@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     split::Draft,
 };
 use crate::{
-    domain::{Document, Unit},
+    domain::{Document, Unit, text::decode},
     regex,
 };
 
@@ -20,6 +20,7 @@ type Headings = BTreeMap<usize, String>;
 
 pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
     let text = decode(bytes)?;
+    limits::check_text(text.len())?;
     let lines: Vec<_> = text.lines().collect();
     let is_table = matches!(extension, "csv" | "tsv");
     let headings = match extension {
@@ -43,21 +44,6 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         in_cell ^= is_table && line.matches('"').count() % 2 == 1;
     }
     Ok(draft.finish(Unit::Line, lines.len() as u32))
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, to text with Unix line ends.
-fn decode(bytes: &[u8]) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(
-        !text.contains('\0'),
-        "it is binary, or UTF-16 with no byte-order mark; give PDF, DOCX, or text saved as UTF-8"
-    );
-    if malformed {
-        let line = 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();
-        bail!("line {line} is not UTF-8 text; save it as UTF-8");
-    }
-    limits::check_text(text.len())?;
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn markdown(text: &str) -> Headings {

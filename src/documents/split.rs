@@ -2,7 +2,10 @@
 
 use super::limits::{HEADING_CHARS, PASSAGE_CHARS};
 use crate::{
-    domain::{Document, Passage, Unit, text::shorten},
+    domain::{
+        Document, Passage, Unit,
+        text::{normalised, shorten},
+    },
     regex,
 };
 
@@ -36,13 +39,13 @@ impl Draft {
         if self.places.last().is_none_or(|(_, last)| *last != place) {
             self.places.push((self.text.len(), place));
         }
-        self.text.push_str(text);
+        self.text.push_str(&normalised(text));
         self.text.push('\n');
     }
 
     /// Puts what is added from now on under this heading.
     pub fn head(&mut self, heading: &str) {
-        self.headings.push((self.text.len(), shorten(heading, HEADING_CHARS)));
+        self.headings.push((self.text.len(), shorten(&normalised(heading), HEADING_CHARS)));
     }
 
     pub fn bytes(&self) -> usize {

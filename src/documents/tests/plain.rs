@@ -10,7 +10,7 @@ fn any_text_is_kept_whole_in_bounded_passages_that_know_their_lines() {
         "\n\n",
         "東京",
         "。",
-        "e\u{301}",
+        "x\u{301}",
         "xxxxxxxxxx",
         "\n# Title\n",
         ",",
