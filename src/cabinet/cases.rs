@@ -1,4 +1,4 @@
-use std::{fs, path::Path, sync::LazyLock};
+use std::{collections::HashSet, fs, path::Path, sync::LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, File, include_dir};
@@ -77,10 +77,11 @@ fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
     paths.sort();
-    let (mut cases, mut others) = (Vec::<Case>::new(), Vec::new());
+    let (mut cases, mut ids, mut others) = (Vec::new(), HashSet::new(), Vec::new());
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') {
+        if let Some(hidden) = name.strip_prefix('.') {
+            others.extend(hidden.strip_suffix(".icloud").map(|file| format!("{file} (in iCloud; download it first)")));
             continue;
         }
         if !path.is_file() || !(has_extension(&path, "toml") || has_extension(&path, "txt")) {
@@ -89,11 +90,12 @@ fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
         }
         for case in parse(&path, &text::read_file(&path)?).with_context(|| format!("bad case {}", path.display()))? {
             let id = &case.id;
-            ensure!(cases.iter().all(|known| known.id != *id), "two cases are called `{id}`; one is in {name}");
+            ensure!(ids.insert(id.clone()), "two cases are called `{id}`; one is in {name}");
             cases.push(case);
         }
     }
-    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file", folder.display());
+    let unread = if others.is_empty() { String::new() } else { format!(". Not read: {}", text::list(&others)) };
+    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file{unread}", folder.display());
     Ok((cases, others))
 }
 
@@ -149,18 +151,20 @@ mod tests {
             ("sums.toml", "[two]\nquestion = '1 + 1?'\nkey = { number = 2 }\n[why]\nquestion = 'Why?'"),
             ("README.md", "Ours."),
             (".DS_Store", ""),
+            (".rent.toml.icloud", ""),
         ])
         .unwrap();
         let read: Vec<_> = cases.iter().map(|case| (case.id.as_str(), case.question.as_str())).collect();
         assert_eq!(read, [("bail à Zürich", "Renew?"), ("lease", "Lease?"), ("two", "1 + 1?"), ("why", "Why?")]);
         assert_eq!(cases[1].rubric["lead"].must, ["Decides"]);
-        assert_eq!(others, ["README.md"]);
+        assert_eq!(others, ["rent.toml (in iCloud; download it first)", "README.md"]);
     }
 
     #[test]
     fn a_bad_folder_is_refused_with_its_fault() {
         for (files, fault) in [
             (&[][..], "holds no case"),
+            (&[(".a.txt.icloud", "")], "a.txt (in iCloud"),
             (&[("a.txt", " \n")], "`a` is empty"),
             (&[("a.toml", "questoin = 'Hm?'")], "unknown field `questoin`"),
             (&[("a.toml", "question = 'Hm?'"), ("a.txt", "Eh?")], "two cases are called `a`"),
