@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, collections::HashSet, ops::Range};
 
-use super::reading::{Counts, Figure, JOINING, Kind, Op, Peek, Reading, Role, Stem, Token, Unit, without_code};
+use super::{
+    reading::{Counts, Figure, JOINING, Kind, Op, Peek, Reading, Role, Stem, Token, Unit, without_code},
+    redaction,
+};
 
 /// The most lines that one seat is given.
 pub const MAX_FACTS: usize = 20;
@@ -83,6 +86,15 @@ pub fn facts(question: &str, routes: &[Route<'_>]) -> Facts {
 
 /// In the question's order, with overlapping spans as one line.
 fn lines(question: &str, mut spans: Vec<Range<usize>>) -> Vec<String> {
+    // Half of a private value could not be masked afterwards.
+    let private = if spans.is_empty() { Vec::new() } else { redaction::places(question) };
+    for span in &mut spans {
+        for value in &private {
+            if value.start < span.end && span.start < value.end {
+                *span = span.start.min(value.start)..span.end.max(value.end);
+            }
+        }
+    }
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;

@@ -1,6 +1,6 @@
 //! Masks e-mail addresses, phone, card and national ID numbers, and API keys. docs/privacy.md says what it misses.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
 use indexmap::IndexSet;
 use regex::{Captures, Regex, RegexBuilder};
@@ -11,6 +11,8 @@ use crate::{domain::Run, regex};
 
 /// More than any value on one line takes.
 const SEAM_BYTES: usize = 200;
+/// A part of a value with fewer letters and digits could be anything.
+const FEWEST_CHARS: usize = 4;
 
 struct Rule {
     mask: &'static str,
@@ -73,6 +75,8 @@ fn passes_luhn(text: &str) -> bool {
 #[derive(Default)]
 pub struct Redactor {
     known: Vec<(Regex, &'static str)>,
+    /// The same values by their letters and digits, in order, so that one can be found from its start.
+    spellings: BTreeMap<String, &'static str>,
 }
 
 impl Redactor {
@@ -93,7 +97,9 @@ impl Redactor {
         Self::from_values(values)
     }
 
-    fn from_values(mut values: Values) -> Self {
+    fn from_values(values: Values) -> Self {
+        let spellings = values.iter().map(|(value, mask)| (spelling(value), *mask)).collect();
+        let mut values: IndexSet<_> = values.iter().map(|(value, mask)| (pattern_for(value), *mask)).collect();
         // One pattern for each mask, the longest values first.
         values.sort_by_key(|(pattern, mask)| (*mask, std::cmp::Reverse(pattern.len())));
         let values: Vec<_> = values.into_iter().collect();
@@ -101,12 +107,26 @@ impl Redactor {
             let any = same.iter().map(|(pattern, _)| pattern.as_str()).collect::<Vec<_>>().join("|");
             (RegexBuilder::new(&any).size_limit(usize::MAX).build().expect("the values are escaped"), same[0].1)
         };
-        Self { known: values.chunk_by(|a, b| a.1 == b.1).map(compile).collect() }
+        Self { known: values.chunk_by(|a, b| a.1 == b.1).map(compile).collect(), spellings }
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.known.iter().fold(apply_rules(text, &mut |_, _| {}), |text, (pattern, mask)| {
+        let masked = self.known.iter().fold(apply_rules(text, &mut |_, _| {}), |text, (pattern, mask)| {
             pattern.replace_all(&text, *mask).into_owned()
+        });
+        masked.split_inclusive('…').map(|piece| self.mask_cut(piece).unwrap_or_else(|| piece.into())).collect()
+    }
+
+    /// Masks the start of a known value at the end of text that was shortened, such as a heading.
+    fn mask_cut(&self, text: &str) -> Option<String> {
+        let kept = text.strip_suffix('…')?;
+        let near = kept.floor_char_boundary(kept.len().saturating_sub(SEAM_BYTES));
+        let starts = kept[near..].match_indices(char::is_alphanumeric).map(|(at, _)| near + at);
+        starts.filter(|&at| !kept[..at].ends_with(|c: char| c.is_ascii_alphanumeric())).find_map(|at| {
+            let start = spelling(&kept[at..]);
+            let (value, mask) = self.spellings.range(start.clone()..).next()?;
+            (start.chars().count() >= FEWEST_CHARS && value.starts_with(&start))
+                .then(|| format!("{}{mask}…", &kept[..at]))
         })
     }
 
@@ -133,16 +153,15 @@ impl Redactor {
     }
 }
 
-/// Patterns with their masks.
+/// Private values with their masks.
 type Values = IndexSet<(String, &'static str)>;
 
 /// Finds the private values in a text that is kept in `pieces`. Each line of a value is known by itself,
 /// and so is each side of one that spans two pieces, since a piece is quoted alone.
 fn note_values(pieces: &[&str], values: &mut Values) {
     let mut note = |value: &str, mask| {
-        let lines =
-            value.lines().map(str::trim).filter(|line| line.chars().filter(|c| c.is_alphanumeric()).count() >= 4);
-        values.extend(lines.map(|line| (pattern_for(line), mask)));
+        let lines = value.lines().map(str::trim).filter(|line| spelling(line).chars().count() >= FEWEST_CHARS);
+        values.extend(lines.map(|line| (line.to_owned(), mask)));
     };
     apply_rules(&pieces.concat(), &mut note);
     for [before, after] in pieces.array_windows() {
@@ -170,6 +189,17 @@ fn apply_rules(text: &str, found: &mut dyn FnMut(&str, &'static str)) -> String 
         };
         rule.pattern.replace_all(&text, replace).into_owned()
     })
+}
+
+/// Where the private values in a text stand, with the words that give them away.
+pub(super) fn places(text: &str) -> Vec<Range<usize>> {
+    let found =
+        RULES.iter().flat_map(|rule| rule.pattern.find_iter(text).filter(|found| (rule.confirm)(found.as_str())));
+    found.map(|found| found.range()).collect()
+}
+
+fn spelling(value: &str) -> String {
+    value.matches(char::is_alphanumeric).collect()
 }
 
 /// A number matches however it is grouped.
@@ -259,6 +289,15 @@ mod tests {
         assert_eq!(
             redactor.mask("Rotate a1b2c3d4e5f6g7; 078 051 120 is hers; try 2025550142."),
             "Rotate [key]; [id] is hers; try [phone]."
+        );
+    }
+
+    #[test]
+    fn a_known_value_is_masked_wherever_it_was_cut() {
+        let redactor = knowing("4111\u{a0}1111\u{a0}1111\u{a0}1111, ann.lee@example.com");
+        assert_eq!(
+            redactor.mask("Card 4111 1111 1111… > id,ann.lee@exa… and so on…"),
+            "Card [card]… > id,[email]… and so on…"
         );
     }
 

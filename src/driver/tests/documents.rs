@@ -157,3 +157,26 @@ fn a_follow_up_keeps_an_earlier_file_of_the_same_name_and_reads_the_same_file_on
     assert_eq!(names(contract(1)), ["lease.pdf"]);
     assert_eq!(names(contract(2)), ["lease.pdf (earlier)", "lease.pdf"]);
 }
+
+#[test]
+fn a_private_value_is_masked_where_a_heading_a_fact_or_a_finding_would_cut_it() {
+    let card = "card 4111 5222 6333 7444 patients";
+    let files = [
+        ("a.md", format!("# {}{card}\nDue.", "word ".repeat(20))),
+        ("a.csv", format!("{}ann.private@example.com,end\n", "column,".repeat(32))),
+    ];
+    let documents = crate::documents::read_bytes(files.map(|(name, text)| (name.into(), text.into()))).unwrap();
+    let settings = Settings { redact: true, documents, ..settings() };
+    for words in 18..26 {
+        let question = format!("We pay $900 {}{card}.", "more ".repeat(words));
+        let mut backend =
+            council().says("consult:legal", &format!("The {card} cost 6 × $70 = $480.")).says("single", card);
+        for mode in [Mode::Experts, Mode::Single] {
+            let run = backend.drive(Run::new(mode, &question, settings.clone())).unwrap();
+            let record = serde_json::to_string(&run).unwrap();
+            let leak = crate::regex!(r#"[ "](4111|5222|6333|7444)\b|ann\.priv"#).find(&record);
+            assert!(leak.is_none(), "{leak:?} in {record}");
+            assert!(run.settings.documents[0].passages[0].heading.ends_with("card [card]…"));
+        }
+    }
+}
