@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     cabinet::{Config, Home, HubCache},
     checks::{self, Author, Evidence},
-    domain::{Cancel, Document, Event, Finding, PassageId, Run},
+    domain::{Cancel, Document, Event, Finding, Run},
     driver::{self, Question, Standby},
     protocol,
     remote::Reach,
@@ -79,6 +79,5 @@ impl Chamber {
 /// assert_eq!(findings[0].kind, council::record::FindingKind::WrongFigure);
 /// ```
 pub fn check(text: &str, sources: &[Document]) -> Vec<Finding> {
-    let passages = PassageId::all(sources).map(|id| (id.label(sources), &id.of(sources).text));
-    checks::check(text, &Evidence::new(passages), Author::default())
+    checks::check(text, &Evidence::of_documents(sources), Author::default())
 }

@@ -1,11 +1,14 @@
 //! What a text is checked against.
 
+use std::borrow::Cow;
+
 use super::{
     citations::Concordance,
     figures::{self, Basis, Entry, Ledger},
     prose_of,
     reading::Reading,
 };
+use crate::domain::{Document, PassageId};
 
 /// The user's sources, indexed once, and the seats' contributions so far.
 #[derive(Clone, Default)]
@@ -33,6 +36,11 @@ impl Evidence {
         evidence
     }
 
+    /// All of these documents.
+    pub fn of_documents(documents: &[Document]) -> Self {
+        Self::new(sources(documents, PassageId::all(documents)))
+    }
+
     /// Lets an answer's figures be traced to this text's assumptions and calculations, and to its errors.
     pub fn add_contribution(&mut self, seat: &str, text: &str) {
         let (prose, _) = prose_of(text);
@@ -43,4 +51,40 @@ impl Evidence {
         let entries = reading.figures.into_iter().zip(bases).map(|(figure, basis)| Entry { figure, origin, basis });
         self.ledger.contributions.extend(entries);
     }
+}
+
+/// These passages, as [`Evidence::new`] takes them.
+pub(super) fn sources(
+    documents: &[Document],
+    passages: impl IntoIterator<Item = PassageId>,
+) -> impl Iterator<Item = (String, Cow<'_, str>)> {
+    let mut tables = vec![None; documents.len()];
+    passages.into_iter().map(move |id| {
+        let document = &documents[id.document];
+        let text = match document.comma_separated {
+            true => tables[id.document].get_or_insert_with(|| with_cells_apart(document))[id.passage].clone().into(),
+            false => id.of(documents).text.as_str().into(),
+        };
+        (id.label(documents), text)
+    })
+}
+
+/// Each passage with a space after every comma that ends a cell. A quoted cell may run over several passages.
+fn with_cells_apart(table: &Document) -> Vec<String> {
+    // A quote opens only at the start of a cell, or as the second of a pair: `24" screen` has none.
+    let (mut quoted, mut may_open) = (false, true);
+    let apart = |text: &str| {
+        let mut spaced = String::with_capacity(text.len());
+        for c in text.chars() {
+            spaced.push(c);
+            match c {
+                '"' if quoted || may_open => (quoted, may_open) = (!quoted, true),
+                ' ' => {}
+                _ => may_open = matches!(c, ',' | '\n'),
+            }
+            spaced.extend((c == ',' && !quoted).then_some(' '));
+        }
+        spaced
+    };
+    table.passages.iter().map(|passage| passage.text.as_str()).map(apart).collect()
 }

@@ -1,6 +1,6 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{Author, Evidence, check, notes, redaction::Redactor};
+use super::{Author, Evidence, check, evidence::sources, notes, redaction::Redactor};
 use crate::domain::{Finding, PassageId, Phase, Run};
 
 impl Evidence {
@@ -12,8 +12,7 @@ impl Evidence {
             .into_iter()
             .chain(earlier.map(|question| ("an earlier question", question)))
             .chain(settings.corrections.values().map(|note| ("your note", note)));
-        let passages = passages.into_iter().map(|id| (id.label(documents), &id.of(documents).text));
-        Self::new(typed.map(|(place, text)| (place.to_owned(), text)).chain(passages))
+        Self::new(typed.map(|(place, text)| (place.to_owned(), text.into())).chain(sources(documents, passages)))
     }
 
     /// Each wrong figure in a seat's text with its correction, for whoever reads that text next.

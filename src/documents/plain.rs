@@ -23,8 +23,9 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
     limits::check_text(text.len())?;
     let lines: Vec<_> = text.lines().collect();
     let is_table = matches!(extension, "csv" | "tsv");
+    let rows = if is_table { first_rows(&lines) } else { Vec::new() };
     let headings = match extension {
-        _ if is_table => header_row(&lines),
+        _ if is_table => header_row(&lines, &rows),
         "md" | "markdown" | "mdx" => markdown(&text),
         "diff" | "patch" => hunks(&lines),
         _ if regex!(r"\A\s*(diff -|--- .*\n\+\+\+ |(commit|From) [0-9a-f]{40})").is_match(&text) => hunks(&lines),
@@ -43,7 +44,8 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         add(&mut draft, index as u32 + 1, line);
         in_cell ^= is_table && line.matches('"').count() % 2 == 1;
     }
-    Ok(draft.finish(Unit::Line, lines.len() as u32))
+    let comma_separated = extension == "csv" && separator(&rows) == ',';
+    Ok(Document { comma_separated, ..draft.finish(Unit::Line, lines.len() as u32) })
 }
 
 fn markdown(text: &str) -> Headings {
@@ -64,12 +66,21 @@ fn markdown(text: &str) -> Headings {
     headings
 }
 
-/// The first row that is about as full as most, which passes over titles and blank rows above it.
-fn header_row(lines: &[&str]) -> Headings {
+/// Enough of a table to tell its shape: each row with its line's index, and with a word for each quoted cell.
+fn first_rows(lines: &[&str]) -> Vec<(usize, String)> {
     let rows = lines.iter().enumerate().filter(|(_, line)| line.contains(char::is_alphanumeric)).take(50);
-    let rows: Vec<_> = rows.map(|(index, line)| (index, regex!(r#""[^"]+""#).replace_all(line, "cell"))).collect();
-    let in_most_rows = |mark: &char| 2 * rows.iter().filter(|(_, row)| row.contains(*mark)).count() > rows.len();
-    let separator = ['\t', ';', '|'].into_iter().find(in_most_rows).unwrap_or(',');
+    rows.map(|(index, line)| (index, regex!(r#""[^"]+""#).replace_all(line, "cell").into())).collect()
+}
+
+/// The mark that is in the most rows. A comma loses a tie, since it may be a decimal one.
+fn separator(rows: &[(usize, String)]) -> char {
+    let rows_with = |mark: &char| rows.iter().filter(|(_, row)| row.contains(*mark)).count();
+    [',', '|', ';', '\t'].into_iter().max_by_key(rows_with).unwrap_or(',')
+}
+
+/// The first row that is about as full as most, which passes over titles and blank rows above it.
+fn header_row(lines: &[&str], rows: &[(usize, String)]) -> Headings {
+    let separator = separator(rows);
     let cells = |row: &str| row.split(separator).filter(|cell| !cell.trim_matches([' ', '"']).is_empty()).count();
     let mut counts: Vec<_> = rows.iter().map(|(_, row)| cells(row)).collect();
     counts.sort_unstable();

@@ -64,7 +64,15 @@ impl Draft {
                 start = end;
             }
         }
-        Document { name: String::new(), unit, length, pages_without_text: Vec::new(), omissions: Vec::new(), passages }
+        Document {
+            name: String::new(),
+            unit,
+            length,
+            pages_without_text: Vec::new(),
+            omissions: Vec::new(),
+            comma_separated: false,
+            passages,
+        }
     }
 
     /// None for nothing but white space.

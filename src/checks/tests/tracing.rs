@@ -104,3 +104,22 @@ fn an_amount_with_the_wrong_period_is_sound_for_the_right_one() {
     let seat = "Revenue: $215 × 6,400 = $1,376,000 annually.\n\nCorrected: $1,376,000 × 12 = $16,512,000 a year.";
     assert_eq!(origin(seat, "It is $16,512,000.").0, TracedFigure);
 }
+
+#[test]
+fn a_comma_parts_cells_only_in_a_comma_separated_file() {
+    let long_cell = format!("item,note\nChair,\"{}$10,245\"\n", "Sturdy and cheap. ".repeat(90));
+    for (name, table, traced) in [
+        ("a.csv", "item,qty,price\nChair,10,245\n", "$245"),
+        ("a.csv", "item,qty,price\n24\" desk;oak,1,9\nChair;red,10,245\n", "$245"),
+        ("a.csv", "item,price\n\"A \"\"big\"\" chair\",\"10,245\"\n", "$10,245"),
+        ("a.csv", &long_cell, "$10,245"),
+        ("a.csv", "item;price\nChair;10,245\n", "$10,245"),
+        ("a.csv", "item\tprice\nChair\t10,245\n", "$10,245"),
+        ("a.tsv", "price\n10,245\n", "$10,245"),
+    ] {
+        let documents = crate::documents::read_bytes([(name.into(), table.into())]).unwrap();
+        let evidence = Evidence::of_documents(&documents);
+        let found = found(FindingKind::TracedFigure, "A chair costs $245. Repairs were $10,245.", &evidence);
+        assert_eq!(found.iter().map(|finding| &finding.text).collect::<Vec<_>>(), [traced], "{table}");
+    }
+}
