@@ -1,9 +1,6 @@
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
@@ -11,7 +8,7 @@ use super::{Exit, Invocation, output};
 use crate::{
     checks::{self, Author, Evidence},
     documents,
-    domain::{Finding, FindingKind, PassageId, Refusal, Unit, text},
+    domain::{Document, Finding, FindingKind},
     refuse,
 };
 
@@ -35,68 +32,46 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        if self.sources.iter().chain([&self.file]).filter(|path| is_stdin(path)).count() > 1 {
+        if self.sources.iter().chain([&self.file]).filter(|path| documents::is_stdin(path)).count() > 1 {
             refuse!("standard input can be read only once; give the other text as a file");
         }
         if let Some(cutoff) = self.cutoff.as_ref().filter(|cutoff| !checks::is_cutoff(cutoff)) {
             refuse!("--cutoff `{cutoff}` has no year; give one such as \"June 2024\"");
         }
-        let checked = passages(&self.file)?;
-        let text: String = checked.iter().map(|passage| passage.text.as_str()).collect();
-        let sources = self.sources.iter().map(|path| passages(path)).collect::<Result<Vec<_>>>()?;
-        let evidence = Evidence::new(sources.into_iter().flatten().map(|passage| (passage.place, passage.text)));
+        let (text, document) = documents::read_whole(&self.file)?;
+        let sources = documents::read_even_empty(&self.sources)?;
+        // `ask` refuses an empty document, but here it only means that there is nothing to find.
+        let empty = sources.iter().filter(|source| source.passages.is_empty()).map(|source| source.name.as_str());
+        let empty = text.trim().is_empty().then_some("the text to check").into_iter().chain(empty);
+        let omissions = [document.as_slice(), &sources].into_iter().flat_map(documents::omissions);
+        for warning in empty.map(|name| format!("{name} is empty")).chain(omissions) {
+            output::aside(&output::warning_line(&warning));
+        }
+        let evidence = Evidence::of_documents(&sources);
         let findings = checks::check(&text, &evidence, Author { seat: None, cutoff: self.cutoff.as_deref() });
         if invocation.common.json {
             output::json(&json!({ "findings": findings }))?;
         } else {
-            print(&checked, &text, &findings)?;
+            print(&text, document.as_ref(), &findings)?;
         }
         Ok(Exit::Complete)
     }
 }
 
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-struct Placed {
-    place: String,
-    text: String,
-    /// Its page or paragraphs, in a file whose lines are not the user's own.
-    span: Option<String>,
-}
-
-/// Together they are the file's whole text.
-fn passages(path: &Path) -> Result<Vec<Placed>> {
-    if is_stdin(path) {
-        let text = text::read(io::stdin()).context("cannot read standard input").map_err(Refusal::of)?;
-        return Ok(vec![Placed { place: "standard input".into(), text, span: None }]);
-    }
-    // `ask` refuses an empty document, but here it only means that there is nothing to find. A pipe is read once.
-    if path.is_file() && text::read_file(path).is_ok_and(|text| text.trim().is_empty()) {
-        output::aside(&output::warning_line(&format!("{} is empty", path.display())));
-        return Ok(Vec::new());
-    }
-    let documents = documents::read(&[path])?;
-    documents::omissions(&documents).iter().for_each(|omission| output::aside(&output::warning_line(omission)));
-    let placed = |id: PassageId| {
-        let (passage, unit) = (id.of(&documents), documents[0].unit);
-        Placed {
-            place: id.label(&documents),
-            text: passage.text.clone(),
-            span: (unit != Unit::Line).then(|| unit.span(passage.place)),
-        }
-    };
-    Ok(PassageId::all(&documents).map(placed).collect())
-}
-
-fn print(passages: &[Placed], text: &str, findings: &[Finding]) -> Result<()> {
-    let grow = |end: &mut usize, passage: &Placed| {
-        *end += passage.text.len();
+/// Where each place in the text ends: its lines, or the passages of a file whose lines are not the user's own.
+fn place_ends(text: &str, document: Option<&Document>) -> Vec<usize> {
+    let grow = |end: &mut usize, length| {
+        *end += length;
         Some(*end)
     };
-    let passage_ends: Vec<_> = passages.iter().scan(0, grow).collect();
-    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    match document {
+        Some(document) => document.passages.iter().map(|passage| passage.text.len()).scan(0, grow).collect(),
+        None => text.split_inclusive('\n').map(str::len).scan(0, grow).collect(),
+    }
+}
+
+fn print(text: &str, document: Option<&Document>, findings: &[Finding]) -> Result<()> {
+    let ends = place_ends(text, document);
     for group in findings.chunk_by(|a, b| a.kind == b.kind) {
         let heading = match group[0].kind {
             FindingKind::WrongFigure => "Wrong figures",
@@ -110,10 +85,9 @@ fn print(passages: &[Placed], text: &str, findings: &[Finding]) -> Result<()> {
         output::line(format!("{heading} ({})", group.len()))?;
         for finding in group {
             let start = finding.at.as_ref().map_or(0, |at| at.start);
-            let line = line_ends.partition_point(|&end| end < start) + 1;
-            let span =
-                passages.get(passage_ends.partition_point(|&end| end <= start)).and_then(|found| found.span.clone());
-            let place = span.unwrap_or_else(|| format!("line {line}"));
+            let index = ends.partition_point(|&end| end <= start);
+            let span = document.and_then(|document| Some(document.unit.span(document.passages.get(index)?.place)));
+            let place = span.unwrap_or_else(|| format!("line {}", index + 1));
             output::line(format!("  {place}: {}", checks::brief(&finding.text, 300)))?;
             if finding.kind != FindingKind::Caveat {
                 output::line(format!("    {}", finding.message))?;

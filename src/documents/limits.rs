@@ -12,12 +12,20 @@ pub const DOCX_UNPACKED_BYTES: u64 = 100_000_000;
 pub const PAGES: usize = 5_000;
 /// Of all of a run's documents together, since its record holds them.
 pub const TEXT_BYTES: usize = 20_000_000;
+/// Of a text that `council check` checks. One that is dense with figures takes 200 times its size in memory.
+pub const CHECKED_BYTES: usize = 2_000_000;
 pub const PASSAGE_CHARS: usize = 1_000;
 pub const HEADING_CHARS: usize = 240;
 
 pub(super) fn check_text(bytes: usize) -> Result<()> {
     let limit = TEXT_BYTES as u64;
     ensure!(bytes <= TEXT_BYTES, "its text goes over the limit of {} for all documents together", size(limit));
+    Ok(())
+}
+
+pub(super) fn check_checked(bytes: usize) -> Result<()> {
+    let limit = size(CHECKED_BYTES as u64);
+    ensure!(bytes <= CHECKED_BYTES, "its text is over the limit of {limit} for a text to check; check it in parts");
     Ok(())
 }
 

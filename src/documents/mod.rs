@@ -14,7 +14,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-pub use files::{read, read_bytes};
+pub use files::{is_stdin, read, read_bytes, read_even_empty, read_whole};
 pub use index::Index;
 pub use outline::outline;
 pub use places::{describe, omissions};

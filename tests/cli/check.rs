@@ -69,3 +69,24 @@ fn an_empty_source_is_named_and_the_sums_are_still_checked() {
     user.write("terms.txt", "\n");
     user.run("check memo.md --source terms.txt").expect(0, &["terms.txt is empty", "$10,800"]);
 }
+
+#[test]
+fn places_are_right_after_a_long_blank_run_in_a_file_or_a_pipe() {
+    let (user, text) = (User::new(), format!("Memo{}6 × $70 = $480", "\n".repeat(5000)));
+    user.write("memo.md", &text);
+    user.run("check memo.md").expect(0, &["line 5001: 6 × $70"]);
+    assert_eq!(user.run("check memo.md --json").json()["findings"][0]["at"]["start"], 5004);
+    let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    user.pipe(&utf16, "check -").expect(0, &["line 5001: 6 × $70"]);
+    user.pipe(b"%PDF-1.7", "check -").expect(2, &["standard input", "not a PDF"]);
+}
+
+#[test]
+fn the_text_and_all_sources_together_have_their_limits() {
+    let user = user();
+    user.pipe(&[b' '; 2_000_000], "check -").expect(0, &[]);
+    user.pipe(&[b' '; 2_000_001], "check -").expect(2, &["limit of 2 MB"]);
+    let half = format!("{}\n", "a".repeat(999)).repeat(10_001);
+    ["a.csv", "b.csv"].iter().for_each(|name| user.write(name, &half));
+    user.run("check memo.md --source a.csv --source b.csv").expect(2, &["b.csv", "limit of 20 MB"]);
+}

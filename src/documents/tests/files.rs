@@ -27,6 +27,14 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     assert_refused("a.pdf", "<html>Sign in</html>", "not a PDF");
     assert_refused("a.png", b"\x89PNG\r\n", "a picture");
     assert_refused("a.rtf", r"{\rtf1 Rent}", "RTF");
+    assert_refused("a.heic", b"\0\0\0\x18ftypheic", "a HEIC picture");
+    assert_refused("a.webp", b"RIFF\x10\0\0\0WEBPVP8 ", "a WebP picture");
+    assert_refused("a.EML", "Subject: Rent", "e-mail");
+    assert_refused("a.mhtml", "Subject: Rent", "a web archive");
+    assert_refused("a.gdoc", "{}", "Google Drive");
+    assert_refused("a.webloc", "<plist/>", "only a link");
+    assert_refused("a.pages", b"PK\x03\x04", "a Pages document");
+    assert_refused("a.odt", b"PK\x03\x04", "OpenDocument");
     assert_refused("a.bin", b"\x7fELF\0\0", "binary");
     assert_refused("a.csv", b"item\ncaf\xe9", "line 2 is not UTF-8");
     assert_refused("a.txt", vec![b'a'; limits::TEXT_BYTES + 1], "limit of 20 MB");
