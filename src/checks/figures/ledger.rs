@@ -1,5 +1,7 @@
 //! The figures that a text can draw on, indexed by value.
 
+use std::collections::BTreeSet;
+
 use super::Basis;
 use crate::checks::reading::{Counts, Figure, Period, Role, Unit, same};
 
@@ -22,18 +24,18 @@ pub struct Entry {
 #[derive(Clone, Default)]
 pub struct Book {
     entries: Vec<Entry>,
-    ends: Vec<(f64, usize)>,
+    /// No end is negative, so their bits sort as they do.
+    ends: BTreeSet<(u64, usize)>,
 }
 
 impl Book {
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
         for entry in entries.into_iter().filter(|entry| entry.figure.role != Role::Name) {
             let (figure, index) = (&entry.figure, self.entries.len());
-            self.ends.push((figure.low.abs(), index));
-            self.ends.extend(figure.is_range().then_some((figure.high.abs(), index)));
+            self.ends.insert((figure.low.abs().to_bits(), index));
+            self.ends.extend(figure.is_range().then_some((figure.high.abs().to_bits(), index)));
             self.entries.push(entry);
         }
-        self.ends.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
 
     /// The entries that `figure` repeats, then those that it fairly rounds.
@@ -41,9 +43,9 @@ impl Book {
         let size = figure.low.abs();
         let reach = |end: f64| figure.tolerance(end).min(end.abs() * if figure.rough { 0.1 } else { 0.02 });
         let within = |reach: f64| {
-            let from = self.ends.partition_point(|(end, _)| *end < size - reach);
-            let ends = self.ends[from..].iter().take(MAX_MATCHES).take_while(move |(end, _)| *end <= size + reach);
-            ends.map(|&(end, index)| (end, &self.entries[index]))
+            let ends = self.ends.range(((size - reach).max(0.0).to_bits(), 0)..).take(MAX_MATCHES);
+            let ends = ends.map(|&(end, index)| (f64::from_bits(end), &self.entries[index]));
+            ends.take_while(move |(end, _)| *end <= size + reach)
         };
         let exact = within(size * 1e-12);
         // 40% is not a rounding of 40.4%, in a long document, so much as another figure.
