@@ -6,7 +6,7 @@ use super::{
     citations::Concordance,
     figures::{self, Basis, Entry, Ledger},
     prose_of,
-    reading::Reading,
+    reading::{Reading, Respaced},
 };
 use crate::domain::{Document, PassageId};
 
@@ -43,7 +43,7 @@ impl Evidence {
 
     /// Lets an answer's figures be traced to this text's assumptions and calculations, and to its errors.
     pub fn add_contribution(&mut self, seat: &str, text: &str) {
-        let (prose, _) = prose_of(text);
+        let (prose, _) = prose_of(&Respaced::of(text));
         let reading = Reading::of(&prose);
         let bases = figures::audit(&reading, &self.ledger).bases;
         let origin = self.seats.len();

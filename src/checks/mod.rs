@@ -18,7 +18,7 @@ pub use caveats::is_cutoff;
 pub use evidence::Evidence;
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
-use reading::Reading;
+use reading::{Reading, Respaced};
 pub use run::of_run;
 
 use crate::domain::{Finding, FindingKind};
@@ -37,7 +37,8 @@ type Remark = (FindingKind, Range<usize>, String);
 
 /// The findings in `text`, gravest first, then in order of place. When unsure, a check says nothing.
 pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
-    let (prose, cited) = prose_of(text);
+    let respaced = Respaced::of(text);
+    let (prose, cited) = prose_of(&respaced);
     let reading = Reading::of(&prose);
     let verdicts = figures::audit(&reading, &evidence.ledger);
     let mut remarks = figures::findings(&reading, verdicts, evidence, author.seat.is_none());
@@ -46,14 +47,15 @@ pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding
     remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));
     let finding = |(kind, at, message): Remark| {
         // A token in blanked text may end inside a character.
-        let at = text.floor_char_boundary(at.start)..text.ceil_char_boundary(at.end);
+        let at =
+            text.floor_char_boundary(respaced.original(at.start))..text.ceil_char_boundary(respaced.original(at.end));
         Finding { kind, text: text[at.clone()].into(), message, seat: author.seat.map(Into::into), at: Some(at) }
     };
     remarks.into_iter().map(finding).collect()
 }
 
-/// `text` with its code and citations blanked out, and those citations.
-fn prose_of(text: &str) -> (String, Vec<citations::Citation>) {
+/// A text with its code and citations blanked out, and those citations.
+fn prose_of(Respaced { text, .. }: &Respaced) -> (String, Vec<citations::Citation>) {
     let prose = reading::without_code(text);
     let cited = citations::find(&prose);
     (citations::without(&prose, &cited), cited)

@@ -5,6 +5,7 @@ mod digits;
 mod figure;
 mod gather;
 mod lexer;
+mod spacing;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ pub use context::{JOINING, month};
 pub use figure::{Counts, Figure, Period, Role, Stem, Unit, same};
 use lexer::Lexer;
 pub use lexer::{Kind, Op, Peek, Token, among};
+pub use spacing::Respaced;
 
 /// What kind of line a sentence is on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +62,7 @@ impl<'a> Reading<'a> {
 fn lines(text: &str) -> Vec<Line<'_>> {
     let (mut lines, mut start, mut paragraph) = (Vec::<Line<'_>>::new(), 0, 0);
     for written in text.split_inclusive('\n') {
-        let (block, marker) = block_of(written);
+        let (block, marker) = block_of(&written.replace('\t', " "));
         let mut tokens = Lexer::line(text, start + marker..start + written.len());
         start += written.len();
         paragraph += usize::from(written.trim().is_empty() || block == Block::Heading);
@@ -77,7 +79,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
 
 /// The kind of a line, and the length of its marker.
 fn block_of(line: &str) -> (Block, usize) {
-    let body = line.trim_start_matches([' ', '\t', '>', '\u{feff}']);
+    let body = line.trim_start_matches([' ', '>', '\u{feff}']);
     let (block, rest) = if body.starts_with('#') {
         (Block::Heading, body.trim_start_matches('#'))
     } else if body.starts_with('|') {

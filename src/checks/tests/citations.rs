@@ -91,3 +91,19 @@ fn only_a_wrong_claim_about_the_models_own_cutoff_is_flagged() {
         assert_eq!(findings.iter().any(|found| found.kind == WrongCutoff), wrong, "{text}");
     }
 }
+
+#[test]
+fn a_word_processors_spaces_hide_nothing() {
+    let clean = "See Smith v. Jones (2019), 42 U.S.C. § 1983 and the Harbour Act.\n\n\
+        - Deposit: $13,500\n- Fees: $2,000\n- Total: $16,500\n";
+    let quoted = |text: &str| -> Vec<_> {
+        let findings = check(text, &Evidence::default(), Author::default()).into_iter();
+        findings.take(4).map(|finding| (finding.kind, text[finding.at.unwrap()].to_owned())).collect()
+    };
+    for (plain, odd) in [(" ", "\u{a0}"), (" ", "\u{202f}"), (" ", "\u{2009}"), ("- ", "•\t"), ("rb", "r\u{ad}b")] {
+        let citations = ["Smith v. Jones (2019)", "42 U.S.C. § 1983", "Harbour Act"];
+        let mut expected = vec![(FindingKind::WrongFigure, "$16,500".to_owned())];
+        expected.extend(citations.map(|cited| (FindingKind::UnverifiedCitation, cited.replace(plain, odd))));
+        assert_eq!(quoted(&clean.replace(plain, odd)), expected, "{odd:?}");
+    }
+}
