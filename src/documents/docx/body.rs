@@ -14,6 +14,9 @@ use crate::{
     domain::{Document, Unit, text::list},
 };
 
+/// The most columns that a table has in Word.
+const WIDEST: usize = 63;
+
 pub struct Reader<'s, 'a> {
     styles: &'s Styles<'a>,
     numbering: Numbering<'a>,
@@ -52,7 +55,7 @@ impl<'s, 'a> Reader<'s, 'a> {
     pub fn body(&mut self, root: Node<'a>) -> Result<()> {
         for block in self.live(root, &["p", "tbl"]) {
             if block.has_tag_name("tbl") {
-                self.table(block);
+                self.table(block)?;
             } else {
                 let text = self.paragraph(block);
                 if let Some(level) = self.styles.heading_level(block, &text) {
@@ -100,21 +103,23 @@ impl<'s, 'a> Reader<'s, 'a> {
     }
 
     /// Its first row heads the rest.
-    fn table(&mut self, table: Node<'a>) {
+    fn table(&mut self, table: Node<'a>) -> Result<()> {
         for (index, row) in self.live(table, &["tr"]).into_iter().enumerate() {
             let text = self.row(row);
             if index == 0 {
                 self.draft.head(&self.trail.path(Some(&text)));
             }
             self.add(text);
+            limits::check_text(self.draft.bytes())?;
         }
         self.draft.head(&self.trail.path(None));
+        Ok(())
     }
 
     fn row(&mut self, row: Node<'a>) -> String {
-        let mut text = "|".repeat(1 + number(row, &["trPr", "gridBefore"]).unwrap_or(0));
+        let mut text = "|".repeat(1 + number(row, &["trPr", "gridBefore"]).unwrap_or(0).min(WIDEST));
         for cell in self.live(row, &["tc"]) {
-            let columns = number(cell, &["tcPr", "gridSpan"]).unwrap_or(1);
+            let columns = number(cell, &["tcPr", "gridSpan"]).unwrap_or(1).min(WIDEST);
             text += &format!(" {} {}", self.flat(cell), "|".repeat(columns));
         }
         if text.trim_matches([' ', '|']).is_empty() { String::new() } else { text }

@@ -1,6 +1,7 @@
 //! Word's XML, by local names, which are the same in its strict and transitional dialects.
 
 use anyhow::{Context, Result, ensure};
+use quick_xml::{Reader, events::Event};
 use roxmltree::Document;
 
 /// The parser and our readers recurse, and a stack overflow cannot be caught.
@@ -9,14 +10,15 @@ const DEEPEST: usize = 200;
 pub type Node<'a> = roxmltree::Node<'a, 'a>;
 
 pub fn parse(text: &str) -> Result<Document<'_>> {
-    let mut depth = 0usize;
-    for tag in text.split('<').skip(1).filter(|tag| !tag.starts_with(['?', '!'])) {
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if !tag.trim_end().ends_with("/>") {
-            depth += 1;
-            ensure!(depth <= DEEPEST, "it is corrupt: its XML is nested over {DEEPEST} deep");
+    let (mut tokens, mut depth) = (Reader::from_str(text), 0usize);
+    loop {
+        match tokens.read_event().context("it is corrupt")? {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth = depth.saturating_sub(1),
+            Event::Eof => break,
+            _ => {}
         }
+        ensure!(depth <= DEEPEST, "it is corrupt: its XML is nested over {DEEPEST} deep");
     }
     Document::parse(text).context("it is corrupt")
 }

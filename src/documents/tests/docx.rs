@@ -122,3 +122,23 @@ fn other_archives_damage_and_bombs_are_refused() {
     assert_refused("a.docx", docx("<p/>", &[]), "holds no text");
     assert_refused("a.docx", docx(&" ".repeat(limits::DOCX_UNPACKED_BYTES as usize), &[]), "unpacks to over");
 }
+
+#[test]
+fn nesting_is_counted_whatever_stands_between_the_tags() {
+    for opening in ["<a>/>", "<a><!--</-->", "<a><![CDATA[</a>]]>", "<a b='/>'>", "<a><?b </a>?>"] {
+        assert_refused("a.docx", docx(&opening.repeat(100_000), &[]), "nested over 200 deep");
+    }
+}
+
+#[test]
+fn a_cell_spans_no_more_columns_than_word_has() {
+    let cell = format!("<tc><tcPr><gridSpan w:val='65535'/></tcPr>{}</tc>", paragraph("", "Rent"));
+    let table = format!("<tbl><tr><trPr><gridBefore w:val='65535'/></trPr>{cell}</tr></tbl>");
+    assert_eq!(text(&document("a.docx", docx(&table, &[]))), format!("|{0} Rent {0}\n", "|".repeat(63)));
+}
+
+#[test]
+fn an_accent_in_a_run_of_its_own_joins_its_letter() {
+    let body = "<p><r><t>Zu</t></r><r><t>\u{308}rich</t></r></p>";
+    assert_eq!(text(&document("a.docx", docx(body, &[]))), "Zürich\n");
+}
