@@ -18,6 +18,9 @@ use crate::{
     regex,
 };
 
+/// Quotes, lists and emphasis inside this many others are flattened, since each level rewrites all that is in it.
+const DEEPEST: usize = 16;
+
 /// A finding that the reader should look at, with its number in the list under the text.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Flag<'a> {
@@ -127,11 +130,12 @@ fn safe_events(text: &str) -> Vec<(Event<'_>, Range<usize>)> {
     references.sort_by_key(|span| span.start);
 
     let words = |words: String| Event::Text(words.into());
-    // What stands in for the end of each open tag, where the tag itself was replaced.
-    let (mut events, mut endings) = (Vec::new(), Vec::new());
+    // What stands in for the end of each open tag, where the tag itself was replaced, and how deep it is.
+    let (mut events, mut endings) = (Vec::new(), Vec::<(_, usize)>::new());
     for (event, source) in parser.into_offset_iter() {
         events.push(match event {
             Event::Start(tag) => {
+                let depth = endings.last().map_or(0, |(_, depth)| *depth) + usize::from(tag != Tag::Item);
                 let (start, end) = match tag {
                     Tag::Link { link_type, ref dest_url, .. } if link_type != LinkType::Email && is_web(dest_url) => {
                         kept(tag)
@@ -146,6 +150,10 @@ fn safe_events(text: &str) -> Vec<(Event<'_>, Range<usize>)> {
                         let stars = words(if tag == Tag::Strong { "**" } else { "*" }.into());
                         (stars.clone(), stars)
                     }
+                    Tag::Item if depth > DEEPEST => (Event::HardBreak, words(String::new())),
+                    Tag::BlockQuote(_) | Tag::List(_) | Tag::Emphasis | Tag::Strong if depth > DEEPEST => {
+                        (words(String::new()), words(String::new()))
+                    }
                     // A viewer may run a block that names a language.
                     Tag::HtmlBlock | Tag::CodeBlock(_) => kept(Tag::CodeBlock(CodeBlockKind::Indented)),
                     // The text's headings rank below the page's own.
@@ -157,10 +165,10 @@ fn safe_events(text: &str) -> Vec<(Event<'_>, Range<usize>)> {
                     Tag::Table(columns) => kept(Tag::Table(vec![pulldown_cmark::Alignment::None; columns.len()])),
                     _ => kept(tag),
                 };
-                endings.push(end);
+                endings.push((end, depth));
                 (start, 0..0)
             }
-            Event::End(_) => (endings.pop().unwrap_or(event), 0..0),
+            Event::End(_) => (endings.pop().map_or(event, |(end, _)| end), 0..0),
             Event::Html(markup) | Event::InlineHtml(markup) => (Event::Text(markup), source),
             // A model ends a line where it means one to end.
             Event::SoftBreak => (Event::HardBreak, source),

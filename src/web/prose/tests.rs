@@ -137,3 +137,14 @@ fn no_mixture_of_markup_makes_either_format_unsafe() {
         }
     }
 }
+
+#[test]
+fn deep_nesting_is_flattened_and_keeps_its_words() {
+    let (html, markdown) = both(&format!("{}x\n{}", "> ".repeat(2000), "y\n".repeat(2000)), &[]);
+    assert_eq!((html.matches("<blockquote>").count(), html.matches('y').count()), (16, 2000));
+    assert_eq!(markdown.lines().last().unwrap(), "> ".repeat(16) + "y");
+    let list: String = (0..40).map(|depth| format!("{}- x\n", "  ".repeat(depth))).collect();
+    let (html, markdown) = both(&list, &[]);
+    assert_eq!(["<ul>", "<li>", "</li>", "x"].map(|part| html.matches(part).count()), [16, 16, 16, 40]);
+    assert_eq!(markdown.lines().filter(|line| line.contains('x')).count(), 40);
+}
