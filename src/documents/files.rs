@@ -1,12 +1,14 @@
 //! From paths to documents: names, limits, and which reader a file needs.
 
 use std::{
+    cell::Cell,
     collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::MetadataExt,
-    panic::{self, UnwindSafe},
+    panic::{self, AssertUnwindSafe},
     path::{Component, Path},
+    sync::Once,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -200,9 +202,23 @@ fn parse_filled(path: &Path, bytes: Vec<u8>) -> Result<Document> {
     Ok(document)
 }
 
-/// Turns a parser's panic into an error.
-pub(super) fn guarded<T>(parse: impl FnOnce() -> Result<T> + UnwindSafe) -> Result<T> {
-    panic::catch_unwind(parse).unwrap_or_else(|payload| {
+/// Turns a parser's panic on this thread into an error, and keeps it from being printed. Any other panic still is.
+/// Nothing that `parse` was changing may be relied on after an error.
+pub(super) fn guarded<T>(parse: impl FnOnce() -> Result<T>) -> Result<T> {
+    thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                usual(panic);
+            }
+        }));
+    });
+    let outer = GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(parse));
+    GUARDED.set(outer);
+    outcome.unwrap_or_else(|payload| {
         let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Err(anyhow!("{}", message.unwrap_or("no reason given")))
             .context("it is probably corrupt, for its parser failed")

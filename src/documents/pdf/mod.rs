@@ -4,20 +4,17 @@ mod layout;
 mod page;
 mod streams;
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    thread,
-};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, bail, ensure};
 use hayro_interpret::{
     InterpreterCache,
     hayro_syntax::{DecryptionError, LoadPdfError, Pdf, object::Dict},
 };
+use rayon::prelude::*;
 
 use self::page::PageText;
-use super::{headings, limits, places, split::Draft};
+use super::{files::guarded, headings, limits, places, split::Draft};
 use crate::domain::{Document, Unit};
 
 /// Type this much larger than the body's makes a heading.
@@ -72,27 +69,14 @@ fn open(bytes: Vec<u8>) -> Result<Pdf> {
 
 /// Reads the pages on every core, and stops once there is too much text.
 fn extract(pdf: &Pdf) -> Result<Vec<PageText>> {
-    let (next, bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = || {
-        let cache = InterpreterCache::new();
-        let mut done = Vec::new();
-        while bytes.load(Relaxed) <= limits::TEXT_BYTES {
-            let index = next.fetch_add(1, Relaxed);
-            let Some(page) = pdf.pages().get(index) else { break };
-            let text = page::read(page, &cache);
-            bytes.fetch_add(text.lines.iter().map(|line| line.text.len()).sum(), Relaxed);
-            done.push((index, text));
-        }
-        done
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(pdf.pages().len());
-    let pages: BTreeMap<_, _> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined.flat_map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    let bytes = AtomicUsize::new(0);
+    let pages = pdf.pages().par_iter().map_init(InterpreterCache::new, |cache, page| {
+        let text = guarded(|| Ok(page::read(page, cache)))?;
+        let more = text.lines.iter().map(|line| line.text.len()).sum();
+        limits::check_text(bytes.fetch_add(more, Relaxed) + more)?;
+        Ok(text)
     });
-    limits::check_text(bytes.into_inner())?;
-    Ok(pages.into_values().collect())
+    pages.collect()
 }
 
 fn draft(pages: &[PageText]) -> Draft {

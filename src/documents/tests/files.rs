@@ -63,3 +63,16 @@ fn the_stored_form_is_stable() {
     assert_eq!(serde_json::to_string(&document).unwrap(), stored);
     assert_eq!(serde_json::from_str::<Document>(stored).unwrap(), document);
 }
+
+#[test]
+fn only_a_panic_outside_a_parser_is_printed() {
+    const CHILD: &str = "COUNCIL_TEST_PANICS";
+    if std::env::var_os(CHILD).is_some() {
+        guarded::<()>(|| panic!("inside")).unwrap_err();
+        panic!("outside");
+    }
+    let mut this_test = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = this_test.args(["only_a_panic_outside", "--nocapture"]).env(CHILD, "1").output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(stderr.contains("\noutside\n") && !stderr.contains("\ninside\n"), "{stderr}");
+}
