@@ -7,6 +7,7 @@ mod commands;
 mod compare;
 mod cost;
 mod fetch;
+mod files;
 mod hub;
 mod loopback;
 mod memory;
