@@ -1,6 +1,6 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{Author, Evidence, check, evidence::sources, notes, redaction::Redactor};
+use super::{Author, Evidence, check, evidence::sources, notes};
 use crate::domain::{Finding, PassageId, Phase, Run};
 
 impl Evidence {
@@ -32,11 +32,7 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
         let member = settings.council.as_ref()?.members.iter().find(|member| member.name == response.member)?;
         Some((&member.name, &member.speaker, response.text.clone()))
     });
-    // A finding quotes a few words, and half of a private value could not be masked afterwards.
-    let redactor = settings.redact.then(|| Redactor::of(run));
-    let shown = |text: &str| redactor.as_ref().map_or_else(|| text.into(), |redactor| redactor.mask(text));
-    let contributions: Vec<_> =
-        seats.chain(responses).map(|(seat, speaker, text)| (seat, speaker, shown(&text))).collect();
+    let contributions: Vec<_> = seats.chain(responses).collect();
     if contributions.is_empty() && run.answer.is_none() {
         return Default::default();
     }
@@ -53,7 +49,7 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
     let writer = settings.council.as_ref().filter(|_| chaired).map_or(&settings.lead, |council| &council.chairman);
     let author = Author { seat: None, cutoff: writer.cutoff.as_deref() };
     let findings: Vec<_> =
-        run.answer.iter().flat_map(|answer| check(&shown(answer), &evidence, author)).chain(theirs).collect();
+        run.answer.iter().flat_map(|answer| check(answer, &evidence, author)).chain(theirs).collect();
     let cutoffs: Vec<_> = contributions
         .iter()
         .filter_map(|(seat, speaker, _)| Some((seat.as_str(), speaker.cutoff.as_deref()?)))
