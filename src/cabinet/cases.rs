@@ -1,10 +1,11 @@
-use std::{fs, path::Path, sync::LazyLock};
+use std::{collections::HashSet, fs, path::Path, sync::LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, File, include_dir};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::overlay;
 use crate::{
     domain::{Key, LEAD, Refusal, text},
     refuse,
@@ -76,10 +77,11 @@ fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
     paths.sort();
-    let (mut cases, mut others) = (Vec::<Case>::new(), Vec::new());
+    let (mut cases, mut ids, mut others) = (Vec::new(), HashSet::new(), Vec::new());
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') {
+        if let Some(hidden) = name.strip_prefix('.') {
+            others.extend(hidden.strip_suffix(".icloud").map(|file| format!("{file} (in iCloud; download it first)")));
             continue;
         }
         if !path.is_file() || !(has_extension(&path, "toml") || has_extension(&path, "txt")) {
@@ -88,11 +90,12 @@ fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
         }
         for case in parse(&path, &text::read_file(&path)?).with_context(|| format!("bad case {}", path.display()))? {
             let id = &case.id;
-            ensure!(cases.iter().all(|known| known.id != *id), "two cases are called `{id}`; one is in {name}");
+            ensure!(ids.insert(id.clone()), "two cases are called `{id}`; one is in {name}");
             cases.push(case);
         }
     }
-    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file", folder.display());
+    let unread = if others.is_empty() { String::new() } else { format!(". Not read: {}", text::list(&others)) };
+    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file{unread}", folder.display());
     Ok((cases, others))
 }
 
@@ -102,10 +105,10 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 
 /// A file is a bare question, one case, or a table for each of several.
 fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = text::normalised(&path.file_stem().unwrap_or_default().to_string_lossy()).into_owned();
     let cases = if has_extension(path, "txt") {
         IndexMap::from([(stem, Case { question: source.trim().into(), ..Case::default() })])
-    } else if toml::from_str::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
+    } else if overlay::parse::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
         toml::from_str(source)?
     } else {
         IndexMap::from([(stem, toml::from_str(source)?)])
@@ -143,23 +146,25 @@ mod tests {
     #[test]
     fn a_folder_holds_cases_in_three_shapes_however_they_were_saved() {
         let (cases, others) = folder(&[
-            ("bail à Zürich.TXT", "\u{feff}Renew?\r\n\r\n"),
+            ("bail a\u{300} Zu\u{308}rich.TXT", "\u{feff}Renew?\r\n\r\n"),
             ("lease.toml", "\u{feff}question = 'Lease?'\r\n[rubric.lead]\r\nmust = ['Decides']\r\n"),
             ("sums.toml", "[two]\nquestion = '1 + 1?'\nkey = { number = 2 }\n[why]\nquestion = 'Why?'"),
             ("README.md", "Ours."),
             (".DS_Store", ""),
+            (".rent.toml.icloud", ""),
         ])
         .unwrap();
         let read: Vec<_> = cases.iter().map(|case| (case.id.as_str(), case.question.as_str())).collect();
         assert_eq!(read, [("bail à Zürich", "Renew?"), ("lease", "Lease?"), ("two", "1 + 1?"), ("why", "Why?")]);
         assert_eq!(cases[1].rubric["lead"].must, ["Decides"]);
-        assert_eq!(others, ["README.md"]);
+        assert_eq!(others, ["rent.toml (in iCloud; download it first)", "README.md"]);
     }
 
     #[test]
     fn a_bad_folder_is_refused_with_its_fault() {
         for (files, fault) in [
             (&[][..], "holds no case"),
+            (&[(".a.txt.icloud", "")], "a.txt (in iCloud"),
             (&[("a.txt", " \n")], "`a` is empty"),
             (&[("a.toml", "questoin = 'Hm?'")], "unknown field `questoin`"),
             (&[("a.toml", "question = 'Hm?'"), ("a.txt", "Eh?")], "two cases are called `a`"),

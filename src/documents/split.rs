@@ -1,11 +1,11 @@
 //! Cuts text into passages at its most natural boundaries.
 
-use super::{
-    headings::shorten,
-    limits::{HEADING_CHARS, PASSAGE_CHARS},
-};
+use super::limits::{HEADING_CHARS, PASSAGE_CHARS};
 use crate::{
-    domain::{Document, Passage, Unit},
+    domain::{
+        Document, Passage, Unit,
+        text::{normalised, shorten},
+    },
     regex,
 };
 
@@ -39,13 +39,13 @@ impl Draft {
         if self.places.last().is_none_or(|(_, last)| *last != place) {
             self.places.push((self.text.len(), place));
         }
-        self.text.push_str(text);
+        self.text.push_str(&normalised(text));
         self.text.push('\n');
     }
 
     /// Puts what is added from now on under this heading.
     pub fn head(&mut self, heading: &str) {
-        self.headings.push((self.text.len(), shorten(heading, HEADING_CHARS)));
+        self.headings.push((self.text.len(), shorten(&normalised(heading), HEADING_CHARS)));
     }
 
     pub fn bytes(&self) -> usize {
@@ -64,7 +64,15 @@ impl Draft {
                 start = end;
             }
         }
-        Document { name: String::new(), unit, length, pages_without_text: Vec::new(), omissions: Vec::new(), passages }
+        Document {
+            name: String::new(),
+            unit,
+            length,
+            pages_without_text: Vec::new(),
+            omissions: Vec::new(),
+            comma_separated: false,
+            passages,
+        }
     }
 
     /// None for nothing but white space.

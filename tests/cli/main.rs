@@ -9,6 +9,7 @@ mod confined;
 mod cost;
 mod faults;
 mod fetch;
+mod files;
 mod hub;
 mod library;
 mod loopback;

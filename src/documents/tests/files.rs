@@ -27,6 +27,14 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     assert_refused("a.pdf", "<html>Sign in</html>", "not a PDF");
     assert_refused("a.png", b"\x89PNG\r\n", "a picture");
     assert_refused("a.rtf", r"{\rtf1 Rent}", "RTF");
+    assert_refused("a.heic", b"\0\0\0\x18ftypheic", "a HEIC picture");
+    assert_refused("a.webp", b"RIFF\x10\0\0\0WEBPVP8 ", "a WebP picture");
+    assert_refused("a.EML", "Subject: Rent", "e-mail");
+    assert_refused("a.mhtml", "Subject: Rent", "a web archive");
+    assert_refused("a.gdoc", "{}", "Google Drive");
+    assert_refused("a.webloc", "<plist/>", "only a link");
+    assert_refused("a.pages", b"PK\x03\x04", "a Pages document");
+    assert_refused("a.odt", b"PK\x03\x04", "OpenDocument");
     assert_refused("a.bin", b"\x7fELF\0\0", "binary");
     assert_refused("a.csv", b"item\ncaf\xe9", "line 2 is not UTF-8");
     assert_refused("a.txt", vec![b'a'; limits::TEXT_BYTES + 1], "limit of 20 MB");
@@ -54,4 +62,17 @@ fn the_stored_form_is_stable() {
     let document = document("a.md", "# Rent\nDue.");
     assert_eq!(serde_json::to_string(&document).unwrap(), stored);
     assert_eq!(serde_json::from_str::<Document>(stored).unwrap(), document);
+}
+
+#[test]
+fn only_a_panic_outside_a_parser_is_printed() {
+    const CHILD: &str = "COUNCIL_TEST_PANICS";
+    if std::env::var_os(CHILD).is_some() {
+        guarded::<()>(|| panic!("inside")).unwrap_err();
+        panic!("outside");
+    }
+    let mut this_test = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = this_test.args(["only_a_panic_outside", "--nocapture"]).env(CHILD, "1").output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(stderr.contains("\noutside\n") && !stderr.contains("\ninside\n"), "{stderr}");
 }
