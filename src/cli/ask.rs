@@ -30,7 +30,8 @@ pub struct Ask {
     /// Ask a built-in case's question
     #[arg(long, value_name = "ID", conflicts_with = "question")]
     case: Option<String>,
-    /// A document to answer from: PDF, DOCX, or any text, such as Markdown, CSV, code or a diff. Repeatable
+    /// A document to answer from: PDF, DOCX, or any text, such as Markdown, CSV, code or a diff. - is standard input.
+    /// Repeatable
     #[arg(short, long = "file", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Ask with an earlier run's question, answer, documents and cabinet
@@ -83,6 +84,9 @@ impl Ask {
     }
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
+        if self.asks_from_stdin() && self.files.iter().any(|path| documents::is_stdin(path)) {
+            refuse!("standard input can be read only once; with `-f -`, give the question as an argument");
+        }
         let (config, store, question) =
             (invocation.config()?, Store::new(&invocation.home), self.question(invocation)?);
         if self.conduct.explain && !question.mode().may_review() {
@@ -98,6 +102,13 @@ impl Ask {
         let (run, cabinet) = Question { text: piped.question.clone(), ..question }.into_run(&config, earlier)?;
         let exit = self.conduct.drive(invocation, &cabinet, run, store);
         if piped.came_late() { Ok(Exit::Refused) } else { exit }
+    }
+
+    fn asks_from_stdin(&self) -> bool {
+        match &self.batch {
+            Some(path) => documents::is_stdin(path),
+            None => self.case.is_none() && self.question.as_ref().is_none_or(|question| question == "-"),
+        }
     }
 
     /// With no text yet.

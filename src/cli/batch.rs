@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     cabinet::Cabinet,
+    documents,
     domain::{Event, Refusal, Run, Status, text},
     driver, protocol, refuse,
     runs::Store,
@@ -24,7 +25,7 @@ const DOCUMENT_BYTES_AT_ONCE: usize = 50_000_000;
 
 /// The questions, with their line numbers. `-` is standard input.
 pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
-    let read = if path == Path::new("-") { text::read(std::io::stdin()) } else { text::read_file(path) };
+    let read = if documents::is_stdin(path) { text::read(std::io::stdin()) } else { text::read_file(path) };
     let lines = read.map_err(Refusal::of)?;
     let numbered = (1..).zip(lines.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
     let questions: Vec<_> = numbered.map(|(number, line)| (number, line.to_owned())).collect();

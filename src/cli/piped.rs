@@ -58,7 +58,7 @@ impl Piped {
                 late.store(true, Ordering::Relaxed);
                 output::error(
                     "text came on standard input after the question was put without it. To wait for a slow command, \
-                     add `-f /dev/stdin`; to ignore it, add `< /dev/null`",
+                     add `-f -`; to ignore it, add `< /dev/null`",
                 );
                 interrupt::raise();
             }

@@ -120,13 +120,12 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
         return output::line(if none_saved { "No runs are saved yet." } else { "No run has all those words." });
     }
     let row = |run: Summary| {
-        let question = run.question.split_whitespace().take(30).collect::<Vec<_>>().join(" ");
         [
             run.id.clone(),
             local_time(run.created),
             run.mode.to_string(),
             run.status.to_string(),
-            console::truncate_str(&output::inert(&question), 48, "…").into_owned(),
+            text::shorten(&run.question, 48),
         ]
     };
     output::table(["Id", "Asked", "Mode", "Status", "Question"], listing.runs.into_iter().map(row))?;

@@ -13,6 +13,7 @@ use llama_cpp_sys_2::{LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED
 use serde::{Deserialize, Serialize};
 
 use super::{costs::WIDEST, native};
+use crate::domain::text;
 
 /// llama.cpp rounds a context up to a multiple of this.
 pub const PADDING: usize = 256;
@@ -52,11 +53,7 @@ pub struct Setup {
 impl std::fmt::Display for Setup {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (Self { threads, batch_tokens, .. }, flash) = (self, if self.flash_attention { "on" } else { "off" });
-        write!(
-            f,
-            "flash attention {flash}, batches of {batch_tokens}, {threads} thread{}",
-            if *threads == 1 { "" } else { "s" }
-        )
+        write!(f, "flash attention {flash}, batches of {batch_tokens}, {}", text::counted(*threads, "thread"))
     }
 }
 

@@ -70,7 +70,7 @@ impl std::fmt::Display for Hardware {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.gpu {
             Some(gpu) => write!(f, "{} through {}, all layers offloaded", gpu.name, gpu.backend),
-            None => write!(f, "{}, CPU only, {} threads", self.cpu, self.threads),
+            None => write!(f, "{}, CPU only, {}", self.cpu, text::counted(self.threads, "thread")),
         }
     }
 }

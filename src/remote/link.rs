@@ -29,7 +29,7 @@ use crate::{
 const MOST_STREAM_BYTES: u64 = 128_000_000;
 const MOST_BODY_BYTES: usize = 64_000;
 /// How much of a server's complaint is quoted.
-const QUOTED_BYTES: usize = 500;
+const QUOTED_CHARS: usize = 500;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -128,8 +128,7 @@ impl Link {
             let found = places.into_iter().find_map(|place| json.pointer(place)?.as_str());
             found.map_or_else(|| json.to_string(), String::from)
         });
-        let line = self.secrets.mask_error(&message).split_whitespace().collect::<Vec<_>>().join(" ");
-        if line.len() > QUOTED_BYTES { format!("{}…", &line[..line.floor_char_boundary(QUOTED_BYTES)]) } else { line }
+        text::shorten(&self.secrets.mask_error(&message), QUOTED_CHARS)
     }
 
     async fn post(&self, path: &str, body: &impl Serialize) -> Result<Response, Failure> {

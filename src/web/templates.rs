@@ -48,10 +48,7 @@ fn environment() -> Environment<'static> {
     environment.add_filter("counted", |count: usize, noun: &str| {
         format!("{} {noun}{}", Unit::Count.show(count as f64), if count == 1 { "" } else { "s" })
     });
-    environment.add_filter("excerpt", |text: &str| {
-        let words = text.split_whitespace().take(40).collect::<Vec<_>>().join(" ");
-        console::truncate_str(&words, 110, "…").into_owned()
-    });
+    environment.add_filter("excerpt", |whole: &str| text::shorten(whole, 110));
     environment.add_filter("date", |moment: &str| match moment.parse::<Timestamp>() {
         Ok(moment) => moment.to_zoned_datetime(TimeZone::system()).strftime("%-d %B %Y, %H:%M").to_string(),
         Err(_) => moment.into(),

@@ -110,6 +110,7 @@ fn bad_input_is_refused_with_no_load_and_no_record() {
         (long.as_bytes(), "ask", "tokens, and smollm2-360m can take "),
         (&[b'a'; 2_000_000], "ask", "limit of 1 MB"),
         (b"caf\xe9?", "ask", "UTF-8"),
+        (b"Why?", "ask -f -", "read only once"),
         (b"", "ask --case nope", "council cases"),
         (b"", "ask --seats tax Why?", "no seat `tax`"),
         (b"", "ask --cabinet nope Why?", "the cabinets are"),
