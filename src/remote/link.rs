@@ -176,6 +176,6 @@ mod tests {
     fn a_complaint_is_masked_before_it_is_shortened() {
         let link = link("http://me:hush@localhost/v1");
         assert_eq!(link.quote(r#"{"got": ["key\/0123456789", "Basic bWU6aHVzaA=="]}"#).matches("[secret]").count(), 2);
-        assert!(link.quote(&format!("{}key/0123456789 and so on", "x".repeat(490))).ends_with("x[secret] a…"));
+        assert!(link.quote(&format!("{}key/0123456789 and so on", "x".repeat(490))).ends_with("x[secret]…"));
     }
 }
