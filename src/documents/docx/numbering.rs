@@ -9,6 +9,8 @@ use super::{
 use crate::regex;
 
 const LEVELS: usize = 9;
+/// A label is written for each paragraph, so a long one would make much text from a small file.
+const LABEL_BYTES: usize = 200;
 
 #[derive(Default)]
 pub struct Numbering<'a> {
@@ -84,7 +86,7 @@ impl<'a> Numbering<'a> {
         if value(shape, &["numFmt"]) == Some("bullet") {
             return Some("•".to_owned());
         }
-        let label = regex!("%([1-9])").replace_all(value(shape, &["lvlText"])?, |found: &regex::Captures| {
+        let label = regex!("%([1-9])").replace_all(cut(value(shape, &["lvlText"])?), |found: &regex::Captures| {
             let level = usize::from(found[1].as_bytes()[0] - b'1');
             let format =
                 list.level(level).and_then(|node| value(node, &["numFmt"])).filter(|_| !is_on(shape, &["isLgl"]));
@@ -94,7 +96,7 @@ impl<'a> Numbering<'a> {
                 count.to_string()
             })
         });
-        Some(label.into_owned())
+        Some(cut(&label).to_owned())
     }
 
     fn count(&mut self, id: &'a str, list: List<'a>, level: usize) -> Option<[Option<usize>; LEVELS]> {
@@ -113,6 +115,10 @@ impl<'a> Numbering<'a> {
         }
         Some(*counters)
     }
+}
+
+fn cut(label: &str) -> &str {
+    &label[..label.floor_char_boundary(LABEL_BYTES)]
 }
 
 fn spell(count: usize, format: &str) -> Option<String> {

@@ -112,6 +112,15 @@ fn automatic_clause_numbers_are_worked_out() {
 }
 
 #[test]
+fn a_label_cannot_multiply_the_text() {
+    let numbering = "<abstractNum w:abstractNumId='7'><lvl w:ilvl='0'><start w:val='65521'/>\
+        <numFmt w:val='lowerLetter'/><lvlText w:val='%1%1'/></lvl></abstractNum>\
+        <num w:numId='1'><abstractNumId w:val='7'/></num>";
+    let item = docx(&paragraph("<numPr><numId w:val='1'/></numPr>", "x"), &[("numbering", numbering)]);
+    assert_eq!(text(&document("a.docx", item)), format!("{} x\n", "a".repeat(200)));
+}
+
+#[test]
 fn other_archives_damage_and_bombs_are_refused() {
     let workbook = relationships([("officeDocument", "xl/workbook.xml".into())]);
     assert_refused("a.xlsx", zip(&[("_rels/.rels".into(), workbook)]), "a spreadsheet");
