@@ -120,7 +120,8 @@ impl Gguf {
             let tensor = |index| {
                 let bytes = sys::gguf_get_tensor_size(context, index) as u64;
                 let name = CStr::from_ptr(sys::gguf_get_tensor_name(context, index)).to_string_lossy().into_owned();
-                Tensor { name, bytes, end: data + sys::gguf_get_tensor_offset(context, index) as u64 + bytes }
+                let start = data.saturating_add(sys::gguf_get_tensor_offset(context, index) as u64);
+                Tensor { name, bytes, end: start.saturating_add(bytes) }
             };
             (0..sys::gguf_get_n_tensors(context)).map(tensor).collect()
         }

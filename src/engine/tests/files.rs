@@ -23,12 +23,17 @@ fn a_bad_file_is_named_with_its_fault() {
     let mut gguf = QWEN.gguf();
     gguf.add_tensor("token_embd.weight", &[261, 64], Float::F32).unwrap();
     let header = gguf.header_bytes();
+    // The tensor's end is past what 64 bits can count.
+    let [sizes, vast] = [[64, 261], [(1 << 62) - 8, 1]].map(|sizes| sizes.map(u64::to_le_bytes).concat());
+    let mut endless = header.clone();
+    endless[header.windows(16).rposition(|window| window == sizes).unwrap()..][..16].copy_from_slice(&vast);
     for (bytes, cause) in [
         (Vec::new(), "it is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00".to_vec(), "Git LFS pointer"),
         (b"<html>403</html>".to_vec(), "not a GGUF"),
         (header[..header.len() / 2].to_vec(), "header is corrupt or cut short"),
         ([header, vec![0; 30_000]].concat(), "it is cut short, at"),
+        (endless, "it is cut short, at"),
         (with("llama.block_count", Value::U32(9999)), "block_count is 9999"),
         (with("llama.attention.head_count_kv", Value::U32(5)), "head_count_kv is 5"),
         (with("llama.embedding_length", Value::Text("64")), "no llama.embedding_length"),
