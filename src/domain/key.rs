@@ -77,7 +77,9 @@ fn stem(word: &str) -> String {
 fn numbers(text: &str) -> impl Iterator<Item = f64> {
     regex!(r"([0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)( thousand| million)?").captures_iter(text).filter_map(|found| {
         let scale = found.get(2).map_or(1.0, |word| if word.as_str() == " million" { 1e6 } else { 1e3 });
-        Some((found.get(1)?.as_str().replace(',', "").parse::<f64>().ok()? * scale * 1e6).round() / 1e6)
+        let number = (found.get(1)?.as_str().replace(',', "").parse::<f64>().ok()? * scale * 1e6).round() / 1e6;
+        // A model that loops on a digit has given no number.
+        number.is_finite().then_some(number)
     })
 }
 
@@ -101,6 +103,7 @@ mod tests {
             ["It is $20,000.", "It pays $400.", "It depends."].map(read),
             [Some("20000".into()), Some("400".into()), None]
         );
+        assert_eq!(Key::Number { number: 9.0 }.read("", &"9".repeat(400)), None);
     }
 
     #[test]
