@@ -1,5 +1,8 @@
 use super::*;
-use crate::domain::{Phase, Refusal, Severity, Stakes};
+use crate::{
+    domain::{Phase, Refusal, Severity, Stakes},
+    protocol::answer::{Draft, so_far},
+};
 
 pub fn convened(council: &str) -> Settings {
     let config = config();
@@ -284,6 +287,17 @@ fn a_presets_findings_are_listed_by_severity_and_only_the_verdict_is_streamed() 
         assert!(streamed.len() > 3 && Some(streamed.concat()) == run.answer);
         assert_eq!(run.review.unwrap().verdict.unwrap().findings[0].severity, Severity::Critical);
     }
+}
+
+#[test]
+fn a_verdict_that_comes_out_of_order_is_held_back_until_it_is_whole() {
+    let (reply, settings) =
+        ("Reaches the same conclusion: A: yes\nExplanation: It pays.\nFinal answer: Buy.", convened("resample"));
+    let shown = |output: &str, whole| {
+        so_far(&settings, &[("chair".into(), Draft { phase: Phase::Chair, output: output.into(), whole })].into())
+    };
+    assert!((0..=reply.len()).all(|end| shown(&reply[..end], false).is_empty()));
+    assert!(shown(reply, true).starts_with("Buy.\n\nIt pays."));
 }
 
 #[test]

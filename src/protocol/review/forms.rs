@@ -130,6 +130,11 @@ fn problems(reply: &str) -> Vec<Problem> {
 
 /// The part of the chairman's reply that is the user's answer. Findings appear only when it is `whole`.
 pub fn shown(reply: &str, whole: bool) -> String {
+    // With no grammar the verdict may come last, and what was shown before it could not be taken back.
+    let rest = |label| form::after(reply, label).map(str::len);
+    if !whole && rest(VERDICT) < rest(AGREEMENT) {
+        return String::new();
+    }
     let mut parts = vec![form::value(reply, VERDICT).unwrap_or_default().to_owned()];
     parts.extend(ending(reply, "Explanation").map(|explanation| explanation.trim().to_owned()));
     if let Some(findings) = ending(reply, PROBLEMS).filter(|_| whole) {
