@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
 use indexmap::IndexSet;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -21,8 +21,8 @@ struct Rule {
     confirm: fn(&str) -> bool,
 }
 
-/// In order of application. No match but a private key's may hold a line end, or white space after a small letter:
-/// [`settled`] relies on that.
+/// The first to match at a place names the mask. No value but a private key may hold a line end, a `。`, or white
+/// space after a small letter: [`settled`] relies on that.
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let any: fn(&str) -> bool = |_| true;
     let rule = |(mask, pattern, confirm): (_, &str, _)| {
@@ -37,9 +37,9 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         ("[key]", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", any),
         ("[key]", r"\b(?:(?:sk|pk|rk)[-_]|gh[pousr]_|github_pat_|glpat-|hf_|xox[a-z]-|AIza|npm_|AKIA|ASIA)[A-Za-z0-9_-]{16,}", any),
         ("[key]", r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*", any),
-        ("[key]", r#"(?i)(?<keep>(?:(?:api|access|secret|private)[ _-]?key|secret|token|password|passwd)\b(?:: ?[&a-z]{3,8})?(?: is|[\\"'`*:= \t]){1,12}|\bbearer )[^\s"'`\\*,;()<>\[\]{}]{11,}[A-Za-z0-9=]"#, has_digit),
+        ("[key]", r#"(?i)(?<keep>(?:(?:api|access|secret|private)[ _-]?key|secret|token|password|passwd)\b(?:: ?[&a-z]{3,8})?(?: is|[\\"'`*:= \t]){1,12}|\bbearer )[^\s。"'`\\*,;()<>\[\]{}]{11,}[A-Za-z0-9=]"#, has_digit),
         ("[email]", r"[\p{Latin}\p{Cyrillic}\p{Greek}0-9._%+'-]+@(?:[\p{Latin}\p{Cyrillic}\p{Greek}0-9-]+\.)+[\p{Latin}\p{Cyrillic}\p{Greek}]{2,}", any),
-        ("[card]", r"\b[0-9]{4}(?:(?:␣|‐)[0-9]{4}){3}\b|\b3[0-9]{3}(?:␣|‐)[0-9]{6}(?:␣|‐)[0-9]{4,5}\b", is_not_years),
+        ("[card]", r"\b[0-9]{4}(?:(?:␣|‐)[0-9]{4}){3,}\b|\b3[0-9]{3}(?:␣|‐)[0-9]{6}(?:␣|‐)[0-9]{4,5}\b", is_not_years),
         ("[card]", r"\b[2-6][0-9]{12,18}\b", passes_luhn),
         ("[phone]", r"\+[1-9](?:(?:␣|‐|[.()]){0,2}[0-9]){7,14}\b", any),
         // US Social Security and UK National Insurance numbers.
@@ -177,18 +177,33 @@ fn note_values(pieces: &[&str], values: &mut Values) {
 
 /// Masks what the rules match, and tells `found` of each value and its mask.
 fn apply_rules(text: &str, found: &mut dyn FnMut(&str, &'static str)) -> String {
-    RULES.iter().fold(text.to_owned(), |text, rule| {
-        let replace = |captures: &Captures<'_>| {
-            let keep = captures.name("keep").map_or("", |keep| keep.as_str());
-            let value = &captures[0][keep.len()..];
-            if !(rule.confirm)(value) {
-                return captures[0].to_owned();
-            }
-            found(value, rule.mask);
-            format!("{keep}{}", rule.mask)
-        };
-        rule.pattern.replace_all(&text, replace).into_owned()
-    })
+    let masked = mask_matches(text, found);
+    // A mask gives a word's edge to a value that was joined to the one masked.
+    if masked == text { masked } else { mask_matches(&masked, found) }
+}
+
+/// Every rule reads the same text, since one that ran on into the next value would hide its rest from the others.
+fn mask_matches(text: &str, found: &mut dyn FnMut(&str, &'static str)) -> String {
+    let mut values = Vec::new();
+    for rule in RULES.iter() {
+        for captures in rule.pattern.captures_iter(text) {
+            let whole = captures.get_match();
+            let at = captures.name("keep").map_or(whole.start(), |keep| keep.end())..whole.end();
+            values.extend((rule.confirm)(&text[at.clone()]).then_some((at, rule.mask)));
+        }
+    }
+    values.sort_by_key(|(at, _)| at.start);
+    let (mut masked, mut end) = (String::new(), 0);
+    for (at, mask) in values {
+        if at.start >= end {
+            masked.extend([&text[end..at.start], mask]);
+        }
+        if at.end > end {
+            end = at.end;
+            found(&text[at], mask);
+        }
+    }
+    masked + &text[end..]
 }
 
 /// Where the private values in a text stand, with the words that give them away.
@@ -284,6 +299,18 @@ mod tests {
     }
 
     #[test]
+    fn a_value_is_masked_whole_whatever_stands_beside_it() {
+        for (private, masked) in [
+            ("2027 4111 1111 1111 1111", "[card]"),
+            ("+1 202 555 0142 078-05-1120", "[phone]"),
+            ("202-555-0142 4111 1111 1111 1111", "[phone]"),
+            ("ann@example.com202-555-0142", "[email][phone]"),
+        ] {
+            assert_eq!(mask(private), masked);
+        }
+    }
+
+    #[test]
     fn a_value_from_the_question_is_masked_however_a_model_repeats_it() {
         let redactor = knowing("token = 'a1b2c3d4e5f6g7', SSN 078051120, phone: 2025550142");
         assert_eq!(
@@ -317,5 +344,6 @@ mod tests {
             }
         }
         assert_eq!(settled("Ring them on 202 555"), "Ring them on ");
+        assert_eq!(mask("token: abc123abc123。期限は2031"), "token: [key]。期限は2031");
     }
 }
