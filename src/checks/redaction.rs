@@ -160,7 +160,7 @@ type Values = IndexSet<(String, &'static str)>;
 /// and so is each side of one that spans two pieces, since a piece is quoted alone.
 fn note_values(pieces: &[&str], values: &mut Values) {
     let mut note = |value: &str, mask| {
-        let lines = value.lines().map(str::trim).filter(|line| spelling(line).chars().count() >= FEWEST_CHARS);
+        let lines = value.lines().flat_map(unbroken).filter(|line| spelling(line).chars().count() >= FEWEST_CHARS);
         values.extend(lines.map(|line| (line.to_owned(), mask)));
     };
     apply_rules(&pieces.concat(), &mut note);
@@ -172,6 +172,14 @@ fn note_values(pieces: &[&str], values: &mut Values) {
                 [start, end].into_iter().for_each(|side| note(side, mask));
             }
         });
+    }
+}
+
+/// A line of a value or, if a stream could settle inside it, its long words. A private key's block may hold anything.
+fn unbroken(line: &str) -> Vec<&str> {
+    match line.trim() {
+        line if settled(line).is_empty() => vec![line],
+        line => line.split([' ', '。']).filter(|word| word.len() >= 16).collect(),
     }
 }
 
@@ -326,6 +334,12 @@ mod tests {
             redactor.mask("Card 4111 1111 1111… > id,ann.lee@exa… and so on…"),
             "Card [card]… > id,[email]… and so on…"
         );
+    }
+
+    #[test]
+    fn no_known_value_spans_a_place_where_a_stream_settles() {
+        let redactor = knowing("-----BEGIN PRIVATE KEY-----\nreturn the total\nsee bm90IGEga2V5bm90");
+        assert_eq!(redactor.mask("return the total, see bm90IGEga2V5bm90"), "return the total, see [key]");
     }
 
     #[test]
