@@ -120,7 +120,8 @@ impl Redactor {
     /// Masks the start of a known value at the end of text that was shortened, such as a heading.
     fn mask_cut(&self, text: &str) -> Option<String> {
         let kept = text.strip_suffix('…')?;
-        let near = kept.floor_char_boundary(kept.len().saturating_sub(SEAM_BYTES));
+        // No value spans a place where a stream settles, and what is before that may have gone out.
+        let near = kept.floor_char_boundary(kept.len().saturating_sub(SEAM_BYTES)).max(settled(kept).len());
         let starts = kept[near..].match_indices(char::is_alphanumeric).map(|(at, _)| near + at);
         starts.filter(|&at| !kept[..at].ends_with(|c: char| c.is_ascii_alphanumeric())).find_map(|at| {
             let start = spelling(&kept[at..]);
@@ -334,6 +335,7 @@ mod tests {
             redactor.mask("Card 4111 1111 1111… > id,ann.lee@exa… and so on…"),
             "Card [card]… > id,[email]… and so on…"
         );
+        assert_eq!(redactor.mask("Ask ann lee…"), "Ask ann lee…");
     }
 
     #[test]

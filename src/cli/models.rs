@@ -8,7 +8,7 @@ use crate::{
     domain::text,
 };
 
-/// Models that are not fetched yet are no failure. A cabinet that is there and cannot run is.
+/// Models that are not fetched yet are no failure. A cabinet that is there and cannot fit is.
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let config = invocation.config()?;
     let cabinet = invocation.cabinet_in(&config)?;

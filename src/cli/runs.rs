@@ -116,8 +116,7 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     }
     let (total, unlisted) = (listing.total, listing.total - listing.runs.len());
     if total == 0 {
-        let none_saved = store.ids()?.is_empty();
-        return output::line(if none_saved { "No runs are saved yet." } else { "No run has all those words." });
+        return output::line(if query.is_empty() { "No runs are saved yet." } else { "No run has all those words." });
     }
     let row = |run: Summary| {
         [

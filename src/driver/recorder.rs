@@ -28,6 +28,7 @@ pub struct Recorder {
     degraded: bool,
     /// Until then, notes on a part of the documents wait for a later save.
     rested: Instant,
+    has_unsaved_notes: bool,
 }
 
 impl Recorder {
@@ -42,6 +43,7 @@ impl Recorder {
             starts: HashMap::new(),
             degraded: false,
             rested: Instant::now(),
+            has_unsaved_notes: false,
         }
     }
 
@@ -84,11 +86,10 @@ impl Recorder {
             Event::Stopping => run.status = Status::Interrupted,
             _ => {}
         }
-        let is_due = match &event {
-            Event::Finished(call) => call.phase != Phase::Read || Instant::now() >= self.rested,
-            event => matches!(event, Event::Planned(_) | Event::Stopping),
-        };
-        if is_due {
+        let is_notes = matches!(&event, Event::Finished(call) if call.phase == Phase::Read);
+        self.has_unsaved_notes |= is_notes;
+        let is_urgent = !is_notes && matches!(event, Event::Planned(_) | Event::Finished(_) | Event::Stopping);
+        if is_urgent || (self.has_unsaved_notes && Instant::now() >= self.rested) {
             // The next save holds everything that this one did, so only the last must succeed.
             let _ = self.save();
         }
@@ -104,7 +105,7 @@ impl Recorder {
         self.run.seconds = self.seconds();
         let began = Instant::now();
         let saved = self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()));
-        self.rested = began + began.elapsed() * READING_FOR_EACH_SAVE;
+        (self.rested, self.has_unsaved_notes) = (began + began.elapsed() * READING_FOR_EACH_SAVE, false);
         saved
     }
 

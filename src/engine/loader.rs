@@ -82,9 +82,9 @@ impl Loader {
         Ok(Machine::read(&self.hardware)?.without(self.held() + others.reserved).budget(self.given_budget))
     }
 
-    /// Whether another council is waiting for memory while this one holds some.
+    /// Whether another council is waiting for memory.
     pub fn is_in_the_way(&mut self) -> Result<bool> {
-        Ok(!self.weights.is_empty() && self.claims.turn()?.others()?.waiting)
+        Ok(self.claims.turn()?.others()?.waiting)
     }
 
     /// Makes resident the models of the next step for the `waiting` calls.
@@ -95,18 +95,19 @@ impl Loader {
         cancel: &Cancel,
         sink: Sink<'_>,
     ) -> Result<Step, Blocked> {
-        // Having given up, it no longer asks others to make way.
-        let step = self
-            .reserve(files, waiting, cancel, sink)
-            .inspect_err(|_| drop(self.claim(self.residency.at_rest(self.loaded()), false)))?;
-        for group in &step.groups {
-            if !self.weights.contains_key(&group.file) {
-                let loaded =
-                    self.load(group.file, &files[group.file], cancel, sink).and_then(|()| self.claim(step.peak, false));
-                loaded.map_err(|cause| Blocked { calls: group.calls.clone(), cause })?;
+        let step = self.reserve(files, waiting, cancel, sink).and_then(|step| {
+            for group in &step.groups {
+                if !self.weights.contains_key(&group.file) {
+                    let loaded = self.load(group.file, &files[group.file], cancel, sink);
+                    loaded
+                        .and_then(|()| self.claim(step.peak, false))
+                        .map_err(|cause| Blocked { calls: group.calls.clone(), cause })?;
+                }
             }
-        }
-        Ok(step)
+            Ok(step)
+        });
+        // Having given up, it claims only what it holds, and no longer asks others to make way.
+        step.inspect_err(|_| drop(self.claim(self.residency.at_rest(self.loaded()), false)))
     }
 
     /// Plans a step within what other councils have left, waiting for them if only they are in the way.

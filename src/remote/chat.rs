@@ -93,7 +93,7 @@ pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Sto
     ensure!(!ending.truncated, "it ran out of context and dropped part of the text. {LOWER_CONTEXT}");
     if let Some(usage) = ending.usage {
         call.tokens = usage;
-        let cut = was_cut(&call.messages, usage.prompt, model.context);
+        let cut = was_cut(&call.messages, usage.prompt, model);
         ensure!(!cut, "it read only {} tokens, so it dropped part of the prompt. {LOWER_CONTEXT}", usage.prompt);
         if ending.stop == Some(Stop::Length) && usage.completion > 0 {
             call.max_tokens = call.max_tokens.min(usage.completion);
@@ -103,9 +103,11 @@ pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Sto
 }
 
 /// Some servers cut a prompt to their own context, and only the count of what they `read` shows it.
-fn was_cut(messages: &[Message], read: usize, context: usize) -> bool {
-    // A whole prompt is seldom exactly as long as a usual context, so such a count needs less proof.
-    let fills_a_context = read.is_power_of_two() && (2048..context).contains(&read);
+fn was_cut(messages: &[Message], read: usize, model: &Served) -> bool {
+    // A whole prompt is seldom exactly as long as a usual context, so from a server that may be an
+    // old Ollama such a count needs less proof.
+    let fills_a_context =
+        model.server == Server::Generic && read.is_power_of_two() && (2048..model.context).contains(&read);
     let expected = if fills_a_context { estimate::at_most(messages) * 3 / 4 } else { 0 };
     (MIN_CONTEXT..expected.max(estimate::at_least(messages))).contains(&read)
 }

@@ -49,14 +49,21 @@ impl Summary {
 
 impl Store {
     pub fn list(&self, query: &Query, limit: usize) -> Result<Listing> {
-        let ids = self.ids()?;
-        let read = &ids[..if query.is_empty() { limit.min(ids.len()) } else { ids.len() }];
+        let (ids, mut runs, mut faults) = (self.ids()?, Vec::new(), Vec::new());
         let summary = |id: &String| match Gist::load(self, id) {
             Ok(run) => query.matches(&run).then(|| Either::Left(Summary::new(id, run))),
             Err(fault) => Some(Either::Right(fault)),
         };
-        let (mut runs, faults): (Vec<_>, Vec<_>) = read.par_iter().filter_map(summary).collect();
-        let total = runs.len() + ids.len() - read.len();
+        // With no words to look for, the runs past the limit are only counted.
+        let (wanted, mut unread) = (if query.is_empty() { limit } else { usize::MAX }, &ids[..]);
+        while runs.len() < wanted && !unread.is_empty() {
+            let next;
+            (next, unread) = unread.split_at(unread.len().min(wanted - runs.len()));
+            let (found, failed): (Vec<_>, Vec<_>) = next.par_iter().filter_map(summary).collect();
+            runs.extend(found);
+            faults.extend(failed);
+        }
+        let total = runs.len() + unread.len();
         runs.truncate(limit);
         Ok(Listing { runs, total, faults })
     }

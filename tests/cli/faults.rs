@@ -119,9 +119,12 @@ fn models_are_freed_before_exit_however_a_run_ends() {
     }
 }
 
-/// Councils share the default budget, so this one claims all of it but the room for one run, and a half.
+/// More than there is, so that the budget is the machine's own limit, whatever other programs use.
+const ALL: &str = "--memory-budget 1000000GB";
+
+/// Claims all of that but the room for one run and a half.
 fn leave_memory_for_one(user: &User) -> fs::File {
-    let plan = &user.run("models --json").json()["plan"];
+    let plan = &user.run(&format!("models --json {ALL}")).json()["plan"];
     let record = user.run("ask --mode single --max-tokens 32 --json --no-save Hi").json();
     let (budget, peak) = (&plan["budget"]["bytes"], &record["memory"]["predicted_peak_bytes"]);
     let reserved = budget.as_u64().unwrap() - peak.as_u64().unwrap() * 3 / 2;
@@ -136,19 +139,26 @@ fn leave_memory_for_one(user: &User) -> fs::File {
 fn two_councils_with_memory_for_one_take_turns() {
     let user = User::with_tiny();
     let _rest = leave_memory_for_one(&user);
-    let ask = "ask --mode single --max-tokens 32 --seed 1 -- Write a long essay on rivers.";
-    let both = [(); 2].map(|()| user.command(ask).spawn().unwrap()).map(|child| finish(child).expect(0, &[]));
-    assert_eq!(both.iter().filter(|outcome| outcome.stderr.contains("Waiting for another council")).count(), 1);
-    assert_eq!(both[0].stdout, both[1].stdout);
+    let ask = format!("ask {ALL} --mode single --max-tokens 64 --seed 1 -- Write a long essay on rivers.");
+    let mut first = user.command(&ask).spawn().unwrap();
+    wait_for(&mut first, "Loaded");
+    signal(&first, "STOP");
+    let mut second = user.command(&ask).spawn().unwrap();
+    wait_for(&mut second, "Waiting for another council");
+    signal(&first, "CONT");
+    assert_eq!(finish(first).expect(0, &[]).stdout, finish(second).expect(0, &["Loaded"]).stdout);
 }
 
 #[test]
 fn an_idle_server_gives_its_memory_to_a_council_that_waits() {
     let user = User::with_tiny();
     let _rest = leave_memory_for_one(&user);
-    let served = Served::start(user, "");
+    let served = Served::start(user, ALL);
     served.ended(&served.ask(&json!({"question": "Hi", "mode": "single", "max_tokens": 4})));
     served.get("/api/memory").expect(200, &["smollm2-360m"]);
-    served.user.run("ask --mode single --max-tokens 4 Hi").expect(0, &["Waiting for another council", "Loaded"]);
+    served
+        .user
+        .run(&format!("ask {ALL} --mode single --max-tokens 4 Hi"))
+        .expect(0, &["Waiting for another council", "Loaded"]);
     served.get("/api/memory").expect(200, &[r#""loaded":[]"#]);
 }

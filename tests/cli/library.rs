@@ -39,14 +39,13 @@ fn a_text_is_checked_against_documents() {
     assert!(findings[0].kind == FindingKind::TracedFigure && findings[0].message.contains("lease.txt"));
 }
 
-/// `cargo test` builds the examples, unless it is told which tests to run.
 #[test]
 fn the_example_runs() {
     let user = User::with_tiny();
     user.configure("[cabinets.tiny]\nlead = 'smollm2-135m'");
     let mut example = Command::new(Path::new(BINARY).with_file_name("examples").join("ask"));
     example.args(["tiny", "Is a lease a debt?"]).env("COUNCIL_HOME", user.path("")).env("TMPDIR", user.path(""));
-    let ran = example.output().expect("the example is built by `cargo test` or `cargo build --examples`");
+    let ran = example.output().expect("scripts/test builds the example");
     assert!(ran.status.success() && String::from_utf8_lossy(&ran.stdout).contains("\n\nIn short: "), "{ran:?}");
     assert_eq!(user.records().len(), 2);
 }
