@@ -15,10 +15,10 @@ fn three_seats_are_consulted_and_the_streamed_answer_is_the_recorded_one() {
     let code = if record["status"] == "complete" { 0 } else { 3 };
     let outcome =
         outcome.expect(code, &["not specialists", "Plan: ", "Loaded smollm2-135m", "legal (smollm2-135m)", "tokens/s"]);
-    assert_eq!(
-        each(&record["calls"], "key"),
-        ["plan", "consult:healthcare", "consult:legal", "consult:finance", "synthesis"]
-    );
+    // Seats in one batch end in any order.
+    let mut keys = each(&record["calls"], "key");
+    keys[1..4].sort_unstable();
+    assert_eq!(keys, ["plan", "consult:finance", "consult:healthcare", "consult:legal", "synthesis"]);
     assert_eq!(outcome.stdout, format!("{}\n", record["answer"].as_str().unwrap()));
     assert!(
         outcome.stdout.starts_with("## Tensions\n\n- ") && outcome.stdout.contains("\n## Synthesis\n\n"),

@@ -84,7 +84,7 @@ fn auto_says_what_it_chose_and_why() {
     assert!(outcome.stderr.contains(&format!("Mode {}, because", record["triage"]["mode"].as_str().unwrap())));
     for (args, cause) in [
         ("--mode single --stakes high", "--stakes goes with"),
-        ("--explain", "go with --mode review"),
+        ("--explain", "goes with --mode review"),
         ("--council nope", "the councils are"),
     ] {
         user.run(&format!("ask {args} Hi")).expect(2, &[cause]);
