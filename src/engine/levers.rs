@@ -21,7 +21,7 @@ pub enum Lever {
     Prefetch,
     /// The settings that `council tune` saved.
     Tuning,
-    /// Our own attention, and product of 8-bit weights with a few tokens. Only on x86 Linux.
+    /// Our own attention, and product of 8-bit weights. Only on x86 Linux.
     Kernels,
 }
 

@@ -1,4 +1,5 @@
-//! Two of ggml's CPU kernels, replaced on x86 Linux for the passes that batching and speculation make.
+//! Two of ggml's CPU kernels, replaced on x86 Linux for the passes that batching and speculation make, and for
+//! prompts where the CPU has AVX-512.
 //!
 //! ggml is fast for one token and for a long prompt. Between the two, a pass of four tokens costs about as much as
 //! four passes of one. Linker flags in `build.rs` send its calls here first, and any that do not suit go on to it.
@@ -6,6 +7,7 @@
 
 mod attention;
 mod product;
+mod tiles;
 
 use std::{
     ffi::c_void,
@@ -20,6 +22,8 @@ use self::attention::{Attention, Rows};
 
 /// From this many tokens on, ggml's kernels are as fast.
 const TOO_WIDE: usize = 64;
+/// From this many, a product is faster with a token in each lane, even if most lanes are empty.
+const FEWEST_TILED: usize = 7;
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
 
@@ -40,8 +44,9 @@ struct Worker {
 }
 
 impl Worker {
-    fn share(&self, total: usize) -> Range<usize> {
-        let edge = |index: i32| total * index as usize / self.count as usize;
+    /// In whole steps, which `total` is made of.
+    fn share(&self, total: usize, step: usize) -> Range<usize> {
+        let edge = |index: i32| total / step * index as usize / self.count as usize * step;
         edge(self.index)..edge(self.index + 1)
     }
 }
@@ -75,11 +80,12 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
     outputs: *mut f32, outputs_stride: usize,
     weights_type: ggml_type, inputs_type: ggml_type, outputs_type: ggml_type,
 ) -> bool {
+    let tiled = tokens >= FEWEST_TILED && rows.is_multiple_of(tiles::ROWS) && tiles::suit_this_cpu();
     let suits = (weights_type, inputs_type, outputs_type) == (GGML_TYPE_Q8_0, GGML_TYPE_Q8_0, GGML_TYPE_F32)
-        && tokens < TOO_WIDE
+        && (tiled || tokens < TOO_WIDE)
         && (weights_stride, inputs_stride) == (blocks, blocks);
     // SAFETY: ggml gives `rows` and `tokens` rows of `blocks` blocks, and room for each token's `rows` outputs.
-    // No other thread writes this one's rows. `ENABLED` is set only on a CPU with the instructions used.
+    // No other thread writes this one's rows. `ENABLED` and `tiled` hold only on a CPU with the instructions used.
     unsafe {
         if !suits || !ENABLED.load(Ordering::Relaxed) {
             return __real_llamafile_sgemm(
@@ -87,11 +93,15 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
                 outputs, outputs_stride, weights_type, inputs_type, outputs_type,
             );
         }
-        let own = worker.share(rows);
+        let own = worker.share(rows, if tiled { tiles::ROWS } else { 1 });
         let weights = slice::from_raw_parts(weights.cast::<product::Block>().add(own.start * blocks), own.len() * blocks);
         let inputs = slice::from_raw_parts(inputs.cast(), tokens * blocks);
-        let put = |token, row, sum| outputs.add(token * outputs_stride + own.start + row).write(sum);
-        product::multiply(weights, inputs, blocks, put);
+        let place = |token, row| outputs.add(token * outputs_stride + own.start + row);
+        if tiled {
+            tiles::multiply(weights, inputs, blocks, |token, row, sums| place(token, row).cast::<[f32; _]>().write(sums));
+        } else {
+            product::multiply(weights, inputs, blocks, |token, row, sum| place(token, row).write(sum));
+        }
     }
     true
 }
@@ -106,7 +116,7 @@ unsafe extern "C" fn __wrap_ggml_compute_forward_flash_attn_ext(worker: &Worker,
             return __real_ggml_compute_forward_flash_attn_ext(worker, output);
         };
         let (data, heads) = ((*output).data.cast::<f32>(), attention.queries.heads);
-        attention.run(worker.share(heads), |token, head, row| {
+        attention.run(worker.share(heads, 1), |token, head, row| {
             data.add((token * heads + head) * row.len()).copy_from_nonoverlapping(row.as_ptr(), row.len());
         });
     }

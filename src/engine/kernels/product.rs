@@ -12,8 +12,8 @@ const READ_AHEAD: usize = 4096;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Block {
-    scale: half::f16,
-    values: [i8; 32],
+    pub scale: half::f16,
+    pub values: [i8; 32],
 }
 
 /// Gives `put` each token's product with each row. Rows and tokens are `blocks` long.
@@ -77,14 +77,14 @@ fn load(block: &Block) -> __m256i {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::tiles, *};
 
     #[test]
     fn any_shape_gives_the_exact_products() {
         assert!(crate::engine::kernels::suit_this_cpu());
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..200 {
-            let (rows, tokens, blocks) = (random.usize(0..9), random.usize(1..20), random.usize(1..4));
+            let (rows, tokens, blocks) = (random.usize(0..13), random.usize(1..70), random.usize(1..4));
             // These scales keep every sum exact. Only a weight can be -128.
             let mut matrix = |rows, least| -> Vec<_> {
                 let mut block = |_| Block {
@@ -97,11 +97,20 @@ mod tests {
             // SAFETY: the CPU has the instructions used.
             unsafe { multiply(&weights, &inputs, blocks, |token, row, sum| products.push((token, row, sum))) };
 
+            let tiled_rows = if tiles::suit_this_cpu() { rows - rows % tiles::ROWS } else { 0 };
+            if tiled_rows > 0 {
+                let put = |token, first, sums: [f32; _]| {
+                    products.extend((first..).zip(sums).map(|(row, sum)| (token, row, sum)));
+                };
+                // SAFETY: likewise.
+                unsafe { tiles::multiply(&weights[..tiled_rows * blocks], &inputs, blocks, put) };
+            }
+
             let plain = |matrix: &[Block], row: usize| -> Vec<f32> {
                 let expand = |block: &Block| block.values.map(|value| f32::from(value) * block.scale.to_f32());
                 matrix[row * blocks..][..blocks].iter().flat_map(expand).collect()
             };
-            assert_eq!(products.len(), rows * tokens);
+            assert_eq!(products.len(), (rows + tiled_rows) * tokens);
             for (token, row, sum) in products {
                 assert_eq!(
                     sum,
