@@ -115,10 +115,12 @@ def search_and_delete(page: Page) -> None:
 
 
 def fit_a_narrow_window(page: Page) -> None:
-    run = page.locator(".rows a").last.get_attribute("href")
+    root, run = str(page.locator(".rows a").last.get_attribute("href")).split("/runs/")
     page.set_viewport_size({"width": 360, "height": 740})
-    for path in ["/", "/runs", run, f"{run}/inspector", "/pairs", "/cabinet"]:
-        page.goto(f"{ORIGIN}{path}")
+    for path in ["/", "/runs", f"/runs/{run}", f"/runs/{run}/inspector", "/pairs", "/cabinet"]:
+        page.goto(f"{ORIGIN}{root}{path}")
+        links = page.locator("a[href^='/'], form[action]").evaluate_all("all => all.map(one => one.href ?? one.action)")
+        assert len(links) > 4 and all(link.startswith(f"{ORIGIN}{root}/") for link in links), links
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
@@ -133,9 +135,10 @@ def main() -> None:
         page.on("pageerror", lambda error: complaints.append(error.message))
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(LINK)
-        assert page.url == f"{ORIGIN}/"
+        assert "token" not in page.url
         for step in (ask_on_tiny, stop_and_resume, mark_a_pair, search_and_delete, fit_a_narrow_window):
             step(page)
+        assert not page.context.cookies()
     assert len(requests) > 20
     assert all(url.startswith(f"{ORIGIN}/") for url in requests), requests
     # The policy had nothing to block, and the only refusal was of the empty file.

@@ -93,12 +93,12 @@ pub fn event_stream(events: impl Stream<Item = sse::Event> + Send + 'static) -> 
     Sse::new(events.map(Ok::<_, std::convert::Infallible>)).keep_alive(KeepAlive::default()).into_response()
 }
 
-fn accepted(kind: &str, id: &str) -> Response {
-    (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": format!("/{kind}/{id}") }))).into_response()
+fn accepted(app: &App, kind: &str, id: &str) -> Response {
+    (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": format!("{}/{kind}/{id}", app.root) }))).into_response()
 }
 
 async fn submit(app: Shared, matter: impl FnOnce(&App) -> Reply<Matter> + Send + 'static) -> Reply {
-    app.off_thread(|app| Ok(accepted("runs", &app.docket.submit(vec![matter(app)?])?[0].run.id))).await
+    app.off_thread(|app| Ok(accepted(app, "runs", &app.docket.submit(vec![matter(app)?])?[0].run.id))).await
 }
 
 async fn start(State(app): State<Shared>, WithFiles(question, uploads): WithFiles<Question>) -> Reply {
@@ -124,7 +124,7 @@ async fn cancel(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
             Some(live) => app.docket.stop(&live),
             None => app.find(&id)?,
         }
-        Ok(accepted("runs", &id))
+        Ok(accepted(app, "runs", &id))
     })
     .await
 }
@@ -147,7 +147,7 @@ async fn delete(State(app): State<Shared>, Path(id): Path<String>, Query(deletin
         derived.iter().chain([&id]).try_for_each(|id| app.ensure_idle(id))?;
         let runs::Deletion { deleted, derived } =
             app.store.delete_all(vec![id], deleting.derived, &Marks::new(&app.home), |_| {})?;
-        let page = format!("/runs?deleted={}&kept={}", deleted.len(), derived.join(","));
+        let page = format!("{}/runs?deleted={}&kept={}", app.root, deleted.len(), derived.join(","));
         Ok(Json(json!({ "deleted": deleted, "derived": derived, "page": page })).into_response())
     })
     .await
@@ -204,13 +204,13 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
 }
 
 async fn start_pair(State(app): State<Shared>, Posted(order): Posted<PairOrder>) -> Reply {
-    Ok(accepted("pairs", &app.off_thread(|app| order.begin(app)).await?))
+    app.off_thread(|app| Ok(accepted(app, "pairs", &order.begin(app)?))).await
 }
 
 async fn resume_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
     app.off_thread(move |app| {
         app.resume_pair(&id)?;
-        Ok(accepted("pairs", &id))
+        Ok(accepted(app, "pairs", &id))
     })
     .await
 }
@@ -218,7 +218,7 @@ async fn resume_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply
 async fn cancel_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
     app.off_thread(move |app| {
         app.pending(app.pair(&id)?.sweep.as_ref()).iter().for_each(|live| app.docket.stop(live));
-        Ok(accepted("pairs", &id))
+        Ok(accepted(app, "pairs", &id))
     })
     .await
 }
@@ -226,7 +226,7 @@ async fn cancel_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply
 async fn mark_pair(State(app): State<Shared>, Path(id): Path<String>, Posted(marking): Posted<Marking>) -> Reply {
     app.off_thread(move |app| {
         let unmarked = marking.record(app, &id)?;
-        Ok(Json(json!({ "unmarked": unmarked, "page": format!("/pairs/{id}") })).into_response())
+        Ok(Json(json!({ "unmarked": unmarked, "page": format!("{}/pairs/{id}", app.root) })).into_response())
     })
     .await
 }

@@ -41,7 +41,8 @@ impl Fault {
     }
 
     /// Gives any failed response its body, the framework's own included. Others pass as they are.
-    pub async fn dress(response: Response, as_page: bool) -> Response {
+    /// The body is a page whose links start with `page_root`, if that is given.
+    pub async fn dress(response: Response, page_root: Option<&str>) -> Response {
         let status = response.status();
         if !status.is_client_error() && !status.is_server_error() {
             return response;
@@ -54,11 +55,11 @@ impl Fault {
                 None => Self::new(status, status.canonical_reason().unwrap_or_default().to_lowercase()),
             },
         };
-        let page = || {
-            let values = context! { status => status.as_u16(), message => fault.message.as_str() };
+        let page = |root: &str| {
+            let values = context! { root, status => status.as_u16(), message => fault.message.as_str() };
             templates::render("serve/fault.html", values).ok()
         };
-        let mut dressed = match as_page.then(page).flatten() {
+        let mut dressed = match page_root.and_then(page) {
             Some(page) => (status, Html(page)).into_response(),
             None => (status, axum::Json(fault.json())).into_response(),
         };

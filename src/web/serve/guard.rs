@@ -2,7 +2,7 @@
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
@@ -23,20 +23,24 @@ const ALWAYS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
     ("cross-origin-opener-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
-    // Under `no-referrer` a browser may hide the origin of the page's own requests too.
+    // Keeps the root from other servers. Under `no-referrer` a browser may hide the origin of our own requests too.
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
 ];
 
-pub async fn guard(State(app): State<Shared>, request: Request, next: Next) -> Response {
+/// Runs before routing, since it takes a browser's [root](App::root) off the address.
+pub async fn guard(State(app): State<Shared>, mut request: Request, next: Next) -> Response {
+    let has_root = take_root(&app, request.uri_mut());
     let as_page = !regex!("^/(?:api|v1)(?:/|$)").is_match(request.uri().path());
     let local_origin = request.headers().get(header::ORIGIN).filter(|origin| is_local_origin(origin)).cloned();
-    let response = match screen(&app, &request, as_page) {
+    let response = match screen(&app, &request, as_page, has_root) {
         Ok(None) => next.run(request).await,
         Ok(Some(response)) => response,
         Err(fault) => fault.into_response(),
     };
-    let mut response = Fault::dress(response, as_page).await;
+    // Anyone can get a fault's page, so its links name the root only to those who gave it.
+    let page_root = as_page.then_some(if has_root { app.root.as_str() } else { "" });
+    let mut response = Fault::dress(response, page_root).await;
     let headers = response.headers_mut();
     headers.extend(ALWAYS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))));
     // Credentials are not allowed, so another local page can read nothing without the token itself.
@@ -44,8 +48,17 @@ pub async fn guard(State(app): State<Shared>, request: Request, next: Next) -> R
     response
 }
 
+fn take_root(app: &App, uri: &mut Uri) -> bool {
+    let parts = uri.path_and_query().and_then(|whole| whole.as_str().split_at_checked(app.root.len()));
+    let rest = parts.filter(|(root, _)| same(root, &app.root)).and_then(|(_, rest)| match rest {
+        "" => Some(Uri::default()),
+        _ => rest.parse().ok().filter(|_| rest.starts_with('/')),
+    });
+    rest.map(|rest| *uri = rest).is_some()
+}
+
 /// None lets the request through.
-fn screen(app: &App, request: &Request, is_page: bool) -> Reply<Option<Response>> {
+fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> Reply<Option<Response>> {
     let headers = request.headers();
     // A site can point a name of its own at 127.0.0.1, and is then its own origin.
     if !is_local(text(headers, header::HOST)) {
@@ -65,7 +78,7 @@ fn screen(app: &App, request: &Request, is_page: bool) -> Reply<Option<Response>
     if let Some((_, given)) = query.find(|(name, _)| name == "token").filter(|_| is_page) {
         return sign_in(app, given.trim()).map(Some);
     }
-    if request.uri().path().starts_with("/assets/") || has_token(app, headers) || has_cookie(app, request) {
+    if has_root || has_token(app, headers) || request.uri().path().starts_with("/assets/") {
         return Ok(None);
     }
     let remedy = if is_page { "open that link" } else { "send it as `Authorization: Bearer TOKEN`" };
@@ -73,38 +86,18 @@ fn screen(app: &App, request: &Request, is_page: bool) -> Reply<Option<Response>
     Err(Fault::new(StatusCode::UNAUTHORIZED, message))
 }
 
-/// Trades the link's token for a cookie, and takes it out of the address bar.
+/// Trades the link's token for the root, which takes it out of the address bar.
 fn sign_in(app: &App, given: &str) -> Reply {
     if !same(given, app.token.secret()) {
         let message = "that is not this server's token; open the link that `council serve` printed";
         return Err(Fault::new(StatusCode::UNAUTHORIZED, message));
     }
-    let (name, value) = (cookie_name(app), &app.cookie);
-    let cookie = format!("{name}={value}; Path=/; HttpOnly; SameSite=Strict");
-    Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response())
-}
-
-/// All of a host's ports share their cookies.
-fn cookie_name(app: &App) -> String {
-    format!("council-{}", app.options.port)
+    Ok(Redirect::to(&format!("{}/", app.root)).into_response())
 }
 
 fn has_token(app: &App, headers: &HeaderMap) -> bool {
     let given = text(headers, header::AUTHORIZATION).split_once(' ');
     given.is_some_and(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer") && same(given.trim(), app.token.secret()))
-}
-
-/// A browser also sends the cookie for pages on this host's other ports, so it counts only for our own.
-fn has_cookie(app: &App, request: &Request) -> bool {
-    let (headers, name) = (request.headers(), cookie_name(app));
-    let is_ours = match text(headers, header::ORIGIN) {
-        "" => request.method().is_safe(),
-        origin => origin.strip_prefix("http://") == Some(text(headers, header::HOST)),
-    };
-    // Another program's cookie may hold any bytes.
-    let jar = headers.get(header::COOKIE).map(|jar| String::from_utf8_lossy(jar.as_bytes())).unwrap_or_default();
-    let mut cookies = jar.split(';').filter_map(|cookie| cookie.trim().split_once('='));
-    is_ours && cookies.any(|(given, value)| given == name && same(value, &app.cookie))
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> &str {

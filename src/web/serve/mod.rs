@@ -71,9 +71,10 @@ struct App {
     options: Options,
     store: Store,
     token: Token,
-    /// What a browser keeps in place of the token. It is new at each start, since an open tab goes on sending it to
+    /// The secret start of a browser's addresses, which admits it in place of the token. A cookie would not do, since
+    /// browsers send one to every port of a host. It is new at each start, since an open tab goes on sending it to
     /// whoever has the port next.
-    cookie: String,
+    root: String,
     docket: Docket,
     holdings: Mutex<Holdings>,
 }
@@ -88,7 +89,7 @@ impl Server {
         let app = App {
             docket: Docket::new(store.clone(), options.limits),
             options: Options { port: listener.local_addr()?.port(), ..options },
-            cookie: token::random()?,
+            root: format!("/{}", token::random()?),
             holdings: Mutex::default(),
             home,
             config,
@@ -138,11 +139,11 @@ impl Server {
 }
 
 fn router(app: Shared) -> Router {
-    (pages::routes().merge(api::routes()).merge(chat::routes()))
+    let routes = (pages::routes().merge(api::routes()).merge(chat::routes()))
         .fallback(async || Fault::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
         .layer(posted::limit())
-        .layer(middleware::from_fn_with_state(app.clone(), guard::guard))
-        .with_state(app)
+        .with_state(app.clone());
+    Router::new().fallback_service(routes).layer(middleware::from_fn_with_state(app, guard::guard))
 }
 
 impl App {

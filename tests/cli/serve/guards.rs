@@ -21,24 +21,30 @@ fn nothing_is_read_or_started_without_the_token() {
     served.raw("GET /assets/serve.css", &[&host], b"").expect(200, &[]);
 }
 
+/// A cookie would also go to whoever serves on another port of this machine.
 #[test]
-fn the_link_gives_a_cookie_that_only_our_own_pages_can_use() {
-    let (served, models) = scripted([], "");
+fn the_link_leads_to_a_secret_address_that_no_stranger_is_shown() {
+    let (served, _models) = scripted([], "");
     let host = format!("Host: {}", served.host);
-    let signed_in = served.raw(&format!("GET /?token={}", served.token), &[&host], b"");
-    assert!(signed_in.status == 303 && signed_in.head.contains("httponly; samesite=strict"), "{}", signed_in.head);
+    let visit = |request: &str| served.raw(request, &[&host], b"");
+    let signed_in = visit(&format!("GET /?token={}", served.token));
+    assert!(signed_in.status == 303 && !signed_in.head.contains("cookie"), "{}", signed_in.head);
     assert!(!signed_in.head.contains(&served.token));
-    let cookie = signed_in.head.lines().find_map(|line| line.strip_prefix("set-")?.split(';').next()).unwrap();
+    let root = signed_in.head.lines().find_map(|line| line.strip_prefix("location: ")?.strip_suffix('/')).unwrap();
 
-    let page = served.raw("GET /", &[&host, &format!("{cookie}; other=é")], b"");
-    assert!(
-        page.status == 200 && page.head.contains("content-security-policy: default-src 'none'; script-src 'self';")
-    );
-    served
-        .raw("DELETE /api/memory", &[&host, cookie, &format!("Origin: http://{}", served.host)], b"")
-        .expect(202, &[]);
-    served.raw("DELETE /api/memory", &[&host, cookie, &format!("Origin: {}", models.url)], b"").expect(401, &[]);
-    served.raw("DELETE /api/memory", &[&host, cookie], b"").expect(401, &[]);
+    for path in ["", "/", "/runs?search=lease", "/pairs", "/cabinet"] {
+        let page = visit(&format!("GET {root}{path}"));
+        assert!(page.head.contains("content-security-policy: default-src 'none'; script-src 'self';"));
+        assert!(page.head.contains("referrer-policy: same-origin"));
+        page.expect(200, &[root]);
+    }
+    visit(&format!("GET {root}/runs/absent")).expect(404, &[&root[1..]]);
+    visit(&format!("DELETE {root}/api/memory")).expect(202, &[]);
+
+    let (short, long) = (format!("{}/runs", &root[..root.len() - 1]), format!("{root}0/runs"));
+    for (path, status) in [("/", 401), (&short, 401), (&long, 401), ("/assets/absent", 404), ("/assets/a/b", 404)] {
+        assert!(!visit(&format!("GET {path}")).expect(status, &[]).contains(&root[1..]), "{path}");
+    }
 }
 
 /// These names are only written in headers.

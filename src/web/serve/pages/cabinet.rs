@@ -49,7 +49,7 @@ pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Re
             metrics => Serde(&metrics),
             prompts => Serde(prompts::named(&settings)),
         };
-        super::page("cabinet", values)
+        super::page(app, "cabinet", values)
     })
     .await
 }

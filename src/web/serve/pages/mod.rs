@@ -65,12 +65,13 @@ struct Deleted {
     kept: String,
 }
 
-fn render(name: &str, values: Value) -> Reply<String> {
-    Ok(templates::render(&format!("serve/{name}.html"), values)?)
+fn render(app: &App, name: &str, values: Value) -> Reply<String> {
+    let root = Value::from_safe_string(app.root.clone());
+    Ok(templates::render(&format!("serve/{name}.html"), context! { root, ..values })?)
 }
 
-fn page(name: &str, values: Value) -> Reply {
-    Ok(Html(render(name, values)?).into_response())
+fn page(app: &App, name: &str, values: Value) -> Reply {
+    Ok(Html(render(app, name, values)?).into_response())
 }
 
 /// Sends a part of a page whenever `draw` makes it differently, and `ended` once it gives None.
@@ -128,7 +129,7 @@ async fn ask(State(app): State<Shared>, Query(prefill): Query<Prefill>) -> Reply
         };
         let (choices, gauge, recent) =
             (choices(app, prefill.cabinet.as_deref()), Serde(app.gauge()), Serde(app.listing("", RECENT_RUNS)?.runs));
-        page("ask", context! { question, choices, gauge, recent, upload_bytes => UPLOAD_BYTES })
+        page(app, "ask", context! { question, choices, gauge, recent, upload_bytes => UPLOAD_BYTES })
     })
     .await
 }
@@ -143,13 +144,13 @@ async fn results(State(app): State<Shared>, Query(query): Query<Search>, Query(j
             search => query.search.trim(), more => limit.saturating_add(USUAL_LIMIT), listing => Serde(listing),
             faults, deleted => just.deleted, kept => Serde(kept),
         };
-        page("results", values)
+        page(app, "results", values)
     })
     .await
 }
 
 async fn memory(State(app): State<Shared>) -> Response {
-    redrawn(app, |app| render("gauge", context! { gauge => Serde(app.gauge()) }).map(Some))
+    redrawn(app, |app| render(app, "gauge", context! { gauge => Serde(app.gauge()) }).map(Some))
 }
 
 async fn asset(Path(name): Path<String>) -> Reply {

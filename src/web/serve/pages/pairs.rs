@@ -21,7 +21,7 @@ pub async fn list(State(app): State<Shared>) -> Reply {
         let sweeps = Sweeps::new(&app.home);
         let pairs = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).filter(is_pair);
         let rows: Vec<_> = pairs.map(|sweep| summary(app, &Comparison::of_sweep(sweep, &app.home))).collect();
-        super::page("pairs", context! { pairs => rows, choices => choices(app, None) })
+        super::page(app, "pairs", context! { pairs => rows, choices => choices(app, None) })
     })
     .await
 }
@@ -38,7 +38,7 @@ pub async fn page(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
             revealed => revealed.collect::<Reply<Vec<_>>>()?,
             unanswered => Serde(unanswered.collect::<Vec<_>>()),
         };
-        super::page("pair", values)
+        super::page(app, "pair", values)
     })
     .await
 }
@@ -49,7 +49,7 @@ pub async fn live(State(app): State<Shared>, Path(id): Path<String>) -> Reply<Re
     Ok(redrawn(app, move |app| {
         let pending = app.pending(sweep.as_ref()).len();
         (pending > 0)
-            .then(|| render("pending", context! { pair => context! { id => id.as_str(), pending } }))
+            .then(|| render(app, "pending", context! { pair => context! { id => id.as_str(), pending } }))
             .transpose()
     }))
 }

@@ -17,21 +17,25 @@ use crate::{
 
 pub async fn page(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
     app.off_thread(move |app| match app.docket.live(&id) {
-        Some(live) => super::page("running", progress(app, &live, &Pace::of(&app.store, &live.run.settings.cabinet))),
-        None => super::page("run", saved(app, &app.record(&id)?)),
+        Some(live) => {
+            super::page(app, "running", progress(app, &live, &Pace::of(&app.store, &live.run.settings.cabinet)))
+        }
+        None => super::page(app, "run", saved(app, &app.record(&id)?)),
     })
     .await
 }
 
 pub async fn inspector(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| super::page("inspector", saved(app, &app.record(&id)?))).await
+    app.off_thread(move |app| super::page(app, "inspector", saved(app, &app.record(&id)?))).await
 }
 
 pub async fn live(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
     let Some(live) = app.docket.live(&id) else { return Ok(redrawn(app, |_| Ok(None))) };
     let cabinet = live.run.settings.cabinet.clone();
     let pace = Arc::new(app.clone().off_thread(move |app| Ok(Pace::of(&app.store, &cabinet))).await?);
-    Ok(redrawn(app, move |app| (!live.has_ended()).then(|| render("board", progress(app, &live, &pace))).transpose()))
+    Ok(redrawn(app, move |app| {
+        (!live.has_ended()).then(|| render(app, "board", progress(app, &live, &pace))).transpose()
+    }))
 }
 
 fn progress(app: &App, live: &Live, pace: &Pace) -> Value {
