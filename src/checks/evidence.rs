@@ -61,28 +61,35 @@ pub(super) fn sources(
     let mut tables = vec![None; documents.len()];
     passages.into_iter().map(move |id| {
         let document = &documents[id.document];
-        let text = match document.comma_separated {
-            true => tables[id.document].get_or_insert_with(|| with_cells_apart(document))[id.passage].clone().into(),
-            false => id.of(documents).text.as_str().into(),
+        let text = match document.separator {
+            Some(separator) => tables[id.document].get_or_insert_with(|| with_cells_apart(document, separator))
+                [id.passage]
+                .clone()
+                .into(),
+            None => id.of(documents).text.as_str().into(),
         };
         (id.label(documents), text)
     })
 }
 
-/// Each passage with a space after every comma that ends a cell. A quoted cell may run over several passages.
-fn with_cells_apart(table: &Document) -> Vec<String> {
+/// Each passage with its cells as a list and its rows as paragraphs, so that no figure takes in its neighbour.
+/// A quoted cell may run over several passages.
+fn with_cells_apart(table: &Document, separator: char) -> Vec<String> {
     // A quote opens only at the start of a cell, or as the second of a pair: `24" screen` has none.
     let (mut quoted, mut may_open) = (false, true);
     let apart = |text: &str| {
         let mut spaced = String::with_capacity(text.len());
         for c in text.chars() {
-            spaced.push(c);
             match c {
                 '"' if quoted || may_open => (quoted, may_open) = (!quoted, true),
                 ' ' => {}
-                _ => may_open = matches!(c, ',' | '\n'),
+                _ => may_open = c == separator || c == '\n',
             }
-            spaced.extend((c == ',' && !quoted).then_some(' '));
+            match c {
+                '\n' if !quoted => spaced.push_str("\n\n"),
+                _ if c == separator && !quoted => spaced.push_str(", "),
+                _ => spaced.push(c),
+            }
         }
         spaced
     };

@@ -44,8 +44,8 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         add(&mut draft, index as u32 + 1, line);
         in_cell ^= is_table && line.matches('"').count() % 2 == 1;
     }
-    let comma_separated = extension == "csv" && separator(&rows) == ',';
-    Ok(Document { comma_separated, ..draft.finish(Unit::Line, lines.len() as u32) })
+    let separator = is_table.then(|| if extension == "tsv" { '\t' } else { separator(&rows) });
+    Ok(Document { separator, ..draft.finish(Unit::Line, lines.len() as u32) })
 }
 
 fn markdown(text: &str) -> Headings {

@@ -70,7 +70,7 @@ impl Draft {
             length,
             pages_without_text: Vec::new(),
             omissions: Vec::new(),
-            comma_separated: false,
+            separator: None,
             passages,
         }
     }

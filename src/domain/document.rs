@@ -16,9 +16,9 @@ pub struct Document {
     /// Whatever else the file holds that the passages do not show as it is, each a clause for the user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omissions: Vec<String>,
-    /// Whether it is a table whose commas part cells, so that `10,245` outside quotes is two numbers.
+    /// What parts the cells, if it is a table. Where that is a comma, `10,245` outside quotes is two numbers.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub comma_separated: bool,
+    pub separator: Option<char>,
     /// In reading order. Joined end to end they are all of its text, but for long runs of white space.
     pub passages: Vec<Passage>,
 }

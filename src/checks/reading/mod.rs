@@ -113,7 +113,9 @@ fn carries_on(last: &Line<'_>, tokens: &[Token<'_>], block: Block, paragraph: us
     let adjacent = block == Block::Prose && paragraph == last.paragraph;
     let dangles = |token: Token<'_>| is_equals(&token) || (adjacent && matches!(token.kind, Kind::Op(_)));
     let Some(equals) = tokens.iter().position(is_equals) else {
-        let wrapped = first.text.starts_with(char::is_lowercase) || end.is("of to is at by a the and for");
+        let is_next_entry = matches!(end.kind, Kind::Number(_)) && starts_with_label(tokens);
+        let wrapped =
+            (first.text.starts_with(char::is_lowercase) && !is_next_entry) || end.is("of to is at by a the and for");
         return (dangles(end) || dangles(first) || (adjacent && wrapped)).then_some(0);
     };
     if dangles(first) || (dangles(end) && first.kind != Kind::Word) {
@@ -124,6 +126,13 @@ fn carries_on(last: &Line<'_>, tokens: &[Token<'_>], block: Block, paragraph: us
     let has_operator = |tokens: &[Token<'_>]| tokens.iter().any(|token| matches!(token.kind, Kind::Op(_) | Kind::Dash));
     let open = || !last.tokens[equals + 1..].iter().take(200).any(is_equals) && has_operator(&last.tokens[equals..]);
     (same_name && last.tokens.len() < 200 && open() && !has_operator(tokens)).then_some(equals)
+}
+
+/// As in `monthly fee: 300` and `fee,300`.
+fn starts_with_label(tokens: &[Token<'_>]) -> bool {
+    let words = tokens.iter().take_while(|token| token.kind == Kind::Word).count();
+    let mark = tokens.at(words);
+    words <= 4 && (mark.text == ":" || (matches!(mark.text, "," | ";") && !tokens.at(words + 1).spaced))
 }
 
 /// `text` with its code blanked out, byte for byte. Code that holds `×` or `÷` is working, and stays.

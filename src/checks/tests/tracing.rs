@@ -123,3 +123,21 @@ fn a_comma_parts_cells_only_in_a_comma_separated_file() {
         assert_eq!(found.iter().map(|finding| &finding.text).collect::<Vec<_>>(), [traced], "{table}");
     }
 }
+
+#[test]
+fn a_figure_in_a_table_takes_no_words_from_the_next_cell_or_row() {
+    for (name, table) in [
+        ("a.csv", "item,cost\nrent,4200\nmonthly fee,300\n"),
+        ("a.csv", "item, cost\nrent, 4200\nmonthly fee, 300\n"),
+        ("a.csv", "item;cost\nrent;4200\nmonthly fee;300\n"),
+        ("a.csv", "cost\titem\n4200\trent\n300\tmonthly fee\n"),
+        ("a.tsv", "cost\titem\n4200\trent\n300\tmonthly fee\n"),
+        ("a.txt", "item,cost\nrent,4200\nmonthly fee,300\n"),
+        ("a.yaml", "rent: 4200\nmonthly fee: 300\n"),
+    ] {
+        let documents = crate::documents::read_bytes([(name.into(), table.into())]).unwrap();
+        let text = "Rent is $4,200 a year, and the fee is $300.";
+        let findings = check(text, &Evidence::of_documents(&documents), Author::default());
+        assert_eq!(findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [TracedFigure; 2], "{table}");
+    }
+}

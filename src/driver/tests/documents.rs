@@ -18,7 +18,7 @@ fn contract(pages: u32) -> Settings {
         length: pages + 1,
         pages_without_text: vec![pages + 1],
         omissions: Vec::new(),
-        comma_separated: false,
+        separator: None,
         passages: (1..=pages).map(passage).collect(),
     };
     Settings { documents: vec![document], ..settings() }
