@@ -113,7 +113,7 @@ impl Config {
         let seats = entry.seats.iter().map(|(seat, model)| self.seat(seat, &models[model])).collect::<Result<_>>()?;
         let uniform =
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
-        let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone()).collect();
+        let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone().filter(|note| !note.is_empty())).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
         Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models }.with_drafts())
     }

@@ -1,5 +1,7 @@
 //! A number as it is written, in digits or in words.
 
+use crate::regex;
+
 /// A float holds no more digits than this, and a longer run is an identifier.
 const MAX_DIGITS: usize = 15;
 
@@ -44,9 +46,12 @@ impl Digits {
         if digits().count() > MAX_DIGITS || (first > 1 && written.starts_with('0')) {
             return (None, end);
         }
-        let shift = 10f64.powi(decimals as i32);
-        let value = digits().fold(0.0, |value, digit| value * 10.0 + f64::from(digit - b'0')) / shift;
-        (Some(Self { value, step: 1.0 / shift, bare: end == first }), end)
+        let (power, length) = exponent(&text[end..]).unwrap_or_default();
+        let (places, end) = (decimals as i32 - power, end + length);
+        // Whole powers of ten are exact, and their reciprocals are not.
+        let shifted = |value: f64| value * 10f64.powi(-places.min(0)) / 10f64.powi(places.max(0));
+        let value = digits().fold(0.0, |value, digit| value * 10.0 + f64::from(digit - b'0'));
+        (Some(Self { value: shifted(value), step: shifted(1.0), bare: end == first }), end)
     }
 
     pub fn spelled(word: &str) -> Option<Self> {
@@ -65,6 +70,12 @@ impl Digits {
         let value = find(SMALL).map(|index| index + 1).or_else(|| find(TENS).map(|index| 10 * index + 20))?;
         Some(Self::whole(value as f64))
     }
+}
+
+/// The power of ten that starts `text`, as a spreadsheet writes it, and its length.
+fn exponent(text: &str) -> Option<(i32, usize)> {
+    let written = regex!(r"^[eE][+-][0-9]{1,2}(?-u:\b)").find(text.starts_with(['e', 'E']).then_some(text)?)?.as_str();
+    Some((written[1..].parse().ok()?, written.len()))
 }
 
 /// The length of the mark between groups of digits that starts `text`.

@@ -132,6 +132,7 @@ fn a_figure_in_a_table_takes_no_words_from_the_next_cell_or_row() {
         ("a.csv", "item;cost\nrent;4200\nmonthly fee;300\n"),
         ("a.csv", "cost\titem\n4200\trent\n300\tmonthly fee\n"),
         ("a.tsv", "cost\titem\n4200\trent\n300\tmonthly fee\n"),
+        ("a.csv", "item,cost\nrent,4.200E+03\nmonthly fee,3.00e+2\n"),
         ("a.txt", "item,cost\nrent,4200\nmonthly fee,300\n"),
         ("a.yaml", "rent: 4200\nmonthly fee: 300\n"),
     ] {
