@@ -62,10 +62,10 @@ pub(super) fn sources(
     passages.into_iter().map(move |id| {
         let document = &documents[id.document];
         let text = match document.separator {
-            Some(separator) => tables[id.document].get_or_insert_with(|| with_cells_apart(document, separator))
-                [id.passage]
-                .clone()
-                .into(),
+            Some(separator) => {
+                let passages = tables[id.document].get_or_insert_with(|| with_cells_apart(document, separator));
+                passages[id.passage].clone().into()
+            }
             None => id.of(documents).text.as_str().into(),
         };
         (id.label(documents), text)
