@@ -19,7 +19,10 @@ fn three_seats_are_consulted_and_the_streamed_answer_is_the_recorded_one() {
     let mut keys = each(&record["calls"], "key");
     keys[1..4].sort_unstable();
     assert_eq!(keys, ["plan", "consult:finance", "consult:healthcare", "consult:legal", "synthesis"]);
-    assert_eq!(outcome.stdout, format!("{}\n", record["answer"].as_str().unwrap()));
+    // Whether the checks have anything to note is up to the models.
+    let after = outcome.stdout.strip_prefix(record["answer"].as_str().unwrap()).unwrap();
+    let is_noted = record["notes"].is_array();
+    assert!(if is_noted { after.starts_with("\n\n## Notes\n") } else { after == "\n" }, "{after:?}");
     assert!(
         outcome.stdout.starts_with("## Tensions\n\n- ") && outcome.stdout.contains("\n## Synthesis\n\n"),
         "{}",
