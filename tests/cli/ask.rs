@@ -20,9 +20,10 @@ fn three_seats_are_consulted_and_the_streamed_answer_is_the_recorded_one() {
     keys[1..4].sort_unstable();
     assert_eq!(keys, ["plan", "consult:finance", "consult:healthcare", "consult:legal", "synthesis"]);
     // Whether the checks have anything to note is up to the models.
-    let after = outcome.stdout.strip_prefix(record["answer"].as_str().unwrap()).unwrap();
-    let is_noted = record["notes"].is_array();
-    assert!(if is_noted { after.starts_with("\n\n## Notes\n") } else { after == "\n" }, "{after:?}");
+    let notes = record["notes"].as_array().into_iter().flatten();
+    let notes: String = notes.map(|note| format!("- {}\n", note.as_str().unwrap().replace('\n', " "))).collect();
+    let heading = if notes.is_empty() { "" } else { "\n## Notes\n\n" };
+    assert_eq!(outcome.stdout, format!("{}\n{heading}{notes}", record["answer"].as_str().unwrap()));
     assert!(
         outcome.stdout.starts_with("## Tensions\n\n- ") && outcome.stdout.contains("\n## Synthesis\n\n"),
         "{}",
