@@ -24,8 +24,9 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
     let lines: Vec<_> = text.lines().collect();
     let is_table = matches!(extension, "csv" | "tsv");
     let rows = if is_table { first_rows(&lines) } else { Vec::new() };
+    let separator = separator(&rows);
     let headings = match extension {
-        _ if is_table => header_row(&lines, &rows),
+        _ if is_table => header_row(&lines, &rows, separator),
         "md" | "markdown" | "mdx" => markdown(&text),
         "diff" | "patch" => hunks(&lines),
         _ if regex!(r"\A\s*(diff -|--- .*\n\+\+\+ |(commit|From) [0-9a-f]{40})").is_match(&text) => hunks(&lines),
@@ -44,7 +45,7 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         add(&mut draft, index as u32 + 1, line);
         in_cell ^= is_table && line.matches('"').count() % 2 == 1;
     }
-    let separator = is_table.then(|| if extension == "tsv" { '\t' } else { separator(&rows) });
+    let separator = is_table.then_some(if extension == "tsv" { '\t' } else { separator });
     Ok(Document { separator, ..draft.finish(Unit::Line, lines.len() as u32) })
 }
 
@@ -79,8 +80,7 @@ fn separator(rows: &[(usize, String)]) -> char {
 }
 
 /// The first row that is about as full as most, which passes over titles and blank rows above it.
-fn header_row(lines: &[&str], rows: &[(usize, String)]) -> Headings {
-    let separator = separator(rows);
+fn header_row(lines: &[&str], rows: &[(usize, String)], separator: char) -> Headings {
     let cells = |row: &str| row.split(separator).filter(|cell| !cell.trim_matches([' ', '"']).is_empty()).count();
     let mut counts: Vec<_> = rows.iter().map(|(_, row)| cells(row)).collect();
     counts.sort_unstable();

@@ -74,7 +74,7 @@ impl Digits {
 
 /// The power of ten that starts `text`, as a spreadsheet writes it, and its length.
 fn exponent(text: &str) -> Option<(i32, usize)> {
-    let written = regex!(r"^[eE][+-][0-9]{1,2}(?-u:\b)").find(text.starts_with(['e', 'E']).then_some(text)?)?.as_str();
+    let written = regex!(r"^[eE][+-][0-9]{1,2}(?-u:\b)").find(text)?.as_str();
     Some((written[1..].parse().ok()?, written.len()))
 }
 

@@ -20,7 +20,7 @@ use llama_cpp_sys_2::{GGML_TYPE_F16, GGML_TYPE_F32, GGML_TYPE_Q8_0, ggml_nbytes,
 
 use self::attention::{Attention, Rows};
 
-/// From this many tokens on, ggml's kernels are as fast.
+/// From this many tokens on, ggml's kernels are as fast as [`attention`] and [`product`]. Only [`tiles`] is faster.
 const TOO_WIDE: usize = 64;
 /// From this many, a product is faster with a token in each lane, even if most lanes are empty.
 const FEWEST_TILED: usize = 7;
