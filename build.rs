@@ -2,16 +2,24 @@
 
 use std::{env, fs, path::Path, process::Command};
 
+/// The llama.cpp and ggml whose private functions our kernels replace. With any other, as under `[patch]`, they are
+/// left out.
+const HOOKED_VERSIONS: [&str; 2] = ["0.6.0-dev", "0.26.0"];
+
 fn main() {
     stamp("COMMIT", &commit());
-    stamp("LLAMA_CPP", &llama_cpp_version());
+    let [llama_cpp, ggml] =
+        [("../pkgconfig/llama.pc", "Version: "), ("ggml/ggml-config.cmake", "set(GGML_VERSION ")].map(version);
+    stamp("LLAMA_CPP", &llama_cpp);
     stamp("TARGET", &env::var("TARGET").unwrap_or_default());
     stamp("CPU_FEATURES", &env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default());
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        // See `__wrap_posix_memalign` in src/engine/native.rs.
+        // See `__wrap_posix_memalign` in src/engine/llama/ffi.rs.
         println!("cargo:rustc-link-arg-bins=-Wl,--wrap=posix_memalign");
-        if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64") {
-            // See src/engine/kernels.
+        if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64")
+            && [&llama_cpp, &ggml] == HOOKED_VERSIONS
+        {
+            // See src/engine/llama/kernels.
             println!("cargo:rustc-cfg=own_kernels");
             println!("cargo:rustc-link-arg=-Wl,--wrap=llamafile_sgemm,--wrap=ggml_compute_forward_flash_attn_ext");
         }
@@ -43,12 +51,11 @@ fn commit() -> String {
     git(&["rev-parse", "--short=12", "HEAD"]).unwrap_or_else(|| "unknown".into())
 }
 
-/// Read from the pkg-config file that llama.cpp's own build installs.
-fn llama_cpp_version() -> String {
+/// What follows `label` in a file that llama.cpp's own build installs.
+fn version((file, label): (&str, &str)) -> String {
     let read = || {
-        let cmake_dir = env::var("DEP_LLAMA_GGML_CMAKE_DIR").ok()?;
-        let package = fs::read_to_string(Path::new(&cmake_dir).join("../pkgconfig/llama.pc")).ok()?;
-        Some(package.lines().find_map(|line| line.strip_prefix("Version: "))?.to_owned())
+        let text = fs::read_to_string(Path::new(&env::var("DEP_LLAMA_GGML_CMAKE_DIR").ok()?).join(file)).ok()?;
+        Some(text.lines().find_map(|line| line.strip_prefix(label))?.trim_matches(['"', ')']).to_owned())
     };
     read().unwrap_or_else(|| "unknown".into())
 }

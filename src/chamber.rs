@@ -8,10 +8,9 @@ use crate::{
     cabinet::{Config, Home, HubCache},
     checks::{self, Author, Evidence},
     domain::{Cancel, Document, Event, Finding, Run},
-    driver::{self, Question, Standby},
-    protocol,
-    remote::Reach,
-    runs::Store,
+    driver::{self, BackendRouter, Question, RunService},
+    engine::EngineOptions,
+    remote::NetworkPolicy,
 };
 
 /// How a [`Chamber`] is set up. The defaults are those of the `council` command.
@@ -34,9 +33,9 @@ pub struct Options {
 /// Drop it before the process exits: on a Mac, llama.cpp aborts at exit if a model is still loaded.
 pub struct Chamber {
     config: Config,
-    store: Store,
+    service: RunService,
     saves: bool,
-    standby: Standby,
+    router: BackendRouter,
 }
 
 impl Chamber {
@@ -46,12 +45,11 @@ impl Chamber {
             Some(folder) => Home::at(&std::path::absolute(folder)?, HubCache::from_env()?),
             None => Home::from_env()?,
         };
-        Ok(Self {
-            config: Config::load(&home, options.config.as_deref())?,
-            store: Store::new(&home),
-            saves: !options.no_save,
-            standby: Standby::new(home, options.memory_budget, Reach::given(options.allow_remote)),
-        })
+        let config = Config::load(&home, options.config.as_deref())?;
+        let engine = EngineOptions { memory_budget: options.memory_budget, ..EngineOptions::default() };
+        let mut router = BackendRouter::new(&home, engine, NetworkPolicy::given(options.allow_remote));
+        router.keep_warm = true;
+        Ok(Self { config, service: RunService::new(&home), saves: !options.no_save, router })
     }
 
     /// Blocks until the run is over, and gives its record.
@@ -64,11 +62,10 @@ impl Chamber {
 
     /// [`Self::ask`], which any thread may `cancel`. `watch` gets each event, on this thread.
     pub fn ask_with(&mut self, question: Question, cancel: &Cancel, mut watch: impl FnMut(Event)) -> Result<Run> {
-        let earlier = question.follow_up.as_ref().map(|id| self.store.load(&self.store.resolve(id)?)).transpose()?;
-        let (run, cabinet) = question.into_run(&self.config, earlier)?;
-        protocol::validate(&run)?;
-        let fleet = self.standby.fleet(&cabinet, &run)?;
-        driver::drive(run, fleet, self.saves.then_some(&self.store), cancel, &mut watch)
+        let mut job = self.service.create(&self.config, question, self.saves)?;
+        job.cancel = cancel.clone();
+        self.router.open(&self.config, &[&job.run])?;
+        driver::drive(job, &mut self.router, &mut watch)
     }
 }
 

@@ -39,6 +39,8 @@ mod remote;
 
 mod engine;
 
+mod stream;
+
 mod cabinet;
 
 mod domain;
@@ -53,9 +55,9 @@ pub use self::{
 /// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/runs.md` describes.
 pub mod record {
     pub use crate::domain::{
-        Build, Call, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory, Message,
-        ModelId, Passage, Pause, Phase, Plan, Pressure, Problem, Prompts, Response, Review, Role, Sampling, Seat,
-        Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Warning, Weight, Work,
+        Build, Call, CallKey, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory,
+        Message, ModelId, Passage, Pause, Phase, Plan, Pressure, Problem, Prompts, Response, Review, Role, Sampling,
+        Seat, Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Warning, Weight, Work,
     };
 }
 
@@ -67,7 +69,7 @@ pub mod internal {
         cabinet::{Address, Cabinet, Config, Home, HubCache, Usd},
         cli::main,
         domain::{Backend, Request},
-        driver::drive,
-        engine::{Engine, Options},
+        driver::{RunService, drive},
+        engine::{Engine, EngineOptions, WorkingSet},
     };
 }

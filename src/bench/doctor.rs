@@ -9,10 +9,10 @@ use super::survey::LoadPlan;
 use crate::{
     cabinet::{Address, Cabinet, Home, Model},
     domain::{Build, Cancel, text},
-    driver::Fleet,
-    engine::{Hardware, Heat, Machine, Options, native},
+    driver::BackendRouter,
+    engine::{EngineOptions, Hardware, SystemMemory, ThermalPolicy, WorkingSet, ffi},
     models::{self, Progress},
-    remote::Reach,
+    remote::NetworkPolicy,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -37,8 +37,8 @@ pub struct Doctor<'a> {
     pub cabinet: &'a Cabinet,
     pub home: &'a Home,
     pub memory_budget: Option<u64>,
-    /// A server out of reach is not probed.
-    pub reach: Reach,
+    /// A server that this forbids is not probed.
+    pub policy: NetworkPolicy,
     pub cancel: &'a Cancel,
 }
 
@@ -64,9 +64,9 @@ impl Doctor<'_> {
             sysinfo::System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
         ));
         report(back_end(&hardware));
-        report(cpu_features(&native::system_info(), &available_features()));
+        report(cpu_features(&ffi::system_info(), &available_features()));
         report(outcome("budget", self.budget(&hardware)));
-        report(heat(Heat::from_env()?));
+        report(thermal(ThermalPolicy::from_env()?));
         report(check("cabinet", Health::Ok, text::list([&self.cabinet.name].into_iter().chain(&self.cabinet.note))));
 
         let (mut sound, mut plannable) = (Vec::new(), true);
@@ -84,8 +84,9 @@ impl Doctor<'_> {
         }
         for model in sound {
             progress.begin(&format!("Probing {}", model.name), None);
-            let probe = Fleet::open(&[model], self.home, self.options(), self.reach).and_then(|mut fleet| {
-                probe::run(model, &mut fleet, self.cancel, &mut |warning| {
+            let mut router = BackendRouter::new(self.home, self.options(), self.policy);
+            let probe = router.select(&self.cabinet.name, WorkingSet::of([model])).and_then(|()| {
+                probe::run(model, &mut router, self.cancel, &mut |warning| {
                     report(check(&format!("{} server", model.name), Health::Warning, warning));
                 })
             });
@@ -98,7 +99,7 @@ impl Doctor<'_> {
     }
 
     fn budget(&self, hardware: &Hardware) -> Result<String> {
-        let machine = Machine::read(hardware)?;
+        let machine = SystemMemory::read(hardware)?;
         let budget = machine.budget(self.memory_budget);
         let mut detail = format!(
             "{} ({}); other programs use {}",
@@ -127,18 +128,19 @@ impl Doctor<'_> {
 
     fn server(&self, model: &Model, address: &Address) -> Check {
         let subject = format!("{} server", model.name);
-        if self.reach.includes(address) {
+        if self.policy.includes(address) {
             return check(&subject, Health::Ok, address);
         }
         check(&subject, Health::Warning, format!("{address} is off this machine\nTo probe it, pass --allow-remote."))
     }
 
-    fn options(&self) -> Options {
-        Options { memory_budget: self.memory_budget, ..Options::default() }
+    fn options(&self) -> EngineOptions {
+        EngineOptions { memory_budget: self.memory_budget, ..EngineOptions::default() }
     }
 
     fn memory_plan(&self) -> Result<String> {
-        let Some(LoadPlan { steps, predicted_peak_bytes, .. }) = LoadPlan::of(self.cabinet, self.home, self.options())?
+        let Some(LoadPlan { steps, predicted_peak_bytes, .. }) =
+            LoadPlan::of(self.cabinet, self.home, self.options(), false)?
         else {
             return Ok("no model is loaded in this process".into());
         };
@@ -164,10 +166,10 @@ fn back_end(hardware: &Hardware) -> Check {
     check("back end", Health::Ok, hardware)
 }
 
-fn heat(heat: Heat) -> Check {
-    match heat.pressure() {
+fn thermal(thermal: ThermalPolicy) -> Check {
+    match thermal.pressure() {
         Some(pressure) => check("heat", Health::Ok, format!("thermal pressure is {pressure}")),
-        None if heat.is_mac => check(
+        None if thermal.is_mac => check(
             "heat",
             Health::Warning,
             "thermal pressure cannot be read, so calls are 5 s apart\nSet COUNCIL_AGENT_PAUSE_SECONDS to change that.",

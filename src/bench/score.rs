@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     cabinet::digest,
     refuse,
-    runs::{Comparison, Entry, Mark, Marks},
+    runs::{ComparedRun, Comparison, Mark, Marks},
 };
 
 /// One answer to mark. Safe to show, or to send to a marker, as it is.
@@ -26,7 +26,7 @@ pub struct Sheet {
 pub fn sheets(comparison: &Comparison) -> Vec<Sheet> {
     let mut entries: Vec<_> = comparison.markable().collect();
     entries.sort_by_cached_key(|entry| (entry.case, token(entry)));
-    let sheet = |entry: &Entry| Sheet {
+    let sheet = |entry: &ComparedRun| Sheet {
         token: token(entry),
         question: entry.run.question.clone(),
         answer: entry.run.answer.as_deref().unwrap_or_default().trim().into(),
@@ -36,15 +36,15 @@ pub fn sheets(comparison: &Comparison) -> Vec<Sheet> {
 }
 
 /// The run behind a sheet, which is for after the marking.
-pub fn reveal<'a>(comparison: &'a Comparison, sheet: &str) -> Result<&'a Entry> {
+pub fn reveal<'a>(comparison: &'a Comparison, sheet: &str) -> Result<&'a ComparedRun> {
     find(&by_token(comparison), sheet)
 }
 
-fn by_token(comparison: &Comparison) -> HashMap<String, &Entry> {
+fn by_token(comparison: &Comparison) -> HashMap<String, &ComparedRun> {
     comparison.markable().map(|entry| (token(entry), entry)).collect()
 }
 
-fn find<'a>(entries: &HashMap<String, &'a Entry>, sheet: &str) -> Result<&'a Entry> {
+fn find<'a>(entries: &HashMap<String, &'a ComparedRun>, sheet: &str) -> Result<&'a ComparedRun> {
     match entries.get(sheet) {
         Some(entry) => Ok(entry),
         None => refuse!("the answer `{sheet}` is not in this sweep; name the right one with --sweep"),
@@ -69,6 +69,6 @@ pub fn record(comparison: &Comparison, sheets: &[Sheet], store: &Marks) -> Resul
     Ok(())
 }
 
-fn token(entry: &Entry) -> String {
+fn token(entry: &ComparedRun) -> String {
     digest::key(&("sheet", &entry.run.id))
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::{
     cabinet::Cabinet,
     domain::{Build, Cancel, Event, Pressure, Sink},
-    engine::{Engine, Hardware, Heat, Meter, resident_bytes},
+    engine::{Engine, Hardware, Profiler, ThermalPolicy, resident_bytes},
     refuse,
 };
 
@@ -100,19 +100,20 @@ pub fn measure(
         .collect();
     let tokens = workload.depth + workload.prompt_tokens.max(workload.decode_tokens);
     for (_, model) in &wanted {
-        let context = engine.planner.context(model)?;
+        let context = engine.planner.entry(model)?.context;
         if tokens > context {
             refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
         }
     }
     let prose = cabinet.settings().prompts.synthesis;
-    let mut bench = Bench { engine, workload: &workload, prose: &prose, heat: Heat::from_env()?, cancel, sink };
+    let mut bench =
+        Bench { engine, workload: &workload, prose: &prose, thermal: ThermalPolicy::from_env()?, cancel, sink };
     let (mut by_file, mut seats) = (IndexMap::<_, SeatSpeed>::new(), Vec::new());
     for &(seat, model) in &wanted {
-        let file = bench.engine.planner.file_number(model)?;
+        let file = bench.engine.planner.entry(model)?.file;
         if !by_file.contains_key(&file) {
             if !by_file.is_empty() {
-                bench.heat.rest(seat, cancel, bench.sink);
+                bench.thermal.pause(seat, cancel, bench.sink);
             }
             by_file.insert(file, bench.model(model, tokens).with_context(|| format!("cannot measure {model}"))?);
         }
@@ -137,7 +138,7 @@ struct Bench<'a> {
     engine: &'a mut Engine,
     workload: &'a Workload,
     prose: &'a str,
-    heat: Heat,
+    thermal: ThermalPolicy,
     cancel: &'a Cancel,
     sink: Sink<'a>,
 }
@@ -146,7 +147,7 @@ impl Bench<'_> {
     fn model(&mut self, model: &str, tokens: usize) -> Result<SeatSpeed> {
         let (workload, mut load_seconds) = (self.workload, 0.0);
         let mut watcher = None;
-        let meters = self.engine.meters(&[model], tokens, self.prose, self.cancel, &mut |event| {
+        let profilers = self.engine.profilers(&[model], tokens, self.prose, self.cancel, &mut |event| {
             if let Event::Loading { .. } = &event {
                 watcher = Some(PeakWatcher::start());
             }
@@ -156,15 +157,15 @@ impl Bench<'_> {
             (self.sink)(event);
         })?;
         let loading_peak = watcher.map_or(0, PeakWatcher::finish);
-        let meter = &mut meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
-        warm_up(meter, workload)?;
+        let profiler = &mut profilers.and_then(|mut profilers| profilers.pop()).context("it does not fit")?;
+        warm_up(profiler, workload)?;
         let mut at = |depth| {
             (self.sink)(Event::Noted(format!("Measuring {model} at a depth of {depth} tokens")));
-            speeds(meter, depth, workload)
+            speeds(profiler, depth, workload)
         };
         let (empty, at_depth) = (at(0)?, (workload.depth > 0).then(|| at(workload.depth)).transpose()?);
         let peak_memory_bytes = resident_bytes()?.max(loading_peak);
-        let sustained = sustain(meter, workload, self.heat, self.sink)?;
+        let sustained = sustain(profiler, workload, self.thermal, self.sink)?;
         Ok(SeatSpeed {
             seat: String::new(),
             model: model.into(),
@@ -184,26 +185,26 @@ impl Bench<'_> {
         }
         let (seats, workload) = (&wanted[1..], self.workload);
         let length = |seat: &SeatSpeed| {
-            Ok(workload.decode_tokens * if self.engine.planner.thinking_budget(&seat.model)? > 0 { 2 } else { 1 })
+            Ok(workload.decode_tokens * if self.engine.planner.entry(&seat.model)?.thinking_budget > 0 { 2 } else { 1 })
         };
         let lengths = seats.iter().map(length).collect::<Result<Vec<_>>>()?;
         let in_turn: f64 =
             seats.iter().zip(&lengths).map(|(seat, &length)| length as f64 / seat.empty.decode_tokens_per_second).sum();
 
-        self.heat.rest("side by side", self.cancel, self.sink);
+        self.thermal.pause("side by side", self.cancel, self.sink);
         let models: Vec<_> = seats.iter().map(|seat| seat.model.as_str()).collect();
         let tokens = workload.prompt_tokens.max(2 * workload.decode_tokens);
-        let Some(mut meters) = self.engine.meters(&models, tokens, self.prose, self.cancel, self.sink)? else {
+        let Some(mut profilers) = self.engine.profilers(&models, tokens, self.prose, self.cancel, self.sink)? else {
             return Ok(None);
         };
         (self.sink)(Event::Noted("Measuring the seats side by side".into()));
-        meters.iter_mut().try_for_each(|meter| meter.decode(1).and_then(|_| meter.rewind(0)))?;
+        profilers.iter_mut().try_for_each(|profiler| profiler.decode(1).and_then(|_| profiler.truncate_kv(0)))?;
         let started = Instant::now();
         std::thread::scope(|scope| {
-            let threads: Vec<_> = meters
+            let threads: Vec<_> = profilers
                 .into_iter()
                 .zip(lengths)
-                .map(|(mut meter, length)| scope.spawn(move || meter.decode(length)))
+                .map(|(mut profiler, length)| scope.spawn(move || profiler.decode(length)))
                 .collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("decoding does not panic").map(drop))
         })?;
@@ -236,21 +237,21 @@ impl PeakWatcher {
 }
 
 /// The first passes of each width fault in memory and compile GPU kernels.
-fn warm_up(meter: &mut Meter<'_>, workload: &Workload) -> Result<()> {
-    meter.prefill(workload.prompt_tokens)?;
-    meter.rewind(0)?;
-    meter.decode(1).map(drop)
+fn warm_up(profiler: &mut Profiler<'_>, workload: &Workload) -> Result<()> {
+    profiler.prefill(workload.prompt_tokens)?;
+    profiler.truncate_kv(0)?;
+    profiler.decode(1).map(drop)
 }
 
-fn speeds(meter: &mut Meter<'_>, depth: usize, workload: &Workload) -> Result<Speeds> {
-    meter.rewind(0)?;
-    let filling = meter.prefill(depth)?;
+fn speeds(profiler: &mut Profiler<'_>, depth: usize, workload: &Workload) -> Result<Speeds> {
+    profiler.truncate_kv(0)?;
+    let filling = profiler.prefill(depth)?;
     let (mut prefill, mut decode) = (Vec::new(), Vec::new());
     for _ in 0..workload.repeats {
-        prefill.push(workload.prompt_tokens as f64 / meter.prefill(workload.prompt_tokens)?);
-        meter.rewind(depth)?;
-        decode.push(workload.decode_tokens as f64 / meter.decode(workload.decode_tokens)?);
-        meter.rewind(depth)?;
+        prefill.push(workload.prompt_tokens as f64 / profiler.prefill(workload.prompt_tokens)?);
+        profiler.truncate_kv(depth)?;
+        decode.push(workload.decode_tokens as f64 / profiler.decode(workload.decode_tokens)?);
+        profiler.truncate_kv(depth)?;
     }
     let ((prefill_tokens_per_second, prefill_spread), (decode_tokens_per_second, decode_spread)) =
         (mean_and_spread(&prefill), mean_and_spread(&decode));
@@ -266,19 +267,24 @@ fn speeds(meter: &mut Meter<'_>, depth: usize, workload: &Workload) -> Result<Sp
 }
 
 /// Decodes at a constant depth, so that any fall in speed is the machine's. Reports up to ten intervals.
-fn sustain(meter: &mut Meter<'_>, workload: &Workload, heat: Heat, sink: Sink<'_>) -> Result<Vec<Interval>> {
+fn sustain(
+    profiler: &mut Profiler<'_>,
+    workload: &Workload,
+    thermal: ThermalPolicy,
+    sink: Sink<'_>,
+) -> Result<Vec<Interval>> {
     let (total, started, mut intervals) = (workload.sustained_seconds as f64, Instant::now(), Vec::new());
     while started.elapsed().as_secs_f64() < total {
         let (mut tokens, mut seconds) = (0, 0.0);
         while seconds < total / 10.0 {
-            meter.rewind(0)?;
-            seconds += meter.decode(workload.decode_tokens)?;
+            profiler.truncate_kv(0)?;
+            seconds += profiler.decode(workload.decode_tokens)?;
             tokens += workload.decode_tokens;
         }
         let interval = Interval {
             seconds: started.elapsed().as_secs_f64(),
             decode_tokens_per_second: tokens as f64 / seconds,
-            pressure: heat.pressure(),
+            pressure: thermal.pressure(),
         };
         sink(Event::Noted(format!(
             "After {:.0} s: {:.1} tokens/s",

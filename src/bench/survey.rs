@@ -8,21 +8,25 @@ use serde::Serialize;
 
 use crate::{
     cabinet::{Cabinet, Home, Model},
-    domain::{CHAIRMAN, Demand, Mode, Phase, Run},
-    driver::{self, Fleet},
-    engine::{Budget, Header, Options},
+    domain::{CHAIRMAN, ContextEstimate, Message, Mode, Phase, Run, TokenCounter},
+    driver,
+    engine::{Budget, EngineOptions, Header, MemoryPlanner},
     protocol,
+    remote::{NetworkPolicy, Remote},
 };
+
+/// Of English prose, in the vocabularies that chat models use.
+const BYTES_PER_TOKEN: usize = 4;
 
 pub struct Survey<'a> {
     /// The Lead and the seats, then the council's members and chairman.
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<ModelRow<'a>>,
     /// None until every model is fetched, and where all of them are on servers.
     pub plan: Result<Option<LoadPlan>>,
 }
 
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct ModelRow<'a> {
     pub seat: &'a str,
     pub model: &'a str,
     pub path: Option<PathBuf>,
@@ -39,28 +43,33 @@ pub struct Row<'a> {
 #[derive(Serialize)]
 pub struct LoadPlan {
     pub budget: Budget,
-    pub steps: Vec<Step>,
+    pub steps: Vec<LoadStep>,
     pub predicted_peak_bytes: u64,
     pub all_loaded_bytes: u64,
 }
 
 #[derive(Serialize)]
-pub struct Step {
-    pub calls: Vec<String>,
+pub struct LoadStep {
+    pub calls: IndexSet<String>,
     pub loaded: Vec<String>,
     pub peak_bytes: u64,
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(cabinet: &'a Cabinet, home: &Home, options: Options) -> Self {
+    pub fn of(cabinet: &'a Cabinet, home: &Home, options: EngineOptions, keep_warm: bool) -> Self {
         let members = cabinet.council.iter().flat_map(|council| {
             let members = council.members.iter().map(|member| (member.name.as_str(), &member.speaker));
             let speakers = members.chain([(CHAIRMAN, &council.chairman)]);
             speakers.map(|(name, speaker)| (name, &cabinet.models[&speaker.model]))
         });
-        let rows = cabinet.lead_and_seats().chain(members).map(|(seat, model)| Row::new(seat, model, home)).collect();
+        let rows =
+            cabinet.lead_and_seats().chain(members).map(|(seat, model)| ModelRow::new(seat, model, home)).collect();
         let survey = Self { rows, plan: Ok(None) };
-        if survey.is_fetched() { Self { plan: LoadPlan::of(cabinet, home, options), ..survey } } else { survey }
+        if survey.is_fetched() {
+            Self { plan: LoadPlan::of(cabinet, home, options, keep_warm), ..survey }
+        } else {
+            survey
+        }
     }
 
     pub fn is_fetched(&self) -> bool {
@@ -76,12 +85,12 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> ModelRow<'a> {
     fn new(seat: &'a str, model: &'a Model, home: &Home) -> Self {
         let located = model.locate(home);
         let header = located.as_ref().map_err(|problem| format!("{problem:#}"));
-        let header = header
-            .and_then(|located| Header::remembered(home, &located.files).map_err(|problem| format!("{problem:#}")));
+        let header =
+            header.and_then(|located| Header::cached(home, &located.files).map_err(|problem| format!("{problem:#}")));
         Self {
             seat,
             model: &model.name,
@@ -97,27 +106,42 @@ impl<'a> Row<'a> {
     }
 }
 
+/// Counts from headers alone. Its estimates do for a sample question, and never for a real one.
+struct RoughCounter<'a>(&'a MemoryPlanner, &'a Remote);
+
+impl TokenCounter for RoughCounter<'_> {
+    fn capacity(&self, model: &str) -> Result<usize> {
+        self.1.capacity(model).or_else(|_| Ok(self.0.entry(model)?.capacity()))
+    }
+
+    fn count(&self, _: &str, messages: &[Message]) -> Result<usize> {
+        Ok(messages.iter().map(|message| message.content.len().div_ceil(BYTES_PER_TOKEN)).sum())
+    }
+}
+
 impl LoadPlan {
     /// For a question of ordinary length: a review if the cabinet has a council. None if every model is on a server.
-    pub fn of(cabinet: &Cabinet, home: &Home, options: Options) -> Result<Option<Self>> {
+    pub fn of(cabinet: &Cabinet, home: &Home, options: EngineOptions, keep_warm: bool) -> Result<Option<Self>> {
         let run = Run::sample(if cabinet.council.is_some() { Mode::Review } else { Mode::Experts }, cabinet.settings());
-        let (models, options) = driver::engagement(cabinet, &run, options);
-        let mut fleet = Fleet::for_planning(&models, home, options)?;
-        let forecast = fleet.local_part(&protocol::forecast(&run, &fleet)?);
-        let Some(planner) = &mut fleet.local else { return Ok(None) };
-        let steps: Vec<_> = (planner.plan(&forecast)?.into_iter())
-            .map(|step| {
-                let demands = step.calls.iter().map(|&call| &forecast[step.round][call]);
-                let name = |demand: &Demand| match demand.phase {
-                    Phase::Consult => demand.seat.clone(),
-                    phase => phase.to_string(),
-                };
-                let calls = demands.map(name).collect::<IndexSet<_>>().into_iter().collect();
-                Step { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
-            })
-            .collect();
+        let mut set = driver::working_set(cabinet, &run);
+        let remote = Remote::open(&set.models, NetworkPolicy::Nowhere)?;
+        set.models.retain(|model| !remote.serves(&model.name));
+        set.keep_warm |= keep_warm;
+        if set.models.is_empty() {
+            return Ok(None);
+        }
+        let mut planner = MemoryPlanner::open(&set, home, options)?;
+        let forecast = remote.unserved(&protocol::forecast(&run, &RoughCounter(&planner, &remote))?);
+        let name = |ContextEstimate { key, .. }: &ContextEstimate| match (key.phase(), key.seat()) {
+            (Phase::Consult, Some(seat)) => seat.to_owned(),
+            (phase, _) => phase.to_string(),
+        };
+        let steps = planner.plan(&forecast)?.into_iter().map(|step| {
+            let calls = step.calls.into_iter().map(name).collect();
+            LoadStep { calls, loaded: step.loaded, peak_bytes: step.peak_bytes }
+        });
+        let (steps, all_loaded_bytes) = (steps.collect::<Vec<_>>(), planner.all_loaded_bytes());
         let predicted_peak_bytes = steps.iter().map(|step| step.peak_bytes).max().unwrap_or(0);
-        let all_loaded_bytes = planner.all_loaded_bytes();
         Ok(Some(Self { budget: planner.budget()?, steps, predicted_peak_bytes, all_loaded_bytes }))
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     cabinet::Cabinet,
     domain::{Cancel, Event, Sink},
-    engine::{Costs, Engine, Heat, Meter, Setup},
+    engine::{ContextParams, Costs, Engine, Profiler, ThermalPolicy},
 };
 
 /// A setting replaces the usual one only if it is this much faster, twice running.
@@ -15,12 +15,11 @@ const MARGIN: f64 = 1.03;
 /// Settings are judged by a call that reads and writes this many tokens, about the mean of a real question's.
 const TYPICAL_CALL: (f64, f64) = (900.0, 700.0);
 const DECODED: usize = 24;
-const COST_REPEATS: usize = 4;
 
 #[derive(Debug, Serialize)]
 pub struct Tuned {
     pub model: String,
-    pub setup: Setup,
+    pub setup: ContextParams,
     /// A typical call's time under the usual settings, over its time under these.
     pub speed_up: f64,
     /// By depth.
@@ -38,12 +37,12 @@ pub fn tune(
 ) -> Result<Vec<Tuned>> {
     let mut files = IndexMap::new();
     for model in models {
-        files.entry(engine.planner.file_number(model)?).or_insert(*model);
+        files.entry(engine.planner.entry(model)?.file).or_insert(*model);
     }
-    let (prose, heat) = (cabinet.settings().prompts.synthesis, Heat::from_env()?);
+    let (prose, thermal) = (cabinet.settings().prompts.synthesis, ThermalPolicy::from_env()?);
     let tune = |model: &str| {
-        let depth = depth.min(engine.planner.context(model)? - DECODED - 1);
-        let mut tuner = Tuner { engine, model, depth, prose: &prose, heat, cancel, sink };
+        let depth = depth.min(engine.planner.entry(model)?.context - DECODED - 1);
+        let mut tuner = Tuner { engine, model, depth, prose: &prose, thermal, cancel, sink };
         tuner.run().with_context(|| format!("cannot tune {model}"))
     };
     files.into_values().map(tune).collect()
@@ -54,7 +53,7 @@ struct Tuner<'a> {
     model: &'a str,
     depth: usize,
     prose: &'a str,
-    heat: Heat,
+    thermal: ThermalPolicy,
     cancel: &'a Cancel,
     sink: Sink<'a>,
 }
@@ -62,15 +61,18 @@ struct Tuner<'a> {
 impl Tuner<'_> {
     /// Changes one setting at a time.
     fn run(&mut self) -> Result<Tuned> {
-        let (mut best, mut speed_up) = (self.engine.planner.hardware().usual_setup(), 1.0);
-        let mut changes: Vec<fn(Setup) -> Setup> = vec![
-            |setup| Setup { flash_attention: false, ..setup },
-            |setup| Setup { batch_tokens: 256, ..setup },
-            |setup| Setup { batch_tokens: 128, ..setup },
+        let (mut best, mut speed_up) = (self.engine.planner.hardware().default_params(), 1.0);
+        let mut changes: Vec<fn(ContextParams) -> ContextParams> = vec![
+            |setup| ContextParams { flash_attention: false, ..setup },
+            |setup| ContextParams { batch_tokens: 256, ..setup },
+            |setup| ContextParams { batch_tokens: 128, ..setup },
         ];
+        if self.engine.planner.hardware().has_kernels() {
+            changes.insert(0, |setup| ContextParams { kernels: true, ..setup });
+        }
         if self.engine.planner.hardware().gpu.is_none() {
-            changes.push(|setup| Setup { threads: (setup.threads * 3 / 4).max(1), ..setup });
-            changes.push(|setup| Setup { threads: (setup.threads * 2 / 3).max(1), ..setup });
+            changes.push(|setup| ContextParams { threads: (setup.threads * 3 / 4).max(1), ..setup });
+            changes.push(|setup| ContextParams { threads: (setup.threads * 2 / 3).max(1), ..setup });
         }
         let (mut tried, mut seconds) = (vec![best], self.seconds(best)?);
         for change in changes {
@@ -92,34 +94,35 @@ impl Tuner<'_> {
         Ok(Tuned { model: self.model.into(), setup: best, speed_up, costs })
     }
 
-    fn meter(&mut self, setup: Setup) -> Result<Meter<'_>> {
-        self.heat.rest(self.model, self.cancel, self.sink);
-        self.engine.planner.try_setup(self.model, setup)?;
-        let meters = self.engine.meters(&[self.model], self.depth + DECODED + 1, self.prose, self.cancel, self.sink)?;
-        let mut meter = meters.and_then(|mut meters| meters.pop()).context("it does not fit")?;
-        // The first passes fault in memory and compile GPU kernels.
-        meter.prefill(DECODED)?;
-        meter.rewind(0)?;
-        Ok(meter)
+    fn profiler(&mut self, setup: ContextParams) -> Result<Profiler<'_>> {
+        self.thermal.pause(self.model, self.cancel, self.sink);
+        self.engine.planner.set_params(self.model, setup)?;
+        let profilers =
+            self.engine.profilers(&[self.model], self.depth + DECODED + 1, self.prose, self.cancel, self.sink)?;
+        let mut profiler = profilers.and_then(|mut profilers| profilers.pop()).context("it does not fit")?;
+        // The first forward passes fault in memory and compile GPU kernels.
+        profiler.prefill(DECODED)?;
+        profiler.truncate_kv(0)?;
+        Ok(profiler)
     }
 
     /// For a typical call.
-    fn seconds(&mut self, setup: Setup) -> Result<f64> {
+    fn seconds(&mut self, setup: ContextParams) -> Result<f64> {
         (self.sink)(Event::Noted(format!("Trying {} with {setup}", self.model)));
-        let (depth, mut meter) = (self.depth, self.meter(setup)?);
-        let reading = meter.prefill(depth)? / depth as f64;
-        meter.decode(1)?;
-        Ok(TYPICAL_CALL.0 * reading + TYPICAL_CALL.1 * meter.decode(DECODED)? / DECODED as f64)
+        let (depth, mut profiler) = (self.depth, self.profiler(setup)?);
+        let reading = profiler.prefill(depth)? / depth as f64;
+        profiler.decode(1)?;
+        Ok(TYPICAL_CALL.0 * reading + TYPICAL_CALL.1 * profiler.decode(DECODED)? / DECODED as f64)
     }
 
     /// At 256 tokens and each doubling of it.
-    fn costs(&mut self, setup: Setup) -> Result<IndexMap<usize, Costs>> {
+    fn costs(&mut self, setup: ContextParams) -> Result<IndexMap<usize, Costs>> {
         (self.sink)(Event::Noted(format!("Measuring what wider passes of {} cost", self.model)));
-        let (deepest, mut meter, mut held) = (self.depth, self.meter(setup)?, 0);
+        let (deepest, mut profiler, mut held) = (self.depth, self.profiler(setup)?, 0);
         let depths = std::iter::successors(Some(deepest.min(256)), |depth| Some(2 * depth));
         let measure = |depth| {
-            meter.prefill(depth - std::mem::replace(&mut held, depth))?;
-            Ok(meter.costs(COST_REPEATS)?.map(|costs| (depth, costs)))
+            profiler.prefill(depth - std::mem::replace(&mut held, depth))?;
+            Ok(profiler.costs()?.map(|costs| (depth, costs)))
         };
         depths.take_while(|depth| *depth <= deepest).map(measure).filter_map(Result::transpose).collect()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::overlay;
 use crate::{
-    domain::{Key, LEAD, Refusal, text},
+    domain::{AnswerKey, LEAD, Refusal, text},
     refuse,
 };
 
@@ -28,7 +28,7 @@ pub struct Case {
     /// By seat; `lead` is the final answer.
     #[serde(default)]
     pub rubric: IndexMap<String, Rubric>,
-    pub key: Option<Key>,
+    pub key: Option<AnswerKey>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -116,7 +116,7 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
     let named = |(name, case): (String, Case)| {
         ensure!(!case.question.trim().is_empty(), "the question of `{name}` is empty");
         ensure!(
-            case.key.iter().all(Key::is_readable),
+            case.key.iter().all(AnswerKey::is_readable),
             "no answer could match the key of `{name}`; give a number that is not negative, or choices of one word each"
         );
         Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })

@@ -27,7 +27,7 @@ const MAX_SEATS: usize = 8;
 /// Every key is optional here, so that a user's file parses alone and its errors carry its own line numbers.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct ConfigFile {
     default_cabinet: String,
     default_council: String,
     models: IndexMap<String, Model>,
@@ -55,7 +55,7 @@ struct CabinetEntry {
 /// The built-in `models.toml` with the user's laid over it, checked throughout.
 #[derive(Debug)]
 pub struct Config {
-    file: File,
+    file: ConfigFile,
     /// The `--config` that commands in messages must repeat.
     given: Option<PathBuf>,
 }
@@ -67,7 +67,7 @@ pub struct Cabinet {
     pub note: Option<String>,
     pub lead: String,
     pub seats: Vec<Seat>,
-    /// Set by [`Config::convene`].
+    /// Set by [`Config::add_council`].
     pub council: Option<Council>,
     /// Each model once, the Lead first, with the council's and the drafts.
     pub models: IndexMap<String, Model>,
@@ -79,7 +79,7 @@ impl Config {
         let usual = home.config_file();
         let file = match given.or(usual.exists().then_some(&usual)) {
             None => toml::from_str(BUILT_IN)?,
-            Some(path) => File::read(path).map_err(Refusal::of)?,
+            Some(path) => ConfigFile::read(path).map_err(Refusal::of)?,
         };
         Ok(Self { file, given: given.map(Path::to_owned) })
     }
@@ -122,16 +122,16 @@ impl Config {
     pub fn cabinet_for(&self, mode: Mode, name: Option<&str>, council: Option<&str>) -> Result<Cabinet> {
         let mut cabinet = self.cabinet(name)?;
         if mode.may_review() {
-            self.convene(&mut cabinet, council)?;
+            self.add_council(&mut cabinet, council)?;
         }
         Ok(cabinet)
     }
 
     /// The cabinet and council that a saved run had. Refuses it if one of its `models` is no longer among theirs.
-    pub fn cabinet_of(&self, settings: &Settings, models: &[&str]) -> Result<Cabinet> {
+    pub fn cabinet_of(&self, settings: &Settings, models: IndexSet<&str>) -> Result<Cabinet> {
         let mut cabinet = self.cabinet(Some(&settings.cabinet))?;
         if let Some(council) = &settings.council {
-            self.convene(&mut cabinet, Some(&council.name))?;
+            self.add_council(&mut cabinet, Some(&council.name))?;
         }
         if let Some(gone) = models.iter().find(|model| !cabinet.models.contains_key(**model)) {
             refuse!(
@@ -148,7 +148,7 @@ impl Config {
     }
 
     /// Gives a cabinet the council of that name, or the default one, and the models that it needs.
-    pub fn convene(&self, cabinet: &mut Cabinet, name: Option<&str>) -> Result<()> {
+    pub fn add_council(&self, cabinet: &mut Cabinet, name: Option<&str>) -> Result<()> {
         let name = name.unwrap_or(&self.file.default_council);
         known("council", name, &self.file.councils).map_err(Refusal::of)?;
         let council = self.file.councils[name].resolve(name, &mut |given| {
@@ -219,7 +219,7 @@ impl Cabinet {
     }
 }
 
-impl File {
+impl ConfigFile {
     fn read(path: &Path) -> Result<Self> {
         let user = text::read_file(path)?;
         let merge = || {

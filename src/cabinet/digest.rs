@@ -10,8 +10,6 @@ use std::{
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use super::Home;
-
 /// A short, stable name for `value`.
 pub fn key(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_vec(value).expect("a cache key is plain data");
@@ -54,14 +52,6 @@ pub fn version(files: &[impl AsRef<Path>]) -> Result<String> {
         Ok((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
     };
     Ok(key(&files.iter().map(|file| version(file.as_ref())).collect::<Result<Vec<_>>>()?))
-}
-
-/// [`sha256`], read once for each version of the file. `reading` is told before a read.
-pub fn remembered_sha256(home: &Home, path: &Path, reading: impl FnOnce()) -> Result<String> {
-    home.remembered("sha256", &version(&[path])?, || {
-        reading();
-        sha256(path, &mut |_| {})
-    })
 }
 
 pub fn is_sha256(text: &str) -> bool {

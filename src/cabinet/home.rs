@@ -73,7 +73,7 @@ impl Home {
     }
 
     /// What `find` gave before for this `kind` and `key`, or else what it gives now.
-    pub fn remembered<T: Serialize + DeserializeOwned>(
+    pub fn cached<T: Serialize + DeserializeOwned>(
         &self,
         kind: &str,
         key: &impl Serialize,

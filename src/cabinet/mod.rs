@@ -19,5 +19,5 @@ pub use config::{Cabinet, Config};
 pub use home::Home;
 pub use hub_cache::{HubCache, folder_from_env};
 pub use locate::{Fetched, Located, Receipt, select_files};
-pub use model::{MIN_CONTEXT, Model, Quantization, Server, Source, TemplateName};
+pub use model::{MIN_CONTEXT, Model, Quantization, ServerKind, Source, TemplateName};
 pub use prices::{Prices, Usd};

@@ -39,7 +39,7 @@ pub enum TemplateName {
 /// The kinds of OpenAI-compatible server, which differ in the settings that they take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Server {
+pub enum ServerKind {
     /// Is sent only what every server takes.
     #[default]
     Generic,
@@ -78,7 +78,7 @@ pub struct Model {
     /// The server's name for it.
     #[serde(rename = "name")]
     pub served_name: Option<String>,
-    pub server: Option<Server>,
+    pub server: Option<ServerKind>,
     /// The environment variable that holds the server's key.
     pub api_key_env: Option<String>,
     pub concurrency: Option<usize>,
@@ -91,7 +91,7 @@ pub struct Model {
     #[serde(default)]
     pub sampling: Sampling,
     pub thinking_budget: Option<usize>,
-    /// A smaller model with the same vocabulary, which guesses this one's next tokens.
+    /// A smaller model with the same vocabulary, which drafts for this one in speculative decoding.
     pub draft: Option<String>,
     /// The entry that `draft` names.
     #[serde(skip)]

@@ -2,19 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use super::{
-    Remark,
-    reading::{Block, Kind, Peek, Reading, Sentence, Token, month},
+use super::parse::{Kind, LineKind, ParsedText, Peek, Sentence, Token, month};
+use crate::domain::{
+    FindingKind::{Caveat, WrongCutoff},
+    RawFinding,
 };
-use crate::domain::FindingKind::{Caveat, WrongCutoff};
 
 /// How many months a claim may miss a cutoff by, when that is known only roughly.
 const LEEWAY: i32 = 2;
 
-pub fn findings(text: &str, reading: &Reading<'_>, cutoff: Option<&str>) -> Vec<Remark> {
+pub fn findings(text: &str, parsed: &ParsedText<'_>, cutoff: Option<&str>) -> Vec<RawFinding> {
     let real = cutoff.and_then(|cutoff| Some((cutoff, months_of(cutoff)?)));
     let mut remarks = Vec::new();
-    for sentence in reading.sentences.iter().filter(|sentence| sentence.block != Block::Heading) {
+    for sentence in parsed.sentences.iter().filter(|sentence| sentence.block != LineKind::Heading) {
         let words: Vec<_> = sentence
             .tokens
             .iter()
@@ -108,7 +108,7 @@ fn claimed_cutoff(text: &str, words: &[Token<'_>], at: usize) -> Option<(usize, 
 
 /// The months, counted from year 0, that free text such as "about late 2023" allows.
 fn months_of(cutoff: &str) -> Option<RangeInclusive<i32>> {
-    let words: Vec<_> = Reading::of(cutoff).sentences.into_iter().flat_map(|sentence| sentence.tokens).collect();
+    let words: Vec<_> = ParsedText::of(cutoff).sentences.into_iter().flat_map(|sentence| sentence.tokens).collect();
     let leeway = if words.iter().any(|word| word.is("about around roughly approximately")) { LEEWAY } else { 0 };
     months(&words).map(|months| months.start() - leeway..=months.end() + leeway)
 }

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use super::{
-    citations::Concordance,
-    figures::{self, Basis, Entry, Ledger},
-    prose_of,
-    reading::{Reading, Respaced},
+    citations::{PhraseIndex, prose_of},
+    figures::{self, Basis, IndexedFigure, KnownFigures},
+    parse::{ParsedText, Respaced},
 };
 use crate::domain::{Document, PassageId};
 
@@ -17,8 +16,8 @@ pub struct Evidence {
     pub(super) places: Vec<String>,
     /// Of each contribution.
     pub(super) seats: Vec<String>,
-    pub(super) ledger: Ledger,
-    pub(super) concordance: Concordance,
+    pub(super) known: KnownFigures,
+    pub(super) phrase_index: PhraseIndex,
 }
 
 impl Evidence {
@@ -28,11 +27,11 @@ impl Evidence {
         let (mut evidence, mut entries) = (Self::default(), Vec::new());
         for (origin, (place, text)) in sources.into_iter().enumerate() {
             evidence.places.push(place.into());
-            evidence.concordance.add_passage(text.as_ref());
-            let figures = Reading::of(text.as_ref()).figures;
-            entries.extend(figures.into_iter().map(|figure| Entry { figure, origin, basis: Basis::Bare }));
+            evidence.phrase_index.add_passage(text.as_ref());
+            let figures = ParsedText::of(text.as_ref()).figures;
+            entries.extend(figures.into_iter().map(|figure| IndexedFigure { figure, origin, basis: Basis::Bare }));
         }
-        evidence.ledger.sources.extend(entries);
+        evidence.known.sources.extend(entries);
         evidence
     }
 
@@ -44,12 +43,13 @@ impl Evidence {
     /// Lets an answer's figures be traced to this text's assumptions and calculations, and to its errors.
     pub fn add_contribution(&mut self, seat: &str, text: &str) {
         let (prose, _) = prose_of(&Respaced::of(text));
-        let reading = Reading::of(&prose);
-        let bases = figures::audit(&reading, &self.ledger).bases;
+        let parsed = ParsedText::of(&prose);
+        let bases = figures::audit(&parsed, &self.known).bases;
         let origin = self.seats.len();
         self.seats.push(seat.into());
-        let entries = reading.figures.into_iter().zip(bases).map(|(figure, basis)| Entry { figure, origin, basis });
-        self.ledger.contributions.extend(entries);
+        let entries =
+            parsed.figures.into_iter().zip(bases).map(|(figure, basis)| IndexedFigure { figure, origin, basis });
+        self.known.contributions.extend(entries);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashSet, ops::Range};
 
 use super::{
-    reading::{Counts, Figure, JOINING, Kind, Op, Peek, Reading, Role, Stem, Token, Unit, without_code},
+    parse::{Counts, Denomination, Figure, JOINING, Kind, Op, ParsedText, Peek, Stem, Token, Usage, without_code},
     redaction,
 };
 
@@ -34,8 +34,9 @@ pub struct Facts {
 
 /// What tells a figure from others, however it is spelled.
 fn identity(figure: &Figure, end: f64) -> (String, Option<Stem>) {
-    let measure =
-        figure.noun.filter(|_| figure.unit == Unit::Plain && matches!(figure.counts, Counts::Time | Counts::Measure));
+    let measure = figure
+        .noun
+        .filter(|_| figure.unit == Denomination::Plain && matches!(figure.counts, Counts::Time | Counts::Measure));
     (figure.with(end, end).to_string(), measure)
 }
 
@@ -45,26 +46,26 @@ fn identities(figure: &Figure) -> [(String, Option<Stem>); 2] {
 
 pub fn facts(question: &str, routes: &[Route<'_>]) -> Facts {
     let prose = without_code(question);
-    let reading = Reading::of(&prose);
-    let asked = routes.iter().flat_map(|route| Reading::of(route.sub_question).figures);
+    let parsed = ParsedText::of(&prose);
+    let asked = routes.iter().flat_map(|route| ParsedText::of(route.sub_question).figures);
     let mut known: HashSet<_> =
-        asked.filter(|figure| figure.role != Role::Name).flat_map(|figure| identities(&figure)).collect();
+        asked.filter(|figure| figure.role != Usage::Name).flat_map(|figure| identities(&figure)).collect();
     let interests: Vec<_> = routes
         .iter()
         .map(|route| [stems(&format!("{} {}", route.name, route.description)), stems(route.sub_question)])
         .collect();
-    let mut wanted: Vec<_> = (reading.sentences.iter().filter(|sentence| !is_code(&sentence.tokens)))
+    let mut wanted: Vec<_> = (parsed.sentences.iter().filter(|sentence| !is_code(&sentence.tokens)))
         .flat_map(|sentence| {
             (0..sentence.tokens.len()).filter_map(move |at| Some((sentence, at, sentence.tokens[at].figure()?)))
         })
-        .filter(|&(.., index)| reading.figures[index].role != Role::Name)
+        .filter(|&(.., index)| parsed.figures[index].role != Usage::Name)
         .collect();
     // Where there is not room for all, amounts come before small counts and years.
-    wanted.sort_by_key(|&(.., index)| !reading.figures[index].is_notable());
+    wanted.sort_by_key(|&(.., index)| !parsed.figures[index].is_notable());
 
     let (mut chosen, mut left_out) = (vec![Vec::new(); routes.len()], 0);
     for (sentence, at, index) in wanted {
-        let figure = &reading.figures[index];
+        let figure = &parsed.figures[index];
         if identities(figure).iter().all(|identity| known.contains(identity)) {
             continue;
         }
@@ -74,7 +75,7 @@ pub fn facts(question: &str, routes: &[Route<'_>]) -> Facts {
             Some(seat) => {
                 chosen[seat].push(tokens[0].start..tokens[tokens.len() - 1].end());
                 // Another amount in the line may suit another seat better, so it is still dealt out.
-                let carried = tokens.iter().filter_map(Token::figure).map(|other| &reading.figures[other]);
+                let carried = tokens.iter().filter_map(Token::figure).map(|other| &parsed.figures[other]);
                 known.extend(carried.filter(|other| !other.is_notable()).flat_map(identities));
             }
             None => left_out += 1,
@@ -184,7 +185,7 @@ fn suitability(figure: &Figure, tokens: &[Token<'_>], [remit, asked]: &[HashSet<
     let shared = |stems: &HashSet<Stem>| words().filter(|word| stems.contains(&Stem::of(word.text))).count();
     let says = |list: &str| words().any(|word| word.is(list));
     let (field, weight) = match figure.unit {
-        Unit::Money(_) => ("costs finance", 8),
+        Denomination::Money(_) => ("costs finance", 8),
         _ if figure.counts == Counts::Measure || says("patient patients trial dose aged mortality beds") => {
             ("clinical health", 5)
         }

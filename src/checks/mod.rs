@@ -6,22 +6,20 @@ mod evidence;
 mod facts;
 mod figures;
 mod notes;
-mod reading;
+mod parse;
 pub mod redaction;
 mod run;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 pub use caveats::is_cutoff;
 pub use evidence::Evidence;
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
-use reading::{Reading, Respaced};
+use parse::{ParsedText, Respaced};
 pub use run::of_run;
 
-use crate::domain::{Finding, FindingKind};
+use crate::domain::{Finding, RawFinding};
 
 /// Who wrote a text. The default is the writer of a final answer, with no known cutoff.
 #[derive(Clone, Copy, Default)]
@@ -32,31 +30,21 @@ pub struct Author<'a> {
     pub cutoff: Option<&'a str>,
 }
 
-/// A finding's kind, place and message.
-type Remark = (FindingKind, Range<usize>, String);
-
 /// The findings in `text`, gravest first, then in order of place. When unsure, a check says nothing.
 pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
     let respaced = Respaced::of(text);
-    let (prose, cited) = prose_of(&respaced);
-    let reading = Reading::of(&prose);
-    let verdicts = figures::audit(&reading, &evidence.ledger);
-    let mut remarks = figures::findings(&reading, verdicts, evidence, author.seat.is_none());
-    remarks.extend(citations::findings(&cited, evidence));
-    remarks.extend(caveats::findings(&prose, &reading, author.cutoff));
+    let (prose, cited) = citations::prose_of(&respaced);
+    let parsed = ParsedText::of(&prose);
+    let verdicts = figures::audit(&parsed, &evidence.known);
+    let mut remarks = figures::findings(&parsed, verdicts, evidence, author.seat.is_none());
+    remarks.extend(citations::findings(&cited, &evidence.phrase_index, &evidence.places));
+    remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
     remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));
-    let finding = |(kind, at, message): Remark| {
+    let finding = |(kind, at, message): RawFinding| {
         // A token in blanked text may end inside a character.
         let at =
             text.floor_char_boundary(respaced.original(at.start))..text.ceil_char_boundary(respaced.original(at.end));
         Finding { kind, text: text[at.clone()].into(), message, seat: author.seat.map(Into::into), at: Some(at) }
     };
     remarks.into_iter().map(finding).collect()
-}
-
-/// A text with its code and citations blanked out, and those citations.
-fn prose_of(Respaced { text, .. }: &Respaced) -> (String, Vec<citations::Citation>) {
-    let prose = reading::without_code(text);
-    let cited = citations::find(&prose);
-    (citations::without(&prose, &cited), cited)
 }

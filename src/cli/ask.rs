@@ -3,14 +3,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::{Exit, Invocation, batch, bench::count, conduct::Conduct, piped::Piped};
+use super::{Exit, Invocation, batch, invocation::count, piped::Piped, run_options::RunOptions};
 use crate::{
-    checks::redaction::Redactor,
     documents,
-    domain::{Mode, Plan, Refusal, Run, Stakes, text},
-    driver::Question,
+    domain::{Mode, Plan, Refusal, Stakes, text},
+    driver::{self, Question, RunService},
     refuse,
-    runs::Store,
 };
 
 const EXAMPLES: &str = "Examples:
@@ -71,37 +69,41 @@ pub struct Ask {
     #[arg(long)]
     no_save: bool,
     #[command(flatten)]
-    conduct: Conduct,
+    options: RunOptions,
 }
 
 impl Ask {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        self.answer(invocation).map_err(|error| match error.downcast_ref() {
-            // A refusal may quote the input that it refuses.
-            Some(Refusal(reason)) if self.redact => Refusal(Redactor::default().mask(reason)).into(),
-            _ => error,
-        })
+        self.answer(invocation).map_err(|error| driver::mask_refusal(self.redact, error))
     }
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
         if self.asks_from_stdin() && self.files.iter().any(|path| documents::is_stdin(path)) {
             refuse!("standard input can be read only once; with `-f -`, give the question as an argument");
         }
-        let (config, store, question) =
-            (invocation.config()?, Store::new(&invocation.home), self.question(invocation)?);
-        if self.conduct.explain && !question.mode().may_review() {
+        let (config, service) = (invocation.config()?, RunService::new(&invocation.home));
+        let (plan, plan_ancestors) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
+        let question = Question { plan, ..self.question(invocation)? };
+        if self.options.explain && !question.mode().may_review() {
             refuse!("--explain goes with --mode review, light or auto, not {}", question.mode());
         }
-        let earlier = self.follow_up.as_ref().map(|id| store.load(&store.resolve(id)?)).transpose()?;
-        let store = Some(&store).filter(|_| !self.no_save);
         if let Some(path) = &self.batch {
-            let ask = |text: &str| Question { text: text.into(), ..question.clone() }.into_run(&config, None);
-            return batch::drive(invocation, &self.conduct, &batch::questions(path)?, ask, store);
+            let create =
+                |text: &str, saved| service.create(&config, Question { text: text.into(), ..question.clone() }, saved);
+            return batch::drive(invocation, &config, &self.options, &batch::questions(path)?, create, !self.no_save);
         }
         let piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
-        let (run, cabinet) = Question { text: piped.question.clone(), ..question }.into_run(&config, earlier)?;
-        let exit = self.conduct.drive(invocation, &cabinet, run, store);
-        if piped.came_late() { Ok(Exit::Refused) } else { exit }
+        let mut job = service.create(&config, Question { text: piped.question.clone(), ..question }, !self.no_save)?;
+        job.run.ancestors.splice(..0, plan_ancestors.into_iter().flatten());
+        let id = job.run.id.clone();
+        let exit = self.options.drive(invocation, &config, job, || !self.no_save && !piped.came_late());
+        if !piped.came_late() {
+            return exit;
+        } else if !self.no_save {
+            // Resuming it would answer without the text.
+            service.delete(vec![id], false, |_| {})?;
+        }
+        Ok(Exit::Refused)
     }
 
     fn asks_from_stdin(&self) -> bool {
@@ -111,7 +113,7 @@ impl Ask {
         }
     }
 
-    /// With no text yet.
+    /// With no text or plan yet.
     fn question(&self, Invocation { common, .. }: &Invocation) -> Result<Question> {
         Ok(Question {
             text: String::new(),
@@ -122,7 +124,7 @@ impl Ask {
             council: common.council.clone(),
             stakes: self.stakes,
             seats: self.seats.clone(),
-            plan: self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?,
+            plan: None,
             plan_only: self.plan_only,
             max_tokens: self.max_tokens,
             seed: self.seed,
@@ -133,17 +135,16 @@ impl Ask {
     }
 }
 
-/// Takes a plan as `--plan-only` prints it, or a whole run record that holds one.
-fn read_plan(path: &Path) -> Result<Plan> {
+/// Takes a plan as `--plan-only` prints it, or a whole run record that holds one, with the runs whose text that is.
+fn read_plan(path: &Path) -> Result<(Plan, Vec<String>)> {
     let json = text::read_json(path)?;
     let parse = || {
         let fields: std::collections::HashMap<String, serde::de::IgnoredAny> = text::parse_json(&json)?;
-        if !fields.contains_key("format") {
-            return text::parse_json(&json);
+        if fields.contains_key("format") {
+            driver::plan_of(text::parse_json(&json)?)
+        } else {
+            Ok((text::parse_json(&json)?, Vec::new()))
         }
-        let run: Run = text::parse_json(&json)?;
-        anyhow::ensure!(!run.settings.redact, "that run is redacted, so its plan is incomplete");
-        run.plan.context("that run has no plan")
     };
     parse().with_context(|| format!("bad plan {}", path.display()))
 }

@@ -1,21 +1,20 @@
 //! `ask --batch`: many questions, taken through the cabinet together.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
 
 use super::{
-    Exit, Invocation,
-    conduct::{Conduct, summarise},
-    interrupt, output,
-    watch::Watch,
+    Exit, Invocation, interrupt, output,
+    progress::ProgressView,
+    run_options::{RunOptions, summarise},
 };
 use crate::{
-    cabinet::Cabinet,
+    cabinet::Config,
     documents,
-    domain::{Event, Refusal, Run, Status, text},
-    driver, protocol, refuse,
-    runs::Store,
+    domain::{Event, Refusal, Status, text},
+    driver::{self, Job},
+    protocol, refuse,
 };
 
 /// Each run in progress holds a file open, and macOS allows a process 256.
@@ -38,35 +37,38 @@ pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
 /// Refuses them all if any is refused, before anything is loaded. Exits as the worst of them does.
 pub fn drive(
     invocation: &Invocation,
-    conduct: &Conduct,
+    config: &Config,
+    options: &RunOptions,
     questions: &[(usize, String)],
-    ask: impl Fn(&str) -> Result<(Run, Cabinet)>,
-    store: Option<&Store>,
+    create: impl Fn(&str, bool) -> Result<Job>,
+    saved: bool,
 ) -> Result<Exit> {
-    let cancel = interrupt::listen()?;
-    let (first, cabinet) = ask(&questions[0].1)?;
-    let mut fleet = conduct.fleet(invocation, &cabinet, &first)?;
+    let (cancel, first) = (interrupt::listen()?, create(&questions[0].1, false)?.run);
+    let mut router = options.router(invocation, config, &first)?;
     for (line, question) in questions {
-        protocol::forecast(&ask(question)?.0, &fleet).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
+        let run = create(question, false)?.run;
+        protocol::forecast(&run, &router).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
     }
     let passages = first.settings.documents.iter().flat_map(|document| &document.passages);
     let document_bytes: usize = passages.map(|passage| passage.text.len()).sum();
     let at_once = (DOCUMENT_BYTES_AT_ONCE / document_bytes.max(1)).clamp(1, AT_ONCE);
     let mut statuses = Vec::new();
     for wave in questions.chunks(at_once).take_while(|_| !cancel.is_set()) {
-        let (first, mut watch) = (statuses.len() + 1, Watch::new(false));
-        let runs = wave.iter().map(|(_, question)| Ok((ask(question)?.0, cancel.clone()))).collect::<Result<_>>()?;
-        let (mut last, mut missing) = (None, vec![Vec::new(); wave.len()]);
-        let runs = driver::drive_all(runs, &mut fleet, store, &mut |index, event| {
+        let (first, mut view) = (statuses.len() + 1, ProgressView::new(false));
+        let mut jobs = wave.iter().map(|(_, question)| create(question, saved)).collect::<Result<Vec<_>>>()?;
+        jobs.iter_mut().for_each(|job| job.cancel = cancel.clone());
+        let (mut last, mut missing, mut runs) = (None, vec![Vec::new(); wave.len()], BTreeMap::new());
+        let mut sink = |index: usize, event| {
             missing[index].extend(output::missing_part(&event));
-            // Every run hears what the machine does, and it is shown once.
+            // Every run is told what the machine does, and it is shown once.
             if let Some(event) = numbered(event, first + index).filter(|event| last.as_ref() != Some(event)) {
                 last = Some(event.clone());
-                watch.show(event);
+                view.show(event);
             }
-        })?;
-        drop(watch);
-        for ((run, missing), number) in runs.iter().zip(missing).zip(first..) {
+        };
+        driver::run_batch(&mut jobs, &mut router, &mut sink, &mut |index, run| _ = runs.insert(index, run))?;
+        drop(view);
+        for ((run, missing), number) in runs.values().zip(missing).zip(first..) {
             if !invocation.common.json {
                 let answer = run.answer.clone().or(run.error.as_ref().map(|error| format!("> Error: {error}")));
                 let gap = if number > 1 { "\n" } else { "" };
@@ -77,8 +79,8 @@ pub fn drive(
                     answer.unwrap_or_default()
                 ))?;
             }
-            conduct.print(run, invocation.common.json)?;
-            summarise(run, store.is_some());
+            options.print(run, invocation.common.json)?;
+            summarise(run, saved);
             statuses.push(run.status);
         }
     }
@@ -89,7 +91,7 @@ pub fn drive(
 /// An event that says which question it is about, or None if it is not for showing.
 fn numbered(mut event: Event, number: usize) -> Option<Event> {
     if let Some(key) = event.key_mut() {
-        key.insert_str(0, &format!("{number}/"));
+        key.run = number;
     }
     match &mut event {
         Event::Warned(warning) => warning.text.insert_str(0, &format!("Question {number}: ")),

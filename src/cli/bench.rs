@@ -1,7 +1,7 @@
 use anyhow::Result;
-use clap::{Args, Subcommand, builder::RangedU64ValueParser};
+use clap::{Args, Subcommand};
 
-use super::{Exit, Invocation, compare, interrupt, output, score, sweeps, watch::Watch};
+use super::{Exit, Invocation, compare, interrupt, invocation::count, output, progress::ProgressView, score, sweeps};
 use crate::{
     bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
     domain::text,
@@ -9,19 +9,15 @@ use crate::{
 };
 
 #[derive(Subcommand)]
-pub enum Bench {
+pub enum BenchCommand {
     /// Tokens per second for the Lead and each seat
     Speed(Speed),
     /// Run cases through several modes, to see whether the council beats one model
     Compare(compare::Compare),
     /// Mark a sweep's answers against their rubrics, blind to the mode
-    Score(score::Score),
+    Score(score::ScoreArgs),
     /// List sweeps, or show or delete one
-    Sweeps(sweeps::Sweeps),
-}
-
-pub fn count(least: u64) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(least..=1_000_000)
+    Sweeps(sweeps::SweepsArgs),
 }
 
 #[derive(Args)]
@@ -46,7 +42,7 @@ pub struct Speed {
     sustained: Option<u64>,
 }
 
-impl Bench {
+impl BenchCommand {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         match self {
             Self::Speed(speed) => speed.run(invocation),
@@ -83,11 +79,11 @@ impl Speed {
             .filter(|(seat, _)| wanted.contains(seat))
             .map(|(_, model)| model.name.as_str())
             .collect();
-        let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
+        let (cancel, mut view) = (interrupt::listen()?, ProgressView::new(false));
         let mut engine = invocation.engine(&cabinet, &models)?;
         let workload =
             Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
-        let report = speed::measure(&mut engine, &cabinet, &wanted, workload, &cancel, &mut |event| watch.show(event))?;
+        let report = speed::measure(&mut engine, &cabinet, &wanted, workload, &cancel, &mut |event| view.show(event))?;
         if invocation.common.json { output::json(&report) } else { print(&report) }?;
         Ok(Exit::Complete)
     }

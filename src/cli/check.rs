@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Check {
+pub struct CheckArgs {
     /// The text, PDF or DOCX to check, or - for standard input
     file: PathBuf,
     /// A file that its figures and citations may come from; can be repeated
@@ -30,7 +30,7 @@ pub struct Check {
     cutoff: Option<String>,
 }
 
-impl Check {
+impl CheckArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         if self.sources.iter().chain([&self.file]).filter(|path| documents::is_stdin(path)).count() > 1 {
             refuse!("standard input can be read only once; give the other text as a file");

@@ -4,17 +4,17 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::{Common, Exit, Invocation, bench::count, interrupt, output, sweeps, watch::Watch};
+use super::{Common, Exit, Invocation, interrupt, invocation::count, output, progress::ProgressView, sweeps};
 use crate::{
     bench::{
         anthropic::{Anthropic, Ledger, Totals},
-        compare::{Design, Progress, Setup, Sweeper, USUAL_MODES},
+        compare::{Design, ModeSetup, SweepEvent, Sweeper, USUAL_MODES},
     },
     cabinet::Case,
     domain::{Backend, Refusal, Run, Status, text},
-    engine::Levers,
+    engine::Optimizations,
     refuse,
-    runs::{Comparison, Unit},
+    runs::{Comparison, MeasureUnit},
 };
 
 const EXAMPLES: &str = "Examples:
@@ -57,7 +57,8 @@ pub struct Compare {
 impl Compare {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (cases, modes) = (self.cases()?, self.modes(invocation)?);
-        let (prices, paid) = (invocation.config()?.prices(), modes.iter().any(|setup| setup.paid));
+        let config = invocation.config()?;
+        let (prices, paid) = (config.prices(), modes.iter().any(|setup| setup.paid));
         let anthropic = || Anthropic::from_env(&invocation.home, prices);
         // A budget of 0 or an absent key only skips the mode, but a mistyped variable should be put right first.
         if let Some(Err(fault)) = paid.then(anthropic)
@@ -66,21 +67,21 @@ impl Compare {
             return Err(fault);
         }
         let design = Design { cases, modes, repeats: self.repeat, seed: self.seed, max_tokens: self.max_tokens };
-        let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
+        let (cancel, mut view) = (interrupt::listen()?, ProgressView::new(false));
         let sweeper = Sweeper::open(design, &invocation.home, self.fresh)?;
         output::note(&match (&sweeper.sweep.id, sweeper.resumed) {
             (id, true) => format!("Resuming sweep {id}. To begin again instead, add --fresh."),
             (id, false) => format!("Sweep {id}. If it stops, the same command resumes it."),
         });
-        let mut open = |setup: &Setup, run: &Run| -> Result<Box<dyn Backend>> {
+        let mut open = |setup: &ModeSetup, run: &Run| -> Result<Box<dyn Backend>> {
             Ok(if setup.paid {
                 Box::new(anthropic()?)
             } else {
-                Box::new(invocation.fleet(&setup.cabinet, run, Levers::default())?)
+                Box::new(invocation.router(&config, run, Optimizations::default())?)
             })
         };
-        let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut watch))?;
-        drop(watch);
+        let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut view))?;
+        drop(view);
         if let Some(Ok(Totals { spent, reserved })) = paid.then(|| Ledger::new(&invocation.home).totals()) {
             output::note(&format!("\nThe ledger holds {spent} spent and {reserved} reserved, over all sweeps."));
         }
@@ -125,11 +126,11 @@ impl Compare {
         Ok(cases)
     }
 
-    fn modes(&self, invocation: &Invocation) -> Result<Vec<Setup>> {
+    fn modes(&self, invocation: &Invocation) -> Result<Vec<ModeSetup>> {
         let (config, Common { cabinet, council, .. }) = (invocation.config()?, &invocation.common);
         let given: IndexSet<_> = self.modes.iter().map(|name| name.trim()).collect();
         let names = if given.is_empty() { USUAL_MODES.into() } else { given };
-        let named = |name| Setup::named(name, &config, cabinet.as_deref(), council.as_deref());
+        let named = |name| ModeSetup::named(name, &config, cabinet.as_deref(), council.as_deref());
         let modes = names.into_iter().map(named).collect::<Result<Vec<_>>>()?;
         if council.is_some() && !modes.iter().any(|setup| setup.mode.may_review()) {
             refuse!("--council goes with a mode that reviews, such as --modes review:experts");
@@ -139,21 +140,26 @@ impl Compare {
 }
 
 /// No answer is shown, so that whoever watches can still mark blind.
-fn show(progress: Progress<'_>, watch: &mut Watch) {
+fn show(progress: SweepEvent<'_>, view: &mut ProgressView) {
     match progress {
-        Progress::Began { trial, done, of } => output::note(&format!(
+        SweepEvent::Began { trial, done, of } => output::note(&format!(
             "\n[{}/{of}] {} in {}, repeat {}",
             done + 1,
             trial.case,
             trial.mode,
             trial.repeat + 1
         )),
-        Progress::Event(event) => watch.show(event),
-        Progress::Ended(run) => {
+        SweepEvent::Event(event) => view.show(event),
+        SweepEvent::Ended(run) => {
             let cause = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-            output::note(&format!("Run {} is {} after {}{cause}", run.id, run.status, Unit::Seconds.show(run.seconds)));
+            output::note(&format!(
+                "Run {} is {} after {}{cause}",
+                run.id,
+                run.status,
+                MeasureUnit::Seconds.show(run.seconds)
+            ));
         }
-        Progress::Skipped { what, reason } => {
+        SweepEvent::Skipped { what, reason } => {
             output::aside(&output::warning_line(&format!("Skipping {what}: {reason}")))
         }
     }

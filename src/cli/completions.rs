@@ -1,8 +1,8 @@
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Cli, Exit, output};
+use super::{Exit, output};
 
 #[derive(Args)]
 #[command(after_help = "Example, in ~/.zshrc after compinit:\n  source <(council completions zsh)")]
@@ -11,9 +11,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, mut command: Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "council", &mut script);
+        clap_complete::generate(self.shell, &mut command, "council", &mut script);
         output::stream(&String::from_utf8(script)?)?;
         Ok(Exit::Complete)
     }

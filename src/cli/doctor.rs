@@ -10,7 +10,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         cabinet: &cabinet,
         home: &invocation.home,
         memory_budget: invocation.common.memory_budget,
-        reach: invocation.reach(),
+        policy: invocation.policy(),
         cancel: &cancel,
     };
     let width =

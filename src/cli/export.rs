@@ -8,7 +8,7 @@ use crate::{
     cabinet::Home,
     refuse,
     runs::Store,
-    web::memo::{self, Format},
+    web::memo::{self, ExportFormat},
 };
 
 const EXAMPLES: &str = "Examples:
@@ -17,12 +17,12 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Export {
+pub struct ExportArgs {
     /// An id, its start or end, or `last`
     id: String,
     /// [default: html if --out ends in .html, or else markdown]
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
     /// Write to this file, which only you can read
     #[arg(short, long, value_name = "FILE", visible_alias = "output")]
     out: Option<PathBuf>,
@@ -31,7 +31,7 @@ pub struct Export {
     force: bool,
 }
 
-impl Export {
+impl ExportArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let store = Store::new(&invocation.home);
         let run = store.load(&store.resolve(&self.id)?)?;
@@ -47,12 +47,12 @@ impl Export {
         }
     }
 
-    fn format(&self) -> Result<Format> {
+    fn format(&self) -> Result<ExportFormat> {
         let extension = self.out.as_deref().and_then(Path::extension).map(|end| end.to_string_lossy().to_lowercase());
         Ok(match (self.format, extension.as_deref()) {
             (Some(given), _) => given,
-            (None, Some("html" | "htm")) => Format::Html,
-            (None, None | Some("md" | "markdown" | "txt")) => Format::Markdown,
+            (None, Some("html" | "htm")) => ExportFormat::Html,
+            (None, None | Some("md" | "markdown" | "txt")) => ExportFormat::Markdown,
             (None, Some(other)) => refuse!("a memo is .md or .html, not .{other}; for a PDF, print the HTML"),
         })
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Exit, Invocation, bars::Bars, output};
 use crate::{
     domain::text,
-    models::{Fetcher, Job, check_space},
+    models::{FetchJob, Fetcher, check_space},
 };
 
 #[derive(Args)]
@@ -55,11 +55,11 @@ impl Fetch {
     }
 }
 
-fn print_jobs(jobs: &[Job]) -> Result<()> {
+fn print_jobs(jobs: &[FetchJob]) -> Result<()> {
     if jobs.is_empty() {
         return Ok(());
     }
-    let row = |job: &Job| {
+    let row = |job: &FetchJob| {
         let download = (job.download_bytes > 0).then(|| format!("download {}", text::size(job.download_bytes)));
         let work = text::list(download.into_iter().chain(job.prepare.then(|| "prepare".into())));
         let licence = job.licence.clone().unwrap_or_else(|| "not stated".into());

@@ -5,9 +5,9 @@ use std::{sync::LazyLock, time::Duration};
 use anyhow::Result;
 
 use super::{Exit, output};
-use crate::{domain::Cancel, engine::native};
+use crate::{domain::Cancel, engine::ffi};
 
-/// A pass over a large model cannot be stopped midway. After this long the process leaves without waiting for it;
+/// A forward pass of a large model cannot be stopped midway. After this long the process leaves without waiting for it;
 /// the record is saved by then.
 const GRACE: Duration = Duration::from_millis(1500);
 
@@ -19,7 +19,7 @@ pub fn listen() -> Result<Cancel> {
         CANCEL.set();
         std::thread::sleep(GRACE);
         output::note("\nInterrupted.");
-        native::exit_now(Exit::Interrupted as i32);
+        ffi::exit_now(Exit::Interrupted as i32);
     })?;
     Ok(CANCEL.clone())
 }

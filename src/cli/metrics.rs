@@ -1,12 +1,12 @@
 use anyhow::Result;
 
 use super::{Common, Exit, Invocation, output, sweeps};
-use crate::runs::{CONFIDENT, Comparison, Gist, Metrics, ModeMetrics, Rate, Store, Unit};
+use crate::runs::{CONFIDENT, Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary, Store};
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);
     let ids = store.ids()?;
-    let readable = Gist::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(sweeps::warn).ok());
+    let readable = RunSummary::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(sweeps::warn).ok());
     let runs = readable.filter(|run| run.used(cabinet.as_deref(), council.as_deref()));
     let metrics = Metrics::over(runs, &Comparison::known_cases(&invocation.home)?);
     match metrics.runs {
@@ -28,23 +28,23 @@ fn print_cabinet(modes: &[ModeMetrics]) -> Result<()> {
     let row = |title: &str, cell: &dyn Fn(&ModeMetrics) -> String| -> Vec<String> {
         [title.into()].into_iter().chain(modes.iter().map(cell)).collect()
     };
-    let figure = |title, unit: Unit, read: fn(&ModeMetrics) -> Option<f64>| {
+    let figure = |title, unit: MeasureUnit, read: fn(&ModeMetrics) -> Option<f64>| {
         row(title, &|mode| read(mode).map_or("-".into(), |value| unit.show(value)))
     };
     let rows = [
         row("Runs", &|mode| mode.runs.to_string()),
         row("Answered", &|mode| mode.answered.to_string()),
         row("Degraded", &|mode| mode.degraded.to_string()),
-        figure("Median time", Unit::Seconds, |mode| mode.median_seconds),
-        figure("95th percentile", Unit::Seconds, |mode| mode.p95_seconds),
-        figure("Tokens in", Unit::Count, |mode| mode.mean_prompt_tokens),
-        figure("  of those, cached", Unit::Count, |mode| mode.mean_cached_tokens),
-        figure("Tokens out", Unit::Count, |mode| mode.mean_completion_tokens),
-        figure("Cost in all", Unit::Dollars, |mode| Some(mode.cost_usd)),
-        figure("  per answer", Unit::Dollars, |mode| mode.cost_usd_per_answer),
-        figure("Errors per answer", Unit::PerAnswer, |mode| mode.errors_per_answer),
-        figure("Unverified citations per answer", Unit::PerAnswer, |mode| mode.unverified_citations_per_answer),
-        figure("Unsourced figures per answer", Unit::PerAnswer, |mode| mode.unsourced_figures_per_answer),
+        figure("Median time", MeasureUnit::Seconds, |mode| mode.median_seconds),
+        figure("95th percentile", MeasureUnit::Seconds, |mode| mode.p95_seconds),
+        figure("Tokens in", MeasureUnit::Count, |mode| mode.mean_prompt_tokens),
+        figure("  of those, cached", MeasureUnit::Count, |mode| mode.mean_cached_tokens),
+        figure("Tokens out", MeasureUnit::Count, |mode| mode.mean_completion_tokens),
+        figure("Cost in all", MeasureUnit::Dollars, |mode| Some(mode.cost_usd)),
+        figure("  per answer", MeasureUnit::Dollars, |mode| mode.cost_usd_per_answer),
+        figure("Errors per answer", MeasureUnit::PerAnswer, |mode| mode.errors_per_answer),
+        figure("Unverified citations per answer", MeasureUnit::PerAnswer, |mode| mode.unverified_citations_per_answer),
+        figure("Unsourced figures per answer", MeasureUnit::PerAnswer, |mode| mode.unsourced_figures_per_answer),
         row("Keyed cases right", &|mode| match mode.keyed_unreadable {
             0 => rate(mode.keyed_right),
             unreadable => format!("{}, {unreadable} unreadable", rate(mode.keyed_right)),

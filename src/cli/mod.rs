@@ -1,7 +1,7 @@
 //! The command line: parse, call the library, print.
 
 mod ask;
-mod backend;
+
 mod bars;
 mod batch;
 mod bench;
@@ -9,34 +9,34 @@ mod cases;
 mod check;
 mod compare;
 mod completions;
-mod conduct;
+
 mod doctor;
 mod explain;
 mod export;
 mod fetch;
 mod interrupt;
+mod invocation;
 mod metrics;
 mod models;
 mod output;
 mod piped;
+mod progress;
 mod prompts;
 mod report;
+mod run_options;
 mod runs;
 mod score;
 mod serve;
 mod sweeps;
 mod tune;
-mod watch;
 
-use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
+use std::{io::ErrorKind, process::ExitCode};
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{
-    cabinet::{Cabinet, Config, Home},
-    domain::{Mode, Refusal, Status},
-};
+use self::invocation::{Common, Exit, Invocation};
+use crate::{cabinet::Home, domain::Refusal};
 
 const EXAMPLES: &str = "Examples:
   council fetch-models                      download the default cabinet, once
@@ -60,7 +60,7 @@ enum Command {
     /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
     Serve(serve::Serve),
     /// Check the sums, figures and citations in any text
-    Check(check::Check),
+    Check(check::CheckArgs),
     /// Download, verify and prepare a cabinet's models
     FetchModels(fetch::Fetch),
     /// Show a cabinet's models and its memory plan
@@ -71,9 +71,9 @@ enum Command {
     Tune(tune::Tune),
     /// Measure speed, and compare modes on your cases
     #[command(subcommand)]
-    Bench(bench::Bench),
+    Bench(bench::BenchCommand),
     /// Write a static site from a sweep or from saved runs
-    Report(report::Report),
+    Report(report::ReportArgs),
     /// List, search, show, resume, redo, export or delete saved runs
     #[command(subcommand)]
     Runs(runs::Runs),
@@ -82,47 +82,9 @@ enum Command {
     /// List the built-in cases, or show one
     Cases(cases::Cases),
     /// Print the system prompts
-    Prompts(prompts::Prompts),
+    Prompts(prompts::PromptsArgs),
     /// Print a shell's completion script
     Completions(completions::Completions),
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Common options")]
-struct Common {
-    /// The Lead and seats to use: experts, resident, gpt-oss, small, tiny, or your own
-    #[arg(long, global = true, value_name = "NAME")]
-    cabinet: Option<String>,
-    /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
-    #[arg(long, global = true, value_name = "NAME")]
-    council: Option<String>,
-    /// A models.toml to lay over the built-in one
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The most memory to use, such as 20GB
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
-    memory_budget: Option<u64>,
-    /// Let text go to an `endpoint` that is off this machine
-    #[arg(long, global = true)]
-    allow_remote: bool,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-/// What every command gets.
-struct Invocation {
-    common: Common,
-    home: Home,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Complete = 0,
-    Failed = 1,
-    Refused = 2,
-    Degraded = 3,
-    Interrupted = 130,
 }
 
 pub fn main() -> ExitCode {
@@ -155,40 +117,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Runs(runs) => runs.run(&invocation),
         Command::Metrics => metrics::run(&invocation),
         Command::Cases(cases) => cases.run(&invocation),
-        Command::Completions(completions) => completions.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
         Command::Prompts(prompts) => prompts.run(&invocation),
     }
-}
-
-impl Invocation {
-    fn config(&self) -> Result<Config> {
-        Config::load(&self.home, self.common.config.as_deref())
-    }
-
-    fn cabinet(&self) -> Result<Cabinet> {
-        self.cabinet_in(&self.config()?)
-    }
-
-    /// With the council that `--council` names, if any.
-    fn cabinet_in(&self, config: &Config) -> Result<Cabinet> {
-        let Common { cabinet, council, .. } = &self.common;
-        config.cabinet_for(Mode::implied(false, council.is_some()), cabinet.as_deref(), council.as_deref())
-    }
-}
-
-impl From<Status> for Exit {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Complete => Self::Complete,
-            Status::Degraded => Self::Degraded,
-            Status::Interrupted => Self::Interrupted,
-            Status::Failed | Status::Running => Self::Failed,
-        }
-    }
-}
-
-/// A bare number is refused: nobody means `20` as bytes.
-fn parse_size(given: &str) -> Result<u64, String> {
-    let size = given.trim().parse::<bytesize::ByteSize>().ok().filter(|_| given.contains(char::is_alphabetic));
-    size.map(|size| size.0).ok_or_else(|| "give a number and a unit, such as 20GB or 900MB".into())
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{Exit, Invocation, output};
 use crate::{
-    bench::survey::{LoadPlan, Row, Step, Survey},
+    bench::survey::{LoadPlan, LoadStep, ModelRow, Survey},
     cabinet::Cabinet,
     domain::text,
 };
@@ -12,7 +12,7 @@ use crate::{
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let config = invocation.config()?;
     let cabinet = invocation.cabinet_in(&config)?;
-    let survey = Survey::of(&cabinet, &invocation.home, invocation.engine_options());
+    let survey = Survey::of(&cabinet, &invocation.home, invocation.engine_options(), false);
     let cabinets: Vec<_> = config.cabinet_names().collect();
     if invocation.common.json {
         let plan = survey.plan.as_ref().ok();
@@ -39,8 +39,8 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     survey.plan.map(|_| Exit::Complete)
 }
 
-fn print_models(rows: &[Row<'_>]) -> Result<()> {
-    let cells = |row: &Row<'_>| {
+fn print_models(rows: &[ModelRow<'_>]) -> Result<()> {
+    let cells = |row: &ModelRow<'_>| {
         let size = row.bytes.map(text::size);
         [
             Some(row.seat),
@@ -72,7 +72,7 @@ fn print_endpoints(cabinet: &Cabinet) -> Result<()> {
 
 fn print_plan(plan: &LoadPlan) -> Result<()> {
     output::line(format!("\nBudget: {} ({})\n", text::size(plan.budget.bytes), plan.budget.reason))?;
-    let cells = |step: &Step| [text::list(&step.calls), text::list(&step.loaded), text::size(step.peak_bytes)];
+    let cells = |step: &LoadStep| [text::list(&step.calls), text::list(&step.loaded), text::size(step.peak_bytes)];
     output::table(["Step", "Loaded", "Memory"], plan.steps.iter().map(cells))?;
     let (peak, all) = (text::size(plan.predicted_peak_bytes), text::size(plan.all_loaded_bytes));
     let fits = if plan.all_loaded_bytes <= plan.budget.bytes { "within" } else { "over" };

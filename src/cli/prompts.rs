@@ -9,12 +9,12 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Prompts {
+pub struct PromptsArgs {
     /// Print only this prompt, with no heading
     name: Option<String>,
 }
 
-impl Prompts {
+impl PromptsArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let Common { cabinet, council, .. } = &invocation.common;
         let settings = invocation.config()?.cabinet_for(Mode::Auto, cabinet.as_deref(), council.as_deref())?.settings();

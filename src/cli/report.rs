@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Report {
+pub struct ReportArgs {
     /// The folder to write. An earlier report there is replaced, and nothing else is touched
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -33,7 +33,7 @@ pub struct Report {
     all: bool,
 }
 
-impl Report {
+impl ReportArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let comparison = self.comparison(invocation)?;
         comparison.faults.iter().for_each(sweeps::warn);

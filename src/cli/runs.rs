@@ -3,16 +3,16 @@ use clap::Subcommand;
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
-    Exit, Invocation,
-    conduct::{self, Conduct},
-    explain,
-    export::Export,
-    output, sweeps, watch,
+    Exit, Invocation, explain,
+    export::ExportArgs,
+    output, progress,
+    run_options::{self, RunOptions},
+    sweeps,
 };
 use crate::{
-    domain::{Phase, Run, text},
-    protocol::{self, sequel},
-    runs::{Marks, Query, Store, Summary},
+    domain::{Phase, Refusal, Run, text},
+    driver::{Job, RunService},
+    runs::{ListedRun, Query, Store, Unavailable},
 };
 
 #[derive(Subcommand)]
@@ -38,7 +38,7 @@ pub enum Runs {
         /// An id, its start or end, or `last`
         id: String,
         #[command(flatten)]
-        conduct: Conduct,
+        options: RunOptions,
     },
     /// Ask one seat again, and then whatever depends on it, as a new run
     Redo {
@@ -54,16 +54,16 @@ pub enum Runs {
         #[arg(long, value_name = "N")]
         seed: Option<u64>,
         #[command(flatten)]
-        conduct: Conduct,
+        options: RunOptions,
     },
     /// Write a run as a memo, in Markdown or printable HTML
-    Export(Export),
+    Export(ExportArgs),
     /// Delete runs
     Delete {
         /// Ids, their starts or ends, or `last`
         #[arg(required = true)]
         ids: Vec<String>,
-        /// Also delete the runs that redo or follow up these, which hold their text
+        /// Also delete the runs that redo, follow up or take the plan of these, which hold their text
         #[arg(long)]
         derived: bool,
     },
@@ -71,40 +71,34 @@ pub enum Runs {
 
 impl Runs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let (store, json) = (Store::new(&invocation.home), invocation.common.json);
-        let load = |id: &str| store.load(&store.resolve(id)?);
-        let drive = |run: Run, conduct: Conduct| {
-            let cabinet = invocation.config()?.cabinet_of(&run.settings, &protocol::models(&run))?;
-            conduct.drive(invocation, &cabinet, run, Some(&store))
+        let (service, json) = (RunService::new(&invocation.home), invocation.common.json);
+        let (store, load) = (&service.store, |id: &str| service.store.load(&service.store.resolve(id)?));
+        let drive = |job: Result<Job>, options: RunOptions| {
+            let job = job.map_err(|error| if error.is::<Unavailable>() { Refusal::of(error) } else { error })?;
+            options.drive(invocation, &invocation.config()?, job, || true)
         };
         match self {
             Self::List { words, search, limit } => {
-                list(&store, &Query::new(&search.unwrap_or(words.join(" "))), limit, json)
+                list(store, &Query::new(&search.unwrap_or(words.join(" "))), limit, json)
             }
             Self::Show { id } if json => output::json(&load(&id)?),
             Self::Show { id } => show(&load(&id)?),
-            Self::Resume { id, conduct } => return drive(sequel::resume(load(&id)?)?, conduct),
-            Self::Redo { id, seat, note, seed, conduct } => {
-                return drive(sequel::redo(load(&id)?, &seat, note.as_deref(), seed)?, conduct);
+            Self::Resume { id, options } => return drive(service.resume(&store.resolve(&id)?), options),
+            Self::Redo { id, seat, note, seed, options } => {
+                return drive(service.redo(&store.resolve(&id)?, &seat, note.as_deref(), seed), options);
             }
             Self::Export(export) => export.run(invocation),
-            Self::Delete { ids, derived } => delete(&store, &Marks::new(&invocation.home), &ids, derived, json),
+            Self::Delete { ids, derived } => delete(&service, &ids, derived, json),
         }?;
         Ok(Exit::Complete)
     }
 }
 
-fn delete(store: &Store, marks: &Marks, given: &[String], with_derived: bool, json: bool) -> Result<()> {
+fn delete(service: &RunService, given: &[String], with_derived: bool, json: bool) -> Result<()> {
     // Nothing is deleted unless every id is good.
-    let ids = given.iter().map(|id| store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
-    let deletion =
-        store.delete_all(Vec::from_iter(ids), with_derived, marks, |id| output::note(&format!("Deleted {id}")))?;
-    if !deletion.derived.is_empty() {
-        output::aside(&output::warning_line(&format!(
-            "Runs that came from what you deleted still hold its text. To delete them too: council runs delete {}",
-            deletion.derived.join(" ")
-        )));
-    }
+    let ids = given.iter().map(|id| service.store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
+    let deletion = service.delete(Vec::from_iter(ids), with_derived, |id| output::note(&format!("Deleted {id}")))?;
+    sweeps::warn_of_copies(&deletion);
     if json { output::json(&deletion) } else { Ok(()) }
 }
 
@@ -118,7 +112,7 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     if total == 0 {
         return output::line(if query.is_empty() { "No runs are saved yet." } else { "No run has all those words." });
     }
-    let row = |run: Summary| {
+    let row = |run: ListedRun| {
         [
             run.id.clone(),
             local_time(run.created),
@@ -155,8 +149,8 @@ fn show(run: &Run) -> Result<()> {
     parts.extend(run.ancestors.last().map(|id| format!("It comes from run {id}.")));
     let names = text::list(run.settings.documents.iter().map(|document| &document.name));
     parts.extend((!names.is_empty()).then(|| format!("Documents: {names}")));
-    parts.extend(run.triage.as_ref().map(watch::triage_line));
-    parts.extend(run.plan.as_ref().map(watch::plan_lines));
+    parts.extend(run.triage.as_ref().map(progress::triage_line));
+    parts.extend(run.plan.as_ref().map(progress::plan_lines));
     // What the plan, the review or the answer shows is not shown twice.
     let working = run.calls.iter().filter(|call| match call.phase {
         Phase::Triage | Phase::Plan => false,
@@ -170,8 +164,8 @@ fn show(run: &Run) -> Result<()> {
     parts.extend(run.warnings.iter().map(|warning| format!("> Warning: {warning}")));
     parts.extend(run.error.iter().map(|error| format!("> Error: {error}")));
     parts.extend(run.answer.iter().map(|answer| format!("# Answer\n\n{answer}")));
-    parts.extend(explain::confidence(run).into_iter().chain(conduct::notes(run)));
+    parts.extend(explain::confidence(run).into_iter().chain(run_options::notes(run)));
     output::line(parts.join("\n\n"))?;
     explain::print(run)?;
-    output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(watch::call_line).collect::<Vec<_>>().join("\n")))
+    output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(progress::call_line).collect::<Vec<_>>().join("\n")))
 }

@@ -23,7 +23,7 @@ const KEYS: &str = "y: it does, n: it does not, -: does not apply, b: back, s: s
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Score {
+pub struct ScoreArgs {
     /// An id, its start or end, or `last`
     #[arg(long, value_name = "ID", default_value = "last")]
     sweep: String,
@@ -40,7 +40,7 @@ struct Sheets {
     sheets: Vec<Sheet>,
 }
 
-impl Score {
+impl ScoreArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (home, json) = (&invocation.home, invocation.common.json);
         let (sweeps, marks) = (Sweeps::new(home), Marks::new(home));

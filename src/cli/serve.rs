@@ -3,7 +3,7 @@ use clap::{Args, builder::RangedU64ValueParser};
 use serde_json::json;
 
 use super::{Exit, Invocation, interrupt, output};
-use crate::web::serve::{Limits, Options, Server};
+use crate::web::serve::{QueueLimits, Server, ServerOptions};
 
 const EXAMPLES: &str = "Examples:
   council serve                              then open the link that it prints
@@ -29,11 +29,11 @@ impl Serve {
         let (common, mut config) = (&invocation.common, invocation.config()?);
         let cabinet = invocation.cabinet_in(&config)?;
         config.prefer(common.cabinet.as_deref(), common.council.as_deref());
-        let options = Options {
+        let options = ServerOptions {
             port: self.port,
-            memory_budget: common.memory_budget,
-            reach: invocation.reach(),
-            limits: Limits { queue: self.queue, runs_a_minute: self.rate },
+            engine: invocation.engine_options(),
+            policy: invocation.policy(),
+            limits: QueueLimits { queue: self.queue, runs_a_minute: self.rate },
         };
         let server = Server::bind(invocation.home.clone(), config, options)?;
         let (cancel, origin) = (interrupt::listen()?, server.origin());

@@ -5,11 +5,12 @@ use serde_json::json;
 use super::{Exit, Invocation, output};
 use crate::{
     domain::text,
-    runs::{Comparison, Figures, Marks, Measure, Skip, Store, Sweeps as Folder},
+    driver::{Deletion, RunService},
+    runs::{Comparison, Figures, Measure, Skip, Sweeps},
 };
 
 #[derive(Args)]
-pub struct Sweeps {
+pub struct SweepsArgs {
     /// Show this sweep's results: an id, its start or end, or `last`
     id: Option<String>,
     /// Delete it instead, with its runs and marks
@@ -17,15 +18,16 @@ pub struct Sweeps {
     delete: bool,
 }
 
-impl Sweeps {
+impl SweepsArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (home, json) = (&invocation.home, invocation.common.json);
-        let folder = Folder::new(home);
+        let folder = Sweeps::new(home);
         match self.id.map(|id| folder.resolve(&id)).transpose()? {
             Some(id) if self.delete => {
-                folder.delete(&id, &Store::new(home), &Marks::new(home))?;
+                let deletion = RunService::new(home).delete_sweep(&id)?;
                 output::note(&format!("Deleted sweep {id}, with its runs and marks"));
-                if json { output::json(&json!({ "deleted": [id] })) } else { Ok(()) }
+                warn_of_copies(&deletion);
+                if json { output::json(&json!({ "deleted": [id], "derived": deletion.derived })) } else { Ok(()) }
             }
             Some(id) => print(&Comparison::of_sweep(folder.load(&id)?, home), json),
             None => list(&folder, json),
@@ -34,7 +36,7 @@ impl Sweeps {
     }
 }
 
-fn list(folder: &Folder, json: bool) -> Result<()> {
+fn list(folder: &Sweeps, json: bool) -> Result<()> {
     let sweeps: Vec<_> = folder.ids()?.iter().filter_map(|id| folder.load(id).inspect_err(warn).ok()).collect();
     if json {
         return output::json(&json!({ "sweeps": sweeps }));
@@ -53,6 +55,21 @@ fn list(folder: &Folder, json: bool) -> Result<()> {
 /// Tells of a file that is left out because it would not open.
 pub fn warn(fault: &anyhow::Error) {
     output::aside(&output::warning_line(&format!("{fault:#}")));
+}
+
+/// Names each place where the text of deleted runs stays.
+pub fn warn_of_copies(Deletion { derived, sweeps, .. }: &Deletion) {
+    let runs = (!derived.is_empty()).then(|| derived.join(" ")).map(|ids| {
+        format!(
+            "Runs that came from what you deleted still hold its text. To delete them too: council runs delete {ids}"
+        )
+    });
+    let sweeps = sweeps.iter().map(|id| {
+        format!(
+            "A sweep still holds the question. To delete it with its other runs: council bench sweeps {id} --delete"
+        )
+    });
+    runs.into_iter().chain(sweeps).for_each(|warning| output::aside(&output::warning_line(&warning)));
 }
 
 /// A sweep's results, mode beside mode.

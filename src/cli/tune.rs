@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::{Args, builder::RangedU64ValueParser};
 
-use super::{Exit, Invocation, interrupt, output, watch::Watch};
+use super::{Exit, Invocation, interrupt, output, progress::ProgressView};
 use crate::{
     bench::tune::{self, Tuned},
     refuse,
@@ -24,9 +24,9 @@ impl Tune {
         if models.is_empty() {
             refuse!("every model of {} runs on a server, so there is nothing to tune", cabinet.name);
         }
-        let (cancel, mut watch) = (interrupt::listen()?, Watch::new(false));
+        let (cancel, mut view) = (interrupt::listen()?, ProgressView::new(false));
         let mut engine = invocation.engine(&cabinet, &models)?;
-        let tuned = tune::tune(&mut engine, &cabinet, &models, self.depth, &cancel, &mut |event| watch.show(event))?;
+        let tuned = tune::tune(&mut engine, &cabinet, &models, self.depth, &cancel, &mut |event| view.show(event))?;
         if invocation.common.json { output::json(&serde_json::json!({ "models": tuned })) } else { print(&tuned) }?;
         Ok(Exit::Complete)
     }
@@ -42,7 +42,7 @@ fn print(tuned: &[Tuned]) -> Result<()> {
             [model.clone(), depth.to_string()].into_iter().chain(times).collect::<Vec<_>>()
         })
     });
-    output::line("\nThe time of a wider pass, in passes of one token. `ask` guesses ahead only where that pays.\n")?;
+    output::line("\nThe time of a wider pass, in passes of one token. `ask` drafts tokens only where that pays.\n")?;
     output::table(["Model", "Depth", "2 tokens", "4", "8", "Draft model"], rows)?;
     output::line("\nSaved for this machine.")
 }

@@ -1,19 +1,16 @@
 //! From paths to documents: names, limits, and which reader a file needs.
 
 use std::{
-    cell::Cell,
     collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::MetadataExt,
-    panic::{self, AssertUnwindSafe},
     path::{Component, Path},
-    sync::Once,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::{docx, limits, pdf, plain};
+use super::{docx, limits, panics::guarded, pdf, plain};
 use crate::domain::{
     Document, Refusal,
     text::{self, size},
@@ -52,7 +49,7 @@ const OTHER_EXTENSIONS: [(&[&str], &str); 7] = [
 
 const STDIN: &str = "standard input";
 
-enum Format {
+enum FileFormat {
     Pdf,
     Docx,
     Text,
@@ -79,7 +76,7 @@ pub fn read_whole(path: &Path) -> Result<(String, Option<Document>)> {
     let read = || {
         identify(path)?;
         let bytes = load(path)?;
-        let (text, document) = if let Format::Text = format(path, &bytes)? {
+        let (text, document) = if let FileFormat::Text = format(path, &bytes)? {
             (text::decode(&bytes)?, None)
         } else {
             let document = Document { name: names(&[path]).concat(), ..parse_filled(path, bytes)? };
@@ -168,7 +165,7 @@ fn load(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Goes by what the file holds. Its extension only tells kinds of text apart, and says what it should have been.
-fn format(path: &Path, bytes: &[u8]) -> Result<Format> {
+fn format(path: &Path, bytes: &[u8]) -> Result<FileFormat> {
     check_size(bytes.len() as u64)?;
     check_extension(path)?;
     let begins = |start: &[u8]| {
@@ -178,20 +175,20 @@ fn format(path: &Path, bytes: &[u8]) -> Result<Format> {
         bail!("it is {format}");
     }
     Ok(match extension(path).as_str() {
-        _ if bytes.is_empty() => Format::Text,
-        _ if begins(b"PK\x03\x04") => Format::Docx,
-        _ if begins(b"%PDF-") => Format::Pdf,
-        "pdf" => Format::Pdf,
+        _ if bytes.is_empty() => FileFormat::Text,
+        _ if begins(b"PK\x03\x04") => FileFormat::Docx,
+        _ if begins(b"%PDF-") => FileFormat::Pdf,
+        "pdf" => FileFormat::Pdf,
         "docx" => bail!("it is corrupt, or not a DOCX file"),
-        _ => Format::Text,
+        _ => FileFormat::Text,
     })
 }
 
 fn parse(path: &Path, bytes: Vec<u8>) -> Result<Document> {
     guarded(|| match format(path, &bytes)? {
-        Format::Pdf => pdf::read(bytes),
-        Format::Docx => docx::read(&bytes),
-        Format::Text => plain::read(&bytes, &extension(path)),
+        FileFormat::Pdf => pdf::read(bytes),
+        FileFormat::Docx => docx::read(&bytes),
+        FileFormat::Text => plain::read(&bytes, &extension(path)),
     })
 }
 
@@ -200,29 +197,6 @@ fn parse_filled(path: &Path, bytes: Vec<u8>) -> Result<Document> {
     let document = parse(path, bytes)?;
     ensure!(!document.passages.is_empty(), "it holds no text");
     Ok(document)
-}
-
-/// Turns a parser's panic on this thread into an error, and keeps it from being printed. Any other panic still is.
-/// Nothing that `parse` was changing may be relied on after an error.
-pub(super) fn guarded<T>(parse: impl FnOnce() -> Result<T>) -> Result<T> {
-    thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !GUARDED.get() {
-                usual(panic);
-            }
-        }));
-    });
-    let outer = GUARDED.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(parse));
-    GUARDED.set(outer);
-    outcome.unwrap_or_else(|payload| {
-        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(anyhow!("{}", message.unwrap_or("no reason given")))
-            .context("it is probably corrupt, for its parser failed")
-    })
 }
 
 /// The shortest ending of each path that no other shares.

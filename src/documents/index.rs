@@ -41,7 +41,7 @@ struct Posting {
 impl Index {
     pub fn new(documents: &[Document]) -> Self {
         let ids: Vec<_> = PassageId::all(documents).collect();
-        let mut vocabulary = Vocabulary::default();
+        let mut vocabulary = TermDictionary::default();
         let mut postings: Vec<Vec<Posting>> = Vec::new();
         let mut lengths = Vec::new();
         for (passage, id) in (0..).zip(&ids) {
@@ -112,12 +112,12 @@ impl Index {
 
 /// Numbers terms as it meets them, and works out each different word's terms only once.
 #[derive(Default)]
-struct Vocabulary<'a> {
+struct TermDictionary<'a> {
     numbers: HashMap<String, usize>,
     known_words: HashMap<&'a str, Vec<usize>>,
 }
 
-impl<'a> Vocabulary<'a> {
+impl<'a> TermDictionary<'a> {
     fn read(&mut self, text: &'a str) -> Vec<usize> {
         let mut found = Vec::new();
         for word in words(text) {

@@ -6,6 +6,7 @@ mod headings;
 mod index;
 pub mod limits;
 mod outline;
+mod panics;
 mod pdf;
 mod places;
 mod plain;

@@ -64,14 +64,14 @@ fn fit(document: &Document, room: usize) -> (String, bool) {
     (text, abridged)
 }
 
-struct Entry {
+struct OutlineItem {
     line: String,
     /// How deep its heading is. None for an opening.
     depth: Option<usize>,
 }
 
 /// One for each passage: its heading if that is new, and otherwise how it opens.
-fn entries(document: &Document) -> Vec<Entry> {
+fn entries(document: &Document) -> Vec<OutlineItem> {
     let mut last_heading = "";
     let mut entries = Vec::new();
     for passage in &document.passages {
@@ -82,7 +82,7 @@ fn entries(document: &Document) -> Vec<Entry> {
             Some(_) => shorten(innermost(heading), HEADING_CHARS),
             None => format!("“{}”", shorten(&passage.text, OPENING_CHARS)),
         };
-        entries.push(Entry { line: format!("\n- {} {}: {words}", document.unit, passage.place.0), depth });
+        entries.push(OutlineItem { line: format!("\n- {} {}: {words}", document.unit, passage.place.0), depth });
     }
     entries
 }
@@ -95,7 +95,7 @@ fn innermost(heading: &str) -> &str {
 }
 
 /// Cuts the entries into equal stretches, and takes from each its outermost heading or, failing one, its opening.
-fn choose(entries: &[Entry], stretches: usize, every_heading: bool) -> String {
+fn choose(entries: &[OutlineItem], stretches: usize, every_heading: bool) -> String {
     let mut text = String::new();
     for index in 0..stretches {
         let stretch = &entries[index * entries.len() / stretches..(index + 1) * entries.len() / stretches];

@@ -8,7 +8,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::{
     headings::{self, Trail},
     limits,
-    split::Draft,
+    split::UnsplitText,
 };
 use crate::{
     domain::{Document, Unit, text::decode},
@@ -35,13 +35,13 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
         }
         _ => definitions(&lines),
     };
-    let mut draft = Draft::default();
+    let mut draft = UnsplitText::default();
     let mut in_cell = false;
     for (index, line) in lines.iter().enumerate() {
         if let Some(heading) = headings.get(&index) {
             draft.head(heading);
         }
-        let add = if in_cell { Draft::extend } else { Draft::push };
+        let add = if in_cell { UnsplitText::extend } else { UnsplitText::push };
         add(&mut draft, index as u32 + 1, line);
         in_cell ^= is_table && line.matches('"').count() % 2 == 1;
     }

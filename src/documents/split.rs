@@ -18,7 +18,7 @@ const SHORTEST: usize = 300;
 
 /// A document's text as a reader gathers it. Offsets are in bytes, and rise.
 #[derive(Default)]
-pub struct Draft {
+pub struct UnsplitText {
     text: String,
     /// Where each unit starts.
     places: Vec<(usize, u32)>,
@@ -27,7 +27,7 @@ pub struct Draft {
     headings: Vec<(usize, String)>,
 }
 
-impl Draft {
+impl UnsplitText {
     /// Adds a line, row or paragraph.
     pub fn push(&mut self, place: u32, text: &str) {
         self.joints.push(self.text.len());

@@ -4,11 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Cancel, is_default};
-
-/// The `seat` of the Lead's calls, and of the chairman's.
-pub const LEAD: &str = "lead";
-pub const CHAIRMAN: &str = "chairman";
+use super::{CallKey, Cancel, Phase, is_default};
 
 /// Whose a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -33,7 +29,7 @@ impl Message {
     }
 }
 
-/// How a token is picked.
+/// How a token is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sampling {
@@ -57,47 +53,10 @@ impl Default for Sampling {
     }
 }
 
-/// The step of a protocol that a call is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Phase {
-    Triage,
-    Plan,
-    Consult,
-    /// Notes on one part of documents that are too long to take at once.
-    Read,
-    Synthesis,
-    Direct,
-    Single,
-    Answer,
-    Critique,
-    Chair,
-}
-
-impl Phase {
-    /// Whether this phase writes the run's answer.
-    pub fn answers(self) -> bool {
-        matches!(self, Self::Synthesis | Self::Direct | Self::Single | Self::Chair)
-    }
-
-    /// Whether it answers the question or a part of it, which is what a user can have done again.
-    pub fn speaks(self) -> bool {
-        self.answers() || matches!(self, Self::Consult | Self::Answer)
-    }
-
-    /// Within one run, a phase builds only on those with lower numbers.
-    pub fn order(self) -> u8 {
-        self as u8
-    }
-}
-
 /// A call that a protocol wants made.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// Unique in its run, and the same in every run that makes this call.
-    pub key: String,
-    pub phase: Phase,
+    pub key: CallKey,
     pub seat: String,
     pub model: String,
     pub messages: Vec<Message>,
@@ -112,18 +71,17 @@ pub struct Request {
     pub stall_limit: Option<Duration>,
     /// How many calls write this answer between them. Each gets that share of the model's thinking budget.
     pub parts: usize,
-    /// The next round's prompts begin as this one does, so a back end may keep what it made of it.
+    /// The next round's prompts begin as this one does, so a back end may keep it in a prefix cache.
     pub continued: bool,
     /// Set when this call is no longer wanted, though others in its round may be.
-    pub withdrawn: Cancel,
+    pub cancel: Cancel,
 }
 
 impl Request {
-    /// A greedy call with no grammar, whose key is its seat's name.
+    /// A greedy call with no grammar.
     pub fn new(phase: Phase, seat: &str, model: &str, messages: Vec<Message>, max_tokens: usize) -> Self {
         Self {
-            key: seat.into(),
-            phase,
+            key: CallKey::new(phase, seat),
             seat: seat.into(),
             model: model.into(),
             messages,
@@ -134,7 +92,7 @@ impl Request {
             stall_limit: None,
             parts: 1,
             continued: false,
-            withdrawn: Cancel::default(),
+            cancel: Cancel::default(),
         }
     }
 }
@@ -187,12 +145,12 @@ pub struct Seconds {
     pub decode: f64,
 }
 
-/// What the engine did to write a reply, after reading its prompt.
+/// What the engine did to write a reply, after its prefill.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
-    /// Passes over the weights. One that served several calls is shared equally among them.
+    /// Forward passes. One that served several calls is shared equally among them.
     pub passes: f64,
-    /// Tokens that were guessed ahead, and those of them that the model then picked.
+    /// Draft tokens from speculative decoding, and those of them that were accepted.
     pub drafted: usize,
     pub accepted: usize,
 }
@@ -200,7 +158,7 @@ pub struct Work {
 /// A call as it was made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    pub key: String,
+    pub key: CallKey,
     pub phase: Phase,
     pub seat: String,
     pub model: ModelId,
@@ -234,7 +192,7 @@ impl Call {
     pub fn begin(request: &Request, model: ModelId) -> Self {
         Self {
             key: request.key.clone(),
-            phase: request.phase,
+            phase: request.key.phase(),
             seat: request.seat.clone(),
             model,
             messages: request.messages.clone(),

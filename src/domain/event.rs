@@ -1,4 +1,4 @@
-use super::{Call, Load, Memory, Pause, Phase, Plan, Triage, Warning};
+use super::{Call, CallKey, Load, Memory, Pause, Phase, Plan, Triage, Warning};
 
 /// Receives a run's events, in order.
 pub type Sink<'a> = &'a mut dyn FnMut(Event);
@@ -23,18 +23,18 @@ pub enum Event {
     },
     Paused(Pause),
     Started {
-        key: String,
+        key: CallKey,
         phase: Phase,
         model: String,
         prompt_tokens: usize,
     },
     Prefilled {
-        key: String,
+        key: CallKey,
         tokens: usize,
     },
     /// `text` continues the call's output, and is empty while it reasons. `tokens` is the total so far.
     Wrote {
-        key: String,
+        key: CallKey,
         text: String,
         tokens: usize,
         reasoning: bool,
@@ -50,7 +50,7 @@ pub enum Event {
 
 impl Event {
     /// The key of the call that this is about.
-    pub fn key_mut(&mut self) -> Option<&mut String> {
+    pub fn key_mut(&mut self) -> Option<&mut CallKey> {
         match self {
             Self::Started { key, .. } | Self::Prefilled { key, .. } | Self::Wrote { key, .. } => Some(key),
             Self::Finished(call) => Some(&mut call.key),

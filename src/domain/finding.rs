@@ -39,3 +39,6 @@ impl FindingKind {
         self <= Self::WrongCutoff
     }
 }
+
+/// A finding's kind, place and message.
+pub type RawFinding = (FindingKind, Range<usize>, String);

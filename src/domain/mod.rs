@@ -1,12 +1,15 @@
 //! The product's vocabulary: runs, plans, calls and events. Depends on no other module.
 
+mod answer_key;
 mod backend;
 mod build;
 mod call;
+mod call_key;
+mod cancel;
 mod document;
 mod event;
 mod finding;
-mod key;
+mod mode;
 mod plan;
 mod refusal;
 mod review;
@@ -14,18 +17,21 @@ mod run;
 mod settings;
 pub mod text;
 
-pub use backend::{Backend, Cancel, Demand, Sizer};
+pub use answer_key::AnswerKey;
+pub use backend::{Backend, ContextEstimate, TokenCounter};
 pub use build::Build;
-pub use call::{CHAIRMAN, Call, LEAD, Message, ModelId, Phase, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
+pub use call::{Call, Message, ModelId, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
+pub use call_key::{CHAIRMAN, CallKey, LEAD, Phase};
+pub use cancel::Cancel;
 pub use document::*;
 pub use event::{Event, Sink};
 pub use finding::*;
-pub use key::Key;
+pub use mode::{Mode, Stakes, Triage};
 pub use plan::Plan;
 pub use refusal::Refusal;
-pub use review::{Council, Critique, Member, Problem, Response, Review, Severity, Stakes, Triage, Verdict};
-pub use run::{FORMAT, Load, Memory, Mode, Pause, Pressure, Run, Status, Warning, Weight};
-pub use settings::{Earlier, Prompts, Seat, Settings, Speaker};
+pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
+pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
+pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
 
 /// Fields added since format 1 are left out when empty, so that an older record is written back as it was.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,57 +1,6 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::{Mode, Speaker};
-
-/// Who answers and who chairs in the review protocol.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Council {
-    pub name: String,
-    pub members: Vec<Member>,
-    pub chairman: Speaker,
-    pub critique_prompt: String,
-    pub chair_prompt: String,
-    /// Whether the verdict is followed by a list of problems, in place of an explanation.
-    pub findings: bool,
-    /// A member that makes no progress for this long is dropped.
-    pub stall_seconds: f64,
-}
-
-/// One of those who answer and critique in a review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Member {
-    /// `member-1` and so on.
-    pub name: String,
-    pub role: Option<String>,
-    /// The system prompt for its answer.
-    pub prompt: String,
-    pub speaker: Speaker,
-}
-
-impl Council {
-    /// A majority of the members, and at least two.
-    pub fn quorum(&self) -> usize {
-        (self.members.len() / 2 + 1).max(2)
-    }
-}
-
-/// What rides on a question, which picks its mode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Stakes {
-    Low,
-    Medium,
-    High,
-}
-
-/// What `--mode auto` chose.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Triage {
-    pub mode: Mode,
-    pub reason: String,
-}
-
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

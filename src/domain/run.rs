@@ -10,45 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Finding, Phase, Plan, Review, Settings, Stop, Triage, is_default};
+use super::{Build, Call, Finding, Mode, Phase, Plan, Review, Settings, Stop, Triage, is_default};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
-
-/// How a question is answered.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    /// The Lead plans, the seats answer apart, and the Lead synthesises
-    Experts,
-    /// Members answer apart and critique each other, and a blind chairman decides
-    Review,
-    /// A review with no critiques
-    Light,
-    /// The Lead answers alone, in one call
-    Single,
-    /// The Lead sorts the question, and one of the other modes answers it
-    Auto,
-}
-
-impl Mode {
-    /// The mode for a user who names none, and may have given stakes or a council.
-    pub fn implied(stakes_given: bool, council_given: bool) -> Self {
-        match (stakes_given, council_given) {
-            (true, _) => Self::Auto,
-            (false, true) => Self::Review,
-            (false, false) => Self::Experts,
-        }
-    }
-
-    /// Whether a run in this mode needs a council.
-    pub fn may_review(self) -> bool {
-        matches!(self, Self::Review | Self::Light | Self::Auto)
-    }
-}
 
 /// How a run ended. `Degraded` has an answer, and warnings that say what it lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]

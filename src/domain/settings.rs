@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Council, Document, Plan, Sampling, Stakes, is_default};
+use super::{Document, Plan, Sampling, Stakes, is_default};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,38 @@ pub struct Seat {
     pub description: String,
     pub prompt: String,
     pub speaker: Speaker,
+}
+
+/// Who answers and who chairs in the review protocol.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Council {
+    pub name: String,
+    pub members: Vec<Member>,
+    pub chairman: Speaker,
+    pub critique_prompt: String,
+    pub chair_prompt: String,
+    /// Whether the verdict is followed by a list of problems, in place of an explanation.
+    pub findings: bool,
+    /// A member that makes no progress for this long is dropped.
+    pub stall_seconds: f64,
+}
+
+/// One of those who answer and critique in a review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// `member-1` and so on.
+    pub name: String,
+    pub role: Option<String>,
+    /// The system prompt for its answer.
+    pub prompt: String,
+    pub speaker: Speaker,
+}
+
+impl Council {
+    /// A majority of the members, and at least two.
+    pub fn quorum(&self) -> usize {
+        (self.members.len() / 2 + 1).max(2)
+    }
 }
 
 /// The Lead's system prompts.

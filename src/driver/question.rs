@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::{
-    cabinet::{Cabinet, Case, Config},
+    cabinet::{Case, Config},
     domain::{Document, Mode, Plan, Run, Settings, Stakes, text},
-    protocol::sequel,
+    protocol::rerun,
     refuse,
 };
 
@@ -61,7 +61,7 @@ impl Question {
     }
 
     /// `earlier` is the run that `follow_up` names.
-    pub(crate) fn into_run(self, config: &Config, earlier: Option<Run>) -> Result<(Run, Cabinet)> {
+    pub(super) fn into_run(self, config: &Config, earlier: Option<Run>) -> Result<Run> {
         let mode = self.mode();
         if self.council.is_some() && !mode.may_review() {
             refuse!("--council goes with --mode review, light or auto, not {mode}");
@@ -88,14 +88,13 @@ impl Question {
             documents: self.documents,
             ..usual
         };
-        let run = match earlier {
-            Some(earlier) => sequel::follow_up(earlier, mode, &question, settings)?,
+        Ok(match earlier {
+            Some(earlier) => rerun::follow_up(earlier, mode, &question, settings)?,
             None => {
                 let case = Case::built_in().iter().find(|case| case.question.trim() == question.trim());
                 Run { case: case.map(|case| case.id.clone()), ..Run::new(mode, &question, settings) }
             }
-        };
-        Ok((run, cabinet))
+        })
     }
 }
 

@@ -4,10 +4,10 @@ use std::{collections::HashMap, time::Instant};
 
 use anyhow::Result;
 
-use super::outlet::Outlet;
+use super::emitter::EventEmitter;
 use crate::{
     checks::{self, redaction::Redactor},
-    domain::{Event, Load, Phase, Run, Sink, Status, Warning, Weight},
+    domain::{CallKey, Cancel, Event, Load, Phase, Run, Sink, Status, Warning, Weight},
     runs::Lease,
 };
 
@@ -15,41 +15,61 @@ use crate::{
 /// grows with their square. Saves then get one part in this many of the time.
 const READING_FOR_EACH_SAVE: u32 = 20;
 
-pub struct Recorder {
+/// A run to drive. If it is to be saved, this holds its lock until it ends.
+pub struct Job {
     /// Never redacted, since the protocol reads it.
     pub run: Run,
-    outlet: Outlet,
+    pub cancel: Cancel,
     lease: Option<Lease>,
+}
+
+impl Job {
+    pub(super) const CANNOT_SAVE: &str = "cannot save the run; use --no-save, or set COUNCIL_HOME to a writable folder";
+
+    pub(super) fn new(run: Run, lease: Option<Lease>) -> Self {
+        Self { run, cancel: Cancel::default(), lease }
+    }
+
+    /// The record of a run that is waiting to be driven, or never will be: checked, and masked if it is redacted.
+    pub fn record(&self, status: Status, error: Option<String>) -> Run {
+        Recorder::new(&mut Self::new(self.run.clone(), None)).close(status, error, &mut |_| {})
+    }
+
+    pub fn save(&self, record: &Run) -> Result<()> {
+        self.lease.as_ref().map_or(Ok(()), |lease| lease.save(record))
+    }
+}
+
+pub struct Recorder<'a> {
+    pub job: &'a mut Job,
+    /// The plan has been emitted.
+    pub has_planned: bool,
+    emitter: EventEmitter,
     started: Instant,
     /// The time that the run had taken before it was resumed.
     earlier_seconds: f64,
     /// When each unfinished call began.
-    starts: HashMap<String, f64>,
+    starts: HashMap<CallKey, f64>,
     degraded: bool,
     /// Until then, notes on a part of the documents wait for a later save.
-    rested: Instant,
+    next_save: Instant,
     has_unsaved_notes: bool,
 }
 
-impl Recorder {
-    pub fn new(run: Run) -> Self {
-        let redactor = run.settings.redact.then(|| Redactor::of(&run));
+impl<'a> Recorder<'a> {
+    pub fn new(job: &'a mut Job) -> Self {
+        let run = &job.run;
         Self {
-            outlet: Outlet::new(&run, redactor),
+            emitter: EventEmitter::new(run, run.settings.redact.then(|| Redactor::of(run))),
             earlier_seconds: run.seconds,
-            run,
-            lease: None,
+            job,
+            has_planned: false,
             started: Instant::now(),
             starts: HashMap::new(),
             degraded: false,
-            rested: Instant::now(),
+            next_save: Instant::now(),
             has_unsaved_notes: false,
         }
-    }
-
-    pub fn keep_under(&mut self, lease: Lease) -> Result<()> {
-        self.lease = Some(lease);
-        self.save()
     }
 
     fn seconds(&self) -> f64 {
@@ -57,7 +77,7 @@ impl Recorder {
     }
 
     pub fn take(&mut self, mut event: Event, sink: Sink<'_>) {
-        let (now, run) = (self.seconds(), &mut self.run);
+        let (now, run) = (self.seconds(), &mut self.job.run);
         match &mut event {
             Event::Warned(warning) => {
                 self.degraded |= warning.weight >= Weight::Degraded;
@@ -82,57 +102,52 @@ impl Recorder {
                 call.started = self.starts.remove(&call.key);
                 run.calls.push((**call).clone());
             }
-            // Saved now, since a pass that takes too long to end is not waited for.
+            // Saved now, since a forward pass that takes too long to end is not waited for.
             Event::Stopping => run.status = Status::Interrupted,
             _ => {}
         }
         let is_notes = matches!(&event, Event::Finished(call) if call.phase == Phase::Read);
         self.has_unsaved_notes |= is_notes;
         let is_urgent = !is_notes && matches!(event, Event::Planned(_) | Event::Finished(_) | Event::Stopping);
-        if is_urgent || (self.has_unsaved_notes && Instant::now() >= self.rested) {
+        if is_urgent || (self.has_unsaved_notes && Instant::now() >= self.next_save) {
             // The next save holds everything that this one did, so only the last must succeed.
             let _ = self.save();
         }
-        self.outlet.send(event, &self.run.settings, sink);
+        self.emitter.send(event, &self.job.run.settings, sink);
     }
 
     /// The run as anyone else may see it.
     fn published(&self) -> Run {
-        self.outlet.redactor.as_ref().map_or_else(|| self.run.clone(), |redactor| redactor.mask_all(&self.run))
+        self.emitter.redactor.as_ref().map_or_else(|| self.job.run.clone(), |redactor| redactor.mask_all(&self.job.run))
     }
 
-    fn save(&mut self) -> Result<()> {
-        self.run.seconds = self.seconds();
+    pub fn save(&mut self) -> Result<()> {
+        self.job.run.seconds = self.seconds();
         let began = Instant::now();
-        let saved = self.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()));
-        (self.rested, self.has_unsaved_notes) = (began + began.elapsed() * READING_FOR_EACH_SAVE, false);
+        let saved = self.job.lease.as_ref().map_or(Ok(()), |lease| lease.save(&self.published()));
+        (self.next_save, self.has_unsaved_notes) = (began + began.elapsed() * READING_FOR_EACH_SAVE, false);
         saved
     }
 
     pub fn close(&mut self, status: Status, error: Option<String>, sink: Sink<'_>) -> Run {
-        self.run.answer.iter().for_each(|answer| self.outlet.extend_answer(answer, sink));
-        self.run.error = error;
+        self.job.run.answer.iter().for_each(|answer| self.emitter.extend_answer(answer, sink));
+        self.job.run.error = error;
         // Checked as it is published, so that a finding holds no piece of what is masked, and its place is right.
         let (findings, notes) = checks::of_run(&self.published());
-        self.run.findings = findings;
-        self.run.notes.splice(..0, notes);
+        self.job.run.findings = findings;
+        self.job.run.notes.splice(..0, notes);
         self.settle(status);
         if let Err(cause) = self.save() {
-            self.take(
-                Event::Warned(Warning {
-                    weight: Weight::Degraded,
-                    text: format!("The record is incomplete: {cause:#}"),
-                }),
-                sink,
-            );
+            let text = format!("The record is incomplete: {cause:#}");
+            self.take(Event::Warned(Warning { weight: Weight::Degraded, text }), sink);
             self.settle(status);
         }
-        self.lease = None;
+        self.job.lease = None;
         sink(Event::Ended);
         self.published()
     }
 
     fn settle(&mut self, status: Status) {
-        self.run.status = if status == Status::Complete && self.degraded { Status::Degraded } else { status };
+        self.job.run.status = if status == Status::Complete && self.degraded { Status::Degraded } else { status };
     }
 }

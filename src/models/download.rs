@@ -10,9 +10,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{
     Progress,
-    hub::{Hub, Listing, RemoteFile},
+    hub::{Hub, RemoteFile, RepoListing},
     integrity::checksum,
-    lock,
+    progress::lock,
 };
 use crate::{
     cabinet::{Home, HubCache},
@@ -36,19 +36,19 @@ fn is_whole(path: &Path, file: &RemoteFile, progress: &mut dyn Progress) -> bool
 }
 
 /// Whether the snapshot holds the file itself, as it does in a cache that was copied without its links.
-fn is_copied(cache: &HubCache, listing: &Listing, file: &RemoteFile, progress: &mut dyn Progress) -> bool {
+fn is_copied(cache: &HubCache, listing: &RepoListing, file: &RemoteFile, progress: &mut dyn Progress) -> bool {
     let path = cache.snapshot(&listing.repo, &listing.commit).join(&file.name);
     !path.is_symlink() && is_whole(&path, file, progress)
 }
 
-pub fn bytes_to_go(cache: &HubCache, listing: &Listing, file: &RemoteFile, progress: &mut dyn Progress) -> u64 {
+pub fn bytes_to_go(cache: &HubCache, listing: &RepoListing, file: &RemoteFile, progress: &mut dyn Progress) -> u64 {
     let blob = cache.blob(&listing.repo, &file.digest);
     let present = is_copied(cache, listing, file, progress) || is_whole(&blob, file, progress);
     if present { 0 } else { file.bytes.saturating_sub(length(&partial(&blob))) }
 }
 
-pub fn fetch(hub: &Hub, cache: &HubCache, listing: &Listing, progress: &mut dyn Progress) -> Result<()> {
-    let Listing { repo, revision, commit, .. } = listing;
+pub fn fetch(hub: &Hub, cache: &HubCache, listing: &RepoListing, progress: &mut dyn Progress) -> Result<()> {
+    let RepoListing { repo, revision, commit, .. } = listing;
     for file in &listing.files {
         if is_copied(cache, listing, file, progress) {
             continue;
@@ -66,7 +66,13 @@ pub fn fetch(hub: &Hub, cache: &HubCache, listing: &Listing, progress: &mut dyn 
     Ok(())
 }
 
-fn download(hub: &Hub, listing: &Listing, file: &RemoteFile, blob: &Path, progress: &mut dyn Progress) -> Result<()> {
+fn download(
+    hub: &Hub,
+    listing: &RepoListing,
+    file: &RemoteFile,
+    blob: &Path,
+    progress: &mut dyn Progress,
+) -> Result<()> {
     let partial = partial(blob);
     fs::create_dir_all(blob.parent().context("a blob has a folder")?)?;
     // The bytes that were kept may be the bad ones, so a mismatch earns one try from the start.
@@ -86,7 +92,7 @@ fn download(hub: &Hub, listing: &Listing, file: &RemoteFile, blob: &Path, progre
 /// Extends the partial file to its full length, over as many connections as that takes.
 fn complete(
     hub: &Hub,
-    listing: &Listing,
+    listing: &RepoListing,
     file: &RemoteFile,
     partial: &Path,
     progress: &mut dyn Progress,
@@ -112,7 +118,7 @@ fn complete(
 
 fn append(
     hub: &Hub,
-    listing: &Listing,
+    listing: &RepoListing,
     file: &RemoteFile,
     output: &mut File,
     progress: &mut dyn Progress,

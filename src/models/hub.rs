@@ -27,7 +27,7 @@ const MOST_REDIRECTS: usize = 10;
 
 /// The files of one model at one commit.
 #[derive(Debug)]
-pub struct Listing {
+pub struct RepoListing {
     pub repo: String,
     pub revision: String,
     pub commit: String,
@@ -81,7 +81,7 @@ impl Hub {
         revision: &str,
         pattern: Option<&str>,
         progress: &mut dyn Progress,
-    ) -> Result<Listing> {
+    ) -> Result<RepoListing> {
         let (commit, entries) =
             self.runtime.block_on(self.tree(repo, revision)).map_err(|error| self.explain(repo, error))?;
         let commit = commit.filter(|commit| digest::is_hex(commit, 40)).context("the hub named no commit")?;
@@ -91,7 +91,7 @@ impl Hub {
                 RepoTreeEntry::Directory { .. } => None,
             })
             .collect();
-        let mut listing = Listing { repo: repo.into(), revision: revision.into(), commit, files: Vec::new() };
+        let mut listing = RepoListing { repo: repo.into(), revision: revision.into(), commit, files: Vec::new() };
         for name in
             select_files(&files.keys().cloned().collect::<Vec<_>>(), pattern).with_context(|| format!("in {repo}"))?
         {
@@ -123,7 +123,7 @@ impl Hub {
     }
 
     /// It is on the redirect to the file's bytes, wherever that leads. A renamed repo has other redirects before it.
-    fn sha256(&self, listing: &Listing, name: &str, progress: &mut dyn Progress) -> Result<String> {
+    fn sha256(&self, listing: &RepoListing, name: &str, progress: &mut dyn Progress) -> Result<String> {
         let mut url = self.url(listing, name)?;
         for _ in 0..MOST_REDIRECTS {
             let response = self.head(listing, &url, progress)?;
@@ -140,7 +140,7 @@ impl Hub {
         bail!("the hub redirects {name} without end")
     }
 
-    fn head(&self, listing: &Listing, url: &Url, progress: &mut dyn Progress) -> Result<reqwest::Response> {
+    fn head(&self, listing: &RepoListing, url: &Url, progress: &mut dyn Progress) -> Result<reqwest::Response> {
         let mut backoff = Backoff::new(ATTEMPTS);
         loop {
             match self.send(listing, self.direct.head(url.clone())) {
@@ -155,7 +155,7 @@ impl Hub {
     }
 
     /// Asks for a file from `offset` on.
-    pub fn open(&self, listing: &Listing, file: &RemoteFile, offset: u64) -> Result<Body<'_>> {
+    pub fn open(&self, listing: &RepoListing, file: &RemoteFile, offset: u64) -> Result<Body<'_>> {
         let mut request = self.http.get(self.url(listing, &file.name)?);
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
@@ -165,14 +165,14 @@ impl Hub {
         Ok(Body { start, response, runtime: &self.runtime })
     }
 
-    fn url(&self, listing: &Listing, name: &str) -> Result<Url> {
+    fn url(&self, listing: &RepoListing, name: &str) -> Result<Url> {
         let mut url = Url::parse(self.api.endpoint())?;
         let path = listing.repo.split('/').chain(["resolve", &listing.commit]).chain(name.split('/'));
         url.path_segments_mut().map_err(|()| anyhow!("HF_ENDPOINT is not a web address"))?.pop_if_empty().extend(path);
         Ok(url)
     }
 
-    fn send(&self, listing: &Listing, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
+    fn send(&self, listing: &RepoListing, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
         let request = request.header(header::ACCEPT_ENCODING, "identity");
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let response = self.runtime.block_on(async { request.send().await })?;

@@ -5,6 +5,7 @@ mod hub;
 mod import;
 mod integrity;
 mod prepare;
+mod progress;
 mod space;
 
 use std::path::Path;
@@ -12,25 +13,16 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use self::hub::{Hub, Listing};
-pub use self::{integrity::verify, space::check_space};
+use self::hub::{Hub, RepoListing};
+pub use self::{integrity::verify, progress::Progress, space::check_space};
 use crate::{
     cabinet::{Fetched, Home, Located, Model, Source},
     engine::Header,
 };
 
-/// Receives the progress of long work.
-pub trait Progress {
-    /// A new piece of work, with its size if it has one.
-    fn begin(&mut self, what: &str, bytes: Option<u64>);
-    /// How much of the current piece is done in all.
-    fn reach(&mut self, bytes: u64);
-    fn note(&mut self, text: &str);
-}
-
 /// What getting one model ready will take.
 #[derive(Debug, Serialize)]
-pub struct Job {
+pub struct FetchJob {
     pub model: String,
     pub source: String,
     pub licence: Option<String>,
@@ -44,7 +36,7 @@ pub struct Job {
     #[serde(skip)]
     entry: Model,
     #[serde(skip)]
-    listing: Option<Listing>,
+    listing: Option<RepoListing>,
 }
 
 /// Fetches models. The network is used only for files that are absent or fail their check.
@@ -66,17 +58,17 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Checks what is on disk, reading every byte, and asks the hub about the rest. Changes nothing.
-    pub fn survey(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<Job> {
+    pub fn survey(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<FetchJob> {
         self.survey_unnamed(model, progress).with_context(|| format!("model {}", model.name))
     }
 
-    fn survey_unnamed(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<Job> {
+    fn survey_unnamed(&mut self, model: &Model, progress: &mut dyn Progress) -> Result<FetchJob> {
         let source = match model.source() {
             Source::Hub { repo, .. } => repo.into(),
             Source::Local(path) => path.display().to_string(),
             Source::Endpoint => model.shown_endpoint().unwrap_or_default(),
         };
-        let mut job = Job {
+        let mut job = FetchJob {
             model: model.name.clone(),
             source,
             licence: model.licence.clone(),
@@ -97,13 +89,13 @@ impl<'a> Fetcher<'a> {
         };
         if model.is_prepared() {
             if let Ok(bytes) = sound(model.locate(self.home), true) {
-                return Ok(Job { bytes, ..job });
+                return Ok(FetchJob { bytes, ..job });
             }
             job.prepare = true;
         }
         let Source::Hub { repo, revision, file } = model.source() else {
             let bytes = verify(&model.locate_source(self.home)?, !model.is_checkpoint(), progress)?;
-            return Ok(Job { bytes, ..job });
+            return Ok(FetchJob { bytes, ..job });
         };
         // A copy of the cache may have lost the links that name the digests. Then only the hub knows them.
         let cached = model.locate_source(self.home);
@@ -115,7 +107,7 @@ impl<'a> Fetcher<'a> {
             if !checkable {
                 progress.note(&format!("{} is whole, but its checksum cannot be verified offline", model.name));
             }
-            return Ok(Job { bytes, ..job });
+            return Ok(FetchJob { bytes, ..job });
         }
 
         let listing = self.hub()?.list(repo, revision, file, progress)?;
@@ -130,11 +122,11 @@ impl<'a> Fetcher<'a> {
             job.bytes += file.bytes;
             job.download_bytes += download::bytes_to_go(&self.home.hub, &listing, file, progress);
         }
-        Ok(Job { listing: Some(listing), ..job })
+        Ok(FetchJob { listing: Some(listing), ..job })
     }
 
     /// Does a job. Safe beside another process that is doing the same one.
-    pub fn fetch(&mut self, job: &Job, progress: &mut dyn Progress) -> Result<()> {
+    pub fn fetch(&mut self, job: &FetchJob, progress: &mut dyn Progress) -> Result<()> {
         if job.served {
             return Ok(());
         }
@@ -154,7 +146,7 @@ impl<'a> Fetcher<'a> {
             if job.prepare {
                 prepare::prepare(model, home, progress)?;
             }
-            Header::remembered(home, &model.locate(home)?.files).map(drop)
+            Header::cached(home, &model.locate(home)?.files).map(drop)
         };
         work().with_context(|| format!("model {}", model.name))
     }
@@ -163,14 +155,4 @@ impl<'a> Fetcher<'a> {
 fn remember(model: &Model, home: &Home, fetched: &Fetched) -> Result<()> {
     let path = model.fetched_path(home);
     Home::write(&path, &serde_json::to_vec(fetched)?).with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Takes a lock, saying so if another process has it.
-fn lock(path: &Path, progress: &mut dyn Progress) -> Result<std::fs::File> {
-    let lock = Home::open_lock(path).with_context(|| format!("cannot write {}", path.display()))?;
-    if lock.try_lock().is_err() {
-        progress.begin("Waiting for another process that is fetching the same file", None);
-        lock.lock()?;
-    }
-    Ok(lock)
 }

@@ -5,10 +5,10 @@ use std::fs;
 use anyhow::Result;
 use tempfile::TempPath;
 
-use super::{Progress, import, integrity, lock};
+use super::{Progress, import, integrity, progress::lock};
 use crate::{
     cabinet::{Home, Model, Receipt},
-    engine::native,
+    engine::ffi,
 };
 
 pub fn prepare(model: &Model, home: &Home, progress: &mut dyn Progress) -> Result<()> {
@@ -30,7 +30,7 @@ pub fn prepare(model: &Model, home: &Home, progress: &mut dyn Progress) -> Resul
     }
     if let Some(format) = model.quantize {
         progress.begin(&format!("Quantising {} to {format}", model.name), None);
-        native::quantize(latest, &quantised, format)?;
+        ffi::quantize(latest, &quantised, format)?;
         latest = &quantised;
     }
     Home::flush(&fs::File::open(latest)?)?;

@@ -3,11 +3,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use super::Job;
+use super::FetchJob;
 use crate::{cabinet::Home, domain::text};
 
 /// Refuses jobs that the disks cannot hold, before any of them begins.
-pub fn check_space(home: &Home, jobs: &[Job]) -> Result<()> {
+pub fn check_space(home: &Home, jobs: &[FetchJob]) -> Result<()> {
     let downloads: IndexMap<_, _> =
         jobs.iter().map(|job| ((&job.source, &job.entry.file), job.download_bytes)).collect();
     let prepared = jobs.iter().filter(|job| job.prepare);

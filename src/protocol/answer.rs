@@ -2,36 +2,36 @@
 
 use indexmap::IndexMap;
 
-use super::{
-    review,
-    sections::read_outline,
-    writing::{key, part_key},
+use super::review::forms::shown;
+use crate::{
+    domain::{Call, CallKey, Phase, Settings, Stop},
+    regex,
 };
-use crate::domain::{Call, LEAD, Phase, Settings, Stop};
+
+pub const SECTIONS: &str = "Sections:";
 
 /// The output so far of a call that [answers](Phase::answers).
-pub struct Draft {
-    pub phase: Phase,
+pub struct PartialAnswer {
     pub output: String,
     pub whole: bool,
 }
 
-impl From<&Call> for Draft {
+impl From<&Call> for PartialAnswer {
     fn from(call: &Call) -> Self {
-        Self { phase: call.phase, output: call.output.clone(), whole: call.stop != Stop::Cancelled }
+        Self { output: call.output.clone(), whole: call.stop != Stop::Cancelled }
     }
 }
 
-/// `drafts` are by key. As they grow, so does this, and only at its end.
-pub fn so_far(settings: &Settings, drafts: &IndexMap<String, Draft>) -> String {
-    let Some((_, first)) = drafts.first() else { return String::new() };
-    match first.phase {
-        Phase::Chair => review::shown(&first.output, first.whole),
+/// As `parts` grow, so does this, and only at its end.
+pub fn so_far(settings: &Settings, parts: &IndexMap<CallKey, PartialAnswer>) -> String {
+    let Some((key, first)) = parts.first() else { return String::new() };
+    match key.phase() {
+        Phase::Chair => shown(&first.output, first.whole),
         Phase::Synthesis if settings.fast => {
             let (shown, headings) = read_outline(&first.output, first.whole);
             let mut answer = shown.to_owned();
             for (heading, number) in headings.into_iter().zip(1..) {
-                let Some(section) = drafts.get(&part_key(&key(Phase::Synthesis, LEAD), number)) else { break };
+                let Some(section) = parts.get(&key.with_part(&[number])) else { break };
                 answer = format!("{answer}\n\n### {heading}\n\n{}", section.output).trim_end().into();
                 if !section.whole {
                     break;
@@ -41,4 +41,16 @@ pub fn so_far(settings: &Settings, drafts: &IndexMap<String, Draft>) -> String {
         }
         _ => first.output.clone(),
     }
+}
+
+/// The text of an outline that the user sees, and its headings. Until it is `whole`, a last line that may yet
+/// become the label of the headings is held back.
+pub fn read_outline(output: &str, whole: bool) -> (&str, Vec<&str>) {
+    let Some(label) = regex!(r"(?m)^Sections:[ \t]*$").find(output) else {
+        let last = output.rsplit('\n').next().filter(|last| !whole && SECTIONS.starts_with(last)).unwrap_or_default();
+        return (output[..output.len() - last.len()].trim_end(), Vec::new());
+    };
+    let lines = output[label.end()..].lines().map(|line| line.trim_matches([' ', '-', '*', '#', ':']));
+    let headings: indexmap::IndexSet<_> = lines.filter(|heading| !heading.is_empty()).collect();
+    (output[..label.start()].trim_end(), headings.into_iter().collect())
 }

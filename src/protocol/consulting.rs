@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Deliberation,
-    synthesis::Contribution,
-    writing::{numbered, part_key},
+    requests::numbered,
+    shape::Slot,
+    state::{Contribution, ProtocolState},
 };
 use crate::{
     checks::Evidence,
-    domain::{Call, Message, PassageId, Phase, Request, Seat, Weight},
+    domain::{Call, PassageId, Request, Weight},
 };
 
 /// All that a seat is told. It never sees the user's question, the plan or another seat.
+#[derive(Default)]
 pub struct Brief<'a> {
-    pub seat: &'a Seat,
     pub sub_question: &'a str,
     /// Under `--fast`, each gets a call of its own.
     pub points: &'a [String],
@@ -26,15 +26,12 @@ pub struct Brief<'a> {
     pub recency: bool,
 }
 
-impl Deliberation<'_> {
-    /// One request, or one for each point. Those differ only at their ends, so the rest is read once.
-    pub(super) fn consult_requests(&self, brief: &Brief<'_>, max_tokens: usize) -> Vec<Request> {
-        let (Brief { seat, points, .. }, text) = (brief, self.brief_text(brief));
-        let request = |user: &str, max_tokens| {
-            self.request(Phase::Consult, &seat.name, &seat.speaker, Message::pair(&seat.prompt, user), max_tokens)
-        };
+impl<'a> ProtocolState<'a> {
+    /// One request, or one for each point. Those differ only at their ends, and so share a prefix.
+    pub(super) fn consult_requests(&self, slot: &Slot<'_>, brief: &Brief<'_>, max_tokens: usize) -> Vec<Request> {
+        let (points, text) = (brief.points, self.brief_text(slot, brief));
         if points.is_empty() {
-            return vec![request(&text, max_tokens)];
+            return vec![self.request(slot, &text, max_tokens)];
         }
         let (outline, parts) = (numbered(points), points.len());
         let part = |(point, number): (&String, usize)| {
@@ -42,14 +39,14 @@ impl Deliberation<'_> {
                 "{text}\n\nThe answer is being written in parts, one for each of these points:\n{outline}\n\nWrite \
                  one or two paragraphs, with no introduction or summary, on point {number} alone: {point}"
             );
-            let request = Request { parts, ..request(&user, (max_tokens / parts).max(1)) };
-            self.keyed(part_key(&request.key, number), request)
+            let request = Request { parts, ..self.request(slot, &user, (max_tokens / parts).max(1)) };
+            self.keyed(slot.key.with_part(&[number]), request)
         };
         points.iter().zip(1..).map(part).collect()
     }
 
     /// The recency note is ours, since the Lead's would bring the other fields with it.
-    fn brief_text(&self, brief: &Brief<'_>) -> String {
+    fn brief_text(&self, slot: &Slot<'_>, brief: &Brief<'_>) -> String {
         let mut parts: Vec<_> = brief.passages.iter().map(|&id| self.quoted_passage(id)).collect();
         if !parts.is_empty() {
             parts.push(
@@ -64,8 +61,7 @@ impl Deliberation<'_> {
             parts.extend((!facts.is_empty()).then(|| format!("{label}:\n- {}", facts.join("\n- "))));
         }
         if brief.recency {
-            let cutoff =
-                brief.seat.speaker.cutoff.as_ref().map(|cutoff| format!(" Your training data ends at {cutoff}."));
+            let cutoff = slot.speaker.cutoff.as_ref().map(|cutoff| format!(" Your training data ends at {cutoff}."));
             parts.push(format!(
                 "This question depends on facts that change.{} Say which of your statements may be out of date and \
                  should be checked against a current source.",
@@ -76,8 +72,8 @@ impl Deliberation<'_> {
     }
 
     /// Warns of whatever is cut or missing in a seat's `calls`.
-    pub(super) fn contribution<'s>(&mut self, brief: Brief<'s>, calls: &[&Call]) -> Contribution<'s> {
-        let (seat, text) = (brief.seat.name.as_str(), self.run.contribution(&brief.seat.name));
+    pub(super) fn add_contribution(&mut self, seat: &'a str, brief: &Brief<'_>, calls: &[&Call]) {
+        let text = self.run.contribution(seat);
         for call in calls {
             match call.usable() {
                 Ok(_) => self.note_cuts(&format!("The {seat} seat's"), call),
@@ -93,6 +89,6 @@ impl Deliberation<'_> {
         let evidence = Evidence::of(self.run, brief.passages.iter().copied());
         let corrections = text.iter().flat_map(|text| evidence.corrections(seat, text)).collect();
         self.seen.extend(brief.passages.iter().filter(|_| text.is_some()));
-        Contribution { seat, text, corrections }
+        self.contributions.push(Contribution { seat, text, corrections });
     }
 }

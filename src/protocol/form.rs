@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Deliberation, writing::literal};
+use super::{requests::literal, state::ProtocolState};
 use crate::domain::{Call, Request, Weight};
 
 /// A number from 0 to 1.
@@ -146,7 +146,7 @@ pub fn parsed<T: std::str::FromStr>(reply: &str, label: &str) -> Result<T> {
         .with_context(|| format!("its `{label}` cannot be read"))
 }
 
-impl Deliberation<'_> {
+impl ProtocolState<'_> {
     /// Warns of lines that ran into their caps. Only a cut in one with a `vital` label can degrade the run.
     pub(super) fn note_cut_lines(&mut self, reply: &str, call: &Call, vital: &[&str]) {
         for line in call.cut_lines() {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Deliberation, limits, writing::quoted};
+use super::{limits, requests::quoted, shape::Slot, state::ProtocolState};
 use crate::{
     documents::Index,
-    domain::{Message, PassageId, Plan, Seat},
+    domain::{Message, PassageId, Plan},
 };
 
 /// About seven passages. The Lead reads every seat's, so each costs time twice.
@@ -19,7 +19,7 @@ const WRAPPER: usize = 64;
 /// No token is shorter than a byte, but the count for a server is a cautious estimate.
 const MOST_PER_BYTE: usize = 2;
 
-impl Deliberation<'_> {
+impl ProtocolState<'_> {
     pub(super) fn quoted_passage(&self, id: PassageId) -> String {
         let documents = &self.run.settings.documents;
         let (passage, label) = (id.of(documents), id.label(documents));
@@ -31,36 +31,36 @@ impl Deliberation<'_> {
         )
     }
 
-    /// The tokens of passages that each of `seats` may get. They leave most of each context to the answers.
-    pub(super) fn passage_budget(&self, seats: &[&Seat]) -> Result<usize> {
+    /// The tokens of passages that each of `slots` may get. They leave most of each context to the answers.
+    pub(super) fn passage_budget(&self, slots: &[Slot<'_>]) -> Result<usize> {
         let (settings, documents) = (&self.run.settings, &self.run.settings.documents);
         if documents.is_empty() {
             return Ok(0);
         }
         let free = |model: &str, prompt: &str, user: &str| {
-            let used = self.sizer.count(model, &Message::pair(prompt, user))?;
-            anyhow::Ok(self.sizer.room(model)?.saturating_sub(used + 2 * limits::SHORTEST))
+            let used = self.counter.count(model, &Message::pair(prompt, user))?;
+            anyhow::Ok(self.counter.capacity(model)?.saturating_sub(used + 2 * limits::SHORTEST))
         };
         let texts = PassageId::all(documents).map(|id| id.of(documents).text.len() + id.of(documents).heading.len());
         let mut budget = MOST_TOKENS.min(texts.map(|bytes| MOST_PER_BYTE * bytes + WRAPPER).sum());
         let lead = free(&settings.lead.model, &settings.prompts.synthesis, &self.asked().join("\n\n"))?;
-        for seat in seats {
-            budget = budget.min(lead / 3 / seats.len()).min(free(&seat.speaker.model, &seat.prompt, "")? / 2);
+        for slot in slots {
+            budget = budget.min(lead / 3 / slots.len()).min(free(&slot.speaker.model, slot.prompt, "")? / 2);
         }
         Ok(budget)
     }
 
-    /// For each of `seats`, the best matches that fit its budget, in reading order.
-    pub(super) fn choose_passages(&self, seats: &[&Seat], plan: &Plan) -> Result<Vec<BTreeSet<PassageId>>> {
+    /// For each of `slots`, the best matches that fit its budget, in reading order.
+    pub(super) fn choose_passages(&self, slots: &[Slot<'_>], plan: &Plan) -> Result<Vec<BTreeSet<PassageId>>> {
         let (settings, documents) = (&self.run.settings, &self.run.settings.documents);
         if documents.is_empty() {
-            return Ok(vec![BTreeSet::new(); seats.len()]);
+            return Ok(vec![BTreeSet::new(); slots.len()]);
         }
-        let (index, budget) = (Index::new(documents), self.passage_budget(seats)?);
+        let (index, budget) = (Index::new(documents), self.passage_budget(slots)?);
         let for_question = index.rank(&self.run.question);
-        let choose = |seat: &&Seat| {
-            let asked = [&plan.sub_questions[&seat.name]].into_iter().chain(settings.corrections.get(&seat.name));
-            let asked: Vec<_> = asked.chain(plan.points.get(&seat.name).into_iter().flatten()).cloned().collect();
+        let choose = |slot: &Slot<'_>| {
+            let asked = [&plan.sub_questions[slot.seat]].into_iter().chain(settings.corrections.get(slot.seat));
+            let asked: Vec<_> = asked.chain(plan.points.get(slot.seat).into_iter().flatten()).cloned().collect();
             // Passages that match nothing come last, so that a short document is given whole.
             let mut scores: BTreeMap<_, _> = PassageId::all(documents).map(|id| (id, 0.0)).collect();
             for (hits, weight) in [(&index.rank(&asked.join("\n")), 1.0), (&for_question, QUESTION_WEIGHT)] {
@@ -72,7 +72,7 @@ impl Deliberation<'_> {
             let (mut chosen, mut spent) = (BTreeSet::new(), 0);
             for (id, _) in ranked {
                 let text = self.quoted_passage(id);
-                spent += self.tokens(&seat.speaker.model, &text)?.max(self.tokens(&settings.lead.model, &text)?);
+                spent += self.tokens(&slot.speaker.model, &text)?.max(self.tokens(&settings.lead.model, &text)?);
                 // A passage of figures is dear, and the best one may go over.
                 if spent > if chosen.is_empty() { budget * 7 / 4 } else { budget } {
                     break;
@@ -81,6 +81,6 @@ impl Deliberation<'_> {
             }
             Ok(chosen)
         };
-        seats.iter().map(choose).collect()
+        slots.iter().map(choose).collect()
     }
 }

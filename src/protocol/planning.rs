@@ -5,13 +5,15 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::{
-    Deliberation, limits,
-    writing::{key, literal, part_key, quoted},
+    limits,
+    requests::{literal, quoted},
+    shape::Slot,
+    state::{Halt, ProtocolState},
 };
 use crate::{
     checks::redaction::Redactor,
     documents,
-    domain::{Call, LEAD, Message, Phase, Plan, Request, Sampling, Weight, text},
+    domain::{Call, Message, Plan, Request, Sampling, Weight, text},
 };
 
 /// The most tokens in each field. With the fixed text they fit the plan's limit, so a plan always closes.
@@ -29,12 +31,6 @@ pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
 const LONGEST_OUTLINE: usize = 3000;
-
-pub enum Planning {
-    Made(Plan),
-    Needs(Request),
-    Failed(anyhow::Error),
-}
 
 impl Caps {
     fn total(self, seats: usize) -> usize {
@@ -58,7 +54,7 @@ impl Caps {
 
 /// A plan as the Lead writes it. One yes or no for each seat is easier for a model to get right than a list.
 #[derive(Deserialize)]
-struct Written {
+struct WrittenPlan {
     core_question: String,
     rationale: String,
     routes: IndexMap<String, bool>,
@@ -70,28 +66,35 @@ struct Written {
     points: IndexMap<String, IndexSet<String>>,
 }
 
-impl Deliberation<'_> {
+impl ProtocolState<'_> {
     /// No grammar binds a model on a server, so its plan gets one more try.
-    pub(super) fn planning(&mut self) -> Result<Planning> {
-        if let Some(given) = &self.run.settings.plan {
-            return Ok(Planning::Made(given.clone()));
-        }
-        let first = key(Phase::Plan, LEAD);
-        let Some(call) = self.run.finished(&first) else { return Ok(Planning::Needs(self.plan_request(None)?)) };
-        let plan = match (self.read_plan(call), self.run.finished(&part_key(&first, 2))) {
-            (Err(_), Some(retry)) => self.read_plan(retry),
-            (Err(fault), None) if call.model.endpoint.is_some() && call.usable().is_ok() => {
-                return Ok(Planning::Needs(self.keyed(part_key(&first, 2), self.plan_request(Some(&fault))?)));
-            }
-            (plan, _) => plan,
+    pub(super) fn plan(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
+        let Some(call) = self.run.finished(&slot.key) else {
+            return Err(Halt::Round(vec![self.plan_request(slot, None)?]));
         };
-        Ok(plan.map_or_else(Planning::Failed, Planning::Made))
+        let plan = match self.read_plan(call) {
+            Err(fault) if call.model.endpoint.is_some() && call.usable().is_ok() => {
+                let retry = self.keyed(slot.key.with_part(&[2]), self.plan_request(slot, Some(&fault))?);
+                self.read_plan(self.calls([retry])?[0])
+            }
+            plan => plan,
+        };
+        self.routes = Some(plan.as_ref().map(|plan| plan.routes.clone()).unwrap_or_default());
+        match plan {
+            Ok(plan) => self.decision.plan = Some(plan),
+            Err(cause) if self.run.settings.plan_only => return Err(cause.context("the plan failed").into()),
+            Err(cause) => self.warn(
+                Weight::Missing,
+                format!("No seat was consulted, and the Lead answers alone. The plan failed: {cause:#}"),
+            ),
+        }
+        Ok(())
     }
 
     fn plan_messages(&self, fault: Option<&anyhow::Error>) -> Result<Vec<Message>> {
         let (settings, mut parts) = (&self.run.settings, Vec::new());
         if !settings.documents.is_empty() {
-            let most = LONGEST_OUTLINE.min(self.sizer.room(&settings.lead.model)? / 3);
+            let most = LONGEST_OUTLINE.min(self.counter.capacity(&settings.lead.model)? / 3);
             // An outline cuts lines short, and half of a private number could not be masked afterwards.
             let masked = settings.redact.then(|| Redactor::of(self.run).mask_all(&settings.documents));
             parts.push(quoted(
@@ -123,7 +126,7 @@ impl Deliberation<'_> {
     }
 
     /// `fault` is what was wrong with the last try.
-    pub(super) fn plan_request(&self, fault: Option<&anyhow::Error>) -> Result<Request> {
+    pub(super) fn plan_request(&self, slot: &Slot<'_>, fault: Option<&anyhow::Error>) -> Result<Request> {
         let (settings, messages) = (&self.run.settings, self.plan_messages(fault)?);
         let (seats, chosen): (_, Vec<_>) =
             (settings.seat_names(), settings.eligible_seats().iter().map(|seat| seat.name.as_str()).collect());
@@ -135,7 +138,7 @@ impl Deliberation<'_> {
         let max_tokens = limits::PLAN.max(fixed_text + usual.total(chosen.len())).min(room);
         let caps = usual.within(max_tokens - fixed_text, chosen.len());
         let grammar = grammar(&seats, settings.routes.is_some().then_some(&chosen), caps);
-        let request = self.request(Phase::Plan, LEAD, &settings.lead, messages, max_tokens);
+        let request = self.request(slot, &messages[1].content, max_tokens);
         Ok(Request { sampling: Sampling::GREEDY, grammar: Some(grammar), ..request })
     }
 
@@ -165,8 +168,8 @@ fn parse(call: &Call) -> Result<Plan> {
     // A model with no grammar may put words or a code fence around it.
     let output = call.usable()?;
     let from_brace = &output[output.find('{').unwrap_or(0)..];
-    let written =
-        Written::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")?;
+    let written = WrittenPlan::deserialize(&mut serde_json::Deserializer::from_str(from_brace))
+        .context("it is not a whole plan")?;
     Ok(Plan {
         core_question: written.core_question,
         rationale: written.rationale,

@@ -4,41 +4,22 @@
 use anyhow::Result;
 
 use super::{
-    Deliberation, Next,
-    answer::{self, Draft},
+    answer::{self, PartialAnswer, SECTIONS, read_outline},
     form::LINE,
     limits,
+    requests::{numbered, quoted},
+    state::{Halt, ProtocolState},
     synthesis::Tensions,
-    writing::{numbered, part_key, quoted},
 };
-use crate::{
-    domain::{Call, Message, Request, Stop, Weight},
-    regex,
-};
+use crate::domain::{Call, Message, Request, Stop, Weight};
 
-const SECTIONS: &str = "Sections:";
 const MOST_SECTIONS: usize = 4;
 const HEADING_TOKENS: usize = 24;
 
-/// The text of an outline that the user sees, and its headings. Until it is `whole`, a last line that may yet
-/// become the label of the headings is held back.
-pub fn read_outline(output: &str, whole: bool) -> (&str, Vec<&str>) {
-    let Some(label) = regex!(r"(?m)^Sections:[ \t]*$").find(output) else {
-        let last = output.rsplit('\n').next().filter(|last| !whole && SECTIONS.starts_with(last)).unwrap_or_default();
-        return (output[..output.len() - last.len()].trim_end(), Vec::new());
-    };
-    let lines = output[label.end()..].lines().map(|line| line.trim_matches([' ', '-', '*', '#', ':']));
-    let headings: indexmap::IndexSet<_> = lines.filter(|heading| !heading.is_empty()).collect();
-    (output[..label.start()].trim_end(), headings.into_iter().collect())
-}
-
-impl Deliberation<'_> {
+impl ProtocolState<'_> {
     /// `whole` is the request that would write the synthesis in one call.
-    pub(super) fn synthesise_in_sections(&mut self, whole: &Request, contributions: usize) -> Result<Next> {
-        let outline = match self.calls([outline_request(whole, contributions)]) {
-            Ok(calls) => calls[0],
-            Err(round) => return Ok(round),
-        };
+    pub(super) fn synthesise_in_sections(&mut self, whole: &Request, contributions: usize) -> Result<(), Halt> {
+        let outline = self.calls([outline_request(whole, contributions)])?[0];
         let (shown, headings) = read_outline(&outline.output, true);
         if outline.usable().is_err() || headings.is_empty() {
             if outline.stop == Stop::End {
@@ -47,30 +28,27 @@ impl Deliberation<'_> {
                     "The Lead named no sections, so the synthesis may be only a conclusion.".into(),
                 );
             }
-            return Ok(match self.conclude(outline) {
-                Next::Done(_) => Next::Done(Some(shown.into())),
-                failed => failed,
-            });
+            self.conclude(outline)?;
+            self.decision.answer = Some(shown.into());
+            return Ok(());
         }
         self.note_cuts("The Lead's", outline);
         if !outline.cuts.is_empty() {
             self.warn(self.weight_of_cut(outline), "A tension, the conclusion or a heading was cut at its cap.".into());
         }
-        let sections = match self.calls(self.section_requests(whole, outline)?) {
-            Ok(calls) => calls,
-            Err(round) => return Ok(round),
-        };
+        let sections = self.calls(self.section_requests(whole, outline)?)?;
         for (heading, call) in headings.iter().zip(&sections) {
             match call.usable() {
                 Ok(_) => self.note_cuts("The Lead's", call),
                 Err(cause) => self.warn(Weight::Missing, format!("The section \"{heading}\" is not whole: {cause}")),
             }
         }
-        let drafts = [outline].into_iter().chain(sections).map(|call| (call.key.clone(), Draft::from(call)));
-        Ok(Next::Done(Some(answer::so_far(&self.run.settings, &drafts.collect()))))
+        let parts = [outline].into_iter().chain(sections).map(|call| (call.key.clone(), PartialAnswer::from(call)));
+        self.decision.answer = Some(answer::so_far(&self.run.settings, &parts.collect()));
+        Ok(())
     }
 
-    /// They begin as the outline's prompt does, and differ only at their ends.
+    /// They share the outline's prompt as a prefix.
     fn section_requests(&self, whole: &Request, outline: &Call) -> Result<Vec<Request>> {
         let (shown, headings) = read_outline(&outline.output, true);
         let (parts, written) = (headings.len(), outline.tokens.completion - outline.tokens.reasoning);
@@ -87,11 +65,13 @@ impl Deliberation<'_> {
                     limits::words(share),
                 ),
             );
-            let max_tokens =
-                share.min(self.sizer.room(&whole.model)?.saturating_sub(self.sizer.count(&whole.model, &messages)?));
+            let max_tokens = share
+                .min(self.counter.capacity(&whole.model)?.saturating_sub(self.counter.count(&whole.model, &messages)?));
             let grammar = Some(r"start: /[^\x00-\x20#<](?s:.*)/".into());
-            Ok(self
-                .keyed(part_key(&whole.key, number), Request { messages, max_tokens, grammar, parts, ..whole.clone() }))
+            Ok(self.keyed(
+                whole.key.with_part(&[number]),
+                Request { messages, max_tokens, grammar, parts, ..whole.clone() },
+            ))
         };
         headings.iter().zip(1..).map(request).collect()
     }

@@ -1,25 +1,18 @@
-//! The Lead's Tensions and Synthesis, and the room that they and the contributions get.
+//! The Lead's Tensions and Synthesis, and the context that they and the contributions get.
 
 use anyhow::Result;
 
 use super::{
-    Deliberation, Next,
     limits::{self, RETOKENISED},
     planning::CAPS,
-    writing::quoted,
+    requests::quoted,
+    shape::Slot,
+    state::{Contribution, Halt, ProtocolState},
 };
-use crate::domain::{LEAD, Message, Phase, Plan, Request, Seat, Stop, Weight};
+use crate::domain::{Message, Phase, Request, Stop, Weight};
 
 /// What the calls of `--fast` add to the prompt of a synthesis, besides the text that they write.
 const SECTION_INSTRUCTIONS: usize = 128;
-
-pub struct Contribution<'a> {
-    pub seat: &'a str,
-    /// None for a seat that failed.
-    pub text: Option<String>,
-    /// What the checks found wrong in it.
-    pub corrections: Vec<String>,
-}
 
 /// Limits under which the contributions and the synthesis fit the Lead's context together.
 pub struct Shares {
@@ -28,43 +21,41 @@ pub struct Shares {
     pub total: usize,
 }
 
-impl Deliberation<'_> {
-    pub(super) fn shares(&self, seats: &[&Seat], plan: Option<&Plan>) -> Result<Shares> {
+impl ProtocolState<'_> {
+    pub(super) fn shares(&self) -> Result<Shares> {
+        let seats = self.round(Phase::Consult);
         let blanks: Vec<_> = seats
             .iter()
-            .map(|seat| Contribution { seat: &seat.name, text: Some(String::new()), corrections: Vec::new() })
+            .map(|slot| Contribution { seat: slot.seat, text: Some(String::new()), corrections: Vec::new() })
             .collect();
-        let messages = self.synthesis_messages(plan, &blanks);
-        let unknown_note = if plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
+        let messages = self.synthesis_messages(&blanks);
+        let unknown_note = if self.decision.plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
         let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
-        let unknown = unknown_note + instructions + seats.len() * self.passage_budget(seats)?;
+        let unknown = unknown_note + instructions + seats.len() * self.passage_budget(&seats)?;
         let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
 
         let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
         let least = needed(seat.min(limits::SHORTEST), answer.min(limits::SHORTEST));
         let room = self.room_after(&self.run.settings.lead.model, &messages, unknown + least)? - unknown;
         let used = room.min(needed(seat, answer));
-        let prompt = self.sizer.count(&self.run.settings.lead.model, &messages)?;
+        let prompt = self.counter.count(&self.run.settings.lead.model, &messages)?;
         Ok(Shares { seat: seat * used / needed(seat, answer), total: prompt + unknown + used })
     }
 
-    pub(super) fn synthesise(&mut self, plan: &Plan, mut contributions: Vec<Contribution<'_>>) -> Result<Next> {
-        let (lead, wanted) = (&self.run.settings.lead, self.wanted(limits::ANSWER));
+    pub(super) fn synthesise(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
+        let mut contributions = std::mem::take(&mut self.contributions);
+        let (lead, wanted) = (slot.speaker, self.wanted(limits::ANSWER));
         let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
-        self.shorten_to_fit(plan, &mut contributions, wanted.min(limits::SHORTEST) + instructions)?;
-        let messages = self.synthesis_messages(Some(plan), &contributions);
+        self.shorten_to_fit(&mut contributions, wanted.min(limits::SHORTEST) + instructions)?;
+        let messages = self.synthesis_messages(&contributions);
         let max_tokens = wanted.min(self.room_after(&lead.model, &messages, instructions + 1)? - instructions);
-        let request = self.request(Phase::Synthesis, LEAD, lead, messages, max_tokens);
+        let request = self.request(slot, &messages[1].content, max_tokens);
         let present = contributions.iter().filter(|contribution| contribution.text.is_some()).count();
         if self.run.settings.fast {
             return self.synthesise_in_sections(&request, present);
         }
         let tensions = Tensions::new(present, max_tokens, 60);
-        let call = match self.calls([Request { grammar: Some(tensions.grammar(r"/[^\x00-\x20](?s:.*)/")), ..request }])
-        {
-            Ok(calls) => calls[0],
-            Err(round) => return Ok(round),
-        };
+        let call = self.calls([Request { grammar: Some(tensions.grammar(r"/[^\x00-\x20](?s:.*)/")), ..request }])?[0];
         if call.stop == Stop::End && !["Tensions", "Synthesis"].iter().all(|heading| call.output.contains(heading)) {
             self.warn(Weight::Marked, "The Lead did not keep its tensions and its synthesis apart.".into());
         }
@@ -74,15 +65,15 @@ impl Deliberation<'_> {
                 format!("A tension was cut at {} tokens, to leave room for the synthesis.", tensions.cap),
             );
         }
-        Ok(self.conclude(call))
+        Ok(self.conclude(call)?)
     }
 
     /// The seats' limits leave room, unless a text costs the Lead far more tokens than it cost the seat.
     /// Then the longest contribution gives way, and the run says so.
-    fn shorten_to_fit(&mut self, plan: &Plan, contributions: &mut [Contribution<'_>], answer: usize) -> Result<()> {
+    fn shorten_to_fit(&mut self, contributions: &mut [Contribution<'_>], answer: usize) -> Result<()> {
         let model = &self.run.settings.lead.model;
-        while self.sizer.count(model, &self.synthesis_messages(Some(plan), contributions))? + answer
-            > self.sizer.room(model)?
+        while self.counter.count(model, &self.synthesis_messages(contributions))? + answer
+            > self.counter.capacity(model)?
         {
             let longest =
                 contributions.iter_mut().max_by_key(|contribution| contribution.text.as_ref().map(String::len));
@@ -102,8 +93,8 @@ impl Deliberation<'_> {
         Ok(())
     }
 
-    fn synthesis_messages(&self, plan: Option<&Plan>, contributions: &[Contribution<'_>]) -> Vec<Message> {
-        let mut parts = self.matter();
+    fn synthesis_messages(&self, contributions: &[Contribution<'_>]) -> Vec<Message> {
+        let mut parts = self.question_with_material();
         for Contribution { seat, text, corrections } in contributions {
             parts.push(match text {
                 Some(text) => quoted("contribution", &[("from", seat)], text),
@@ -116,7 +107,7 @@ impl Deliberation<'_> {
                 parts.push(quoted("corrections", &[], &corrections.join("\n")));
             }
         }
-        if let Some(plan) = plan.filter(|plan| plan.requires_recency_disclosure) {
+        if let Some(plan) = self.decision.plan.as_ref().filter(|plan| plan.requires_recency_disclosure) {
             parts.push("The answer depends on facts that may be newer than the specialists' training.".into());
             parts.push(quoted("may-have-changed", &[], &plan.recency_notes));
         }

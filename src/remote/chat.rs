@@ -5,17 +5,29 @@ use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Exchange, Served, estimate, http::Failure};
+use super::{Endpoint, Exchange, estimate, http::Failure};
 use crate::{
-    cabinet::{MIN_CONTEXT, Server},
+    cabinet::{Address, MIN_CONTEXT, ServerKind},
     domain::{Call, Message, Sampling, Stop, Tokens},
     regex,
 };
 
 const LOWER_CONTEXT: &str = "Give the server a longer context, or lower the model's `context` to match it";
 
+pub struct ServedModel {
+    /// The server's name for it.
+    pub name: String,
+    pub address: Address,
+    pub server: ServerKind,
+    pub sampling: Sampling,
+    pub context: usize,
+    pub thinking_budget: usize,
+    /// Absent under `NetworkPolicy::Nowhere`.
+    pub endpoint: Option<Endpoint>,
+}
+
 #[derive(Serialize)]
-struct Body<'a> {
+struct CompletionBody<'a> {
     model: &'a str,
     messages: &'a [Message],
     stream: bool,
@@ -40,33 +52,33 @@ enum Particular {
 }
 
 /// OpenAI's reasoning models refuse a request that sets `temperature` or `top_p`.
-pub fn has_fixed_sampling(model: &Served) -> bool {
-    model.server == Server::OpenAi && model.thinking_budget > 0
+pub fn has_fixed_sampling(model: &ServedModel) -> bool {
+    model.server == ServerKind::OpenAi && model.thinking_budget > 0
 }
 
 /// The part of `sampling` that this model can be asked for, with the API's defaults for the rest.
-pub fn supported(model: &Served, sampling: Sampling) -> Sampling {
+pub fn supported(model: &ServedModel, sampling: Sampling) -> Sampling {
     match model.server {
         _ if has_fixed_sampling(model) => Sampling { temperature: 1.0, ..Sampling::GREEDY },
-        Server::LlamaCpp | Server::Vllm => sampling,
-        Server::Generic | Server::OpenAi => Sampling { top_k: 0, repeat_penalty: 1.0, ..sampling },
+        ServerKind::LlamaCpp | ServerKind::Vllm => sampling,
+        ServerKind::Generic | ServerKind::OpenAi => Sampling { top_k: 0, repeat_penalty: 1.0, ..sampling },
     }
 }
 
-fn body<'a>(model: &'a Served, call: &'a Call) -> Body<'a> {
+fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
     let Sampling { temperature, top_k, top_p, repeat_penalty } = call.sampling;
     let max_tokens = call.max_tokens + model.thinking_budget;
     let particular = match model.server {
-        Server::Generic => Particular::Generic { max_tokens },
-        Server::OpenAi => Particular::OpenAi { max_completion_tokens: max_tokens },
-        Server::LlamaCpp => Particular::LlamaCpp { max_tokens, top_k, min_p: 0.0, repeat_penalty },
-        Server::Vllm => {
+        ServerKind::Generic => Particular::Generic { max_tokens },
+        ServerKind::OpenAi => Particular::OpenAi { max_completion_tokens: max_tokens },
+        ServerKind::LlamaCpp => Particular::LlamaCpp { max_tokens, top_k, min_p: 0.0, repeat_penalty },
+        ServerKind::Vllm => {
             let top_k = if top_k == 0 { -1 } else { top_k.into() };
             Particular::Vllm { max_tokens, top_k, min_p: 0.0, repetition_penalty: repeat_penalty }
         }
     };
     let settable = |value| (!has_fixed_sampling(model)).then_some(value);
-    Body {
+    CompletionBody {
         model: &model.name,
         messages: &call.messages,
         stream: true,
@@ -80,14 +92,14 @@ fn body<'a>(model: &'a Served, call: &'a Call) -> Body<'a> {
 
 /// What a stream has said besides its text.
 #[derive(Default)]
-struct Ending {
+struct StreamEnd {
     stop: Option<Stop>,
     declined: bool,
     truncated: bool,
     usage: Option<Tokens>,
 }
 
-pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Stop> {
+pub async fn complete(model: &ServedModel, exchange: &mut Exchange<'_>) -> Result<Stop> {
     let ending = exchange.persist(async |exchange| attempt(model, exchange).await).await.map_err(advise)?;
     let call = &mut exchange.call;
     ensure!(!ending.truncated, "it ran out of context and dropped part of the text. {LOWER_CONTEXT}");
@@ -103,19 +115,19 @@ pub async fn complete(model: &Served, exchange: &mut Exchange<'_>) -> Result<Sto
 }
 
 /// Some servers cut a prompt to their own context, and only the count of what they `read` shows it.
-fn was_cut(messages: &[Message], read: usize, model: &Served) -> bool {
+fn was_cut(messages: &[Message], read: usize, model: &ServedModel) -> bool {
     // A whole prompt is seldom exactly as long as a usual context, so from a server that may be an
     // old Ollama such a count needs less proof.
     let fills_a_context =
-        model.server == Server::Generic && read.is_power_of_two() && (2048..model.context).contains(&read);
+        model.server == ServerKind::Generic && read.is_power_of_two() && (2048..model.context).contains(&read);
     let expected = if fills_a_context { estimate::at_most(messages) * 3 / 4 } else { 0 };
     (MIN_CONTEXT..expected.max(estimate::at_least(messages))).contains(&read)
 }
 
-async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> {
-    let (link, call) = (exchange.link, exchange.call.clone());
-    let (body, mut ending) = (body(model, &call), Ending::default());
-    let mut events = link.stream("chat/completions", &body).await?;
+async fn attempt(model: &ServedModel, exchange: &mut Exchange<'_>) -> Result<StreamEnd> {
+    let (endpoint, call) = (exchange.endpoint, exchange.call.clone());
+    let (body, mut ending) = (body(model, &call), StreamEnd::default());
+    let mut events = endpoint.stream("chat/completions", &body).await?;
     while let Some(event) = events.next().await {
         let data = match event {
             Ok(data) if data.trim() == "[DONE]" => break,
@@ -125,9 +137,9 @@ async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> 
             Err(_) if ending.stop.is_some() => break,
             Err(error) => return Err(error),
         };
-        let chunk = link.parse(&data)?;
+        let chunk = endpoint.parse(&data)?;
         if !chunk["error"].is_null() || chunk["object"] == "error" {
-            let text = format!("it reported an error: {}", link.quote(&data));
+            let text = format!("it reported an error: {}", endpoint.quote(&data));
             let is_final = matches!(chunk["error"]["code"].as_u64(), Some(400..=407));
             return Err(if is_final { anyhow!(text) } else { Failure::broken(text).into() });
         }
@@ -135,10 +147,10 @@ async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> 
         // The server's limit covers the reasoning too, so the answer's own is kept here.
         if model.thinking_budget > 0 && delta("content").is_some() && exchange.transcript.has_answered(call.max_tokens)
         {
-            return Ok(Ending { stop: Some(Stop::Length), usage: None, ..ending });
+            return Ok(StreamEnd { stop: Some(Stop::Length), usage: None, ..ending });
         }
         let reasoning = delta("reasoning_content").or(delta("reasoning"));
-        exchange.hear(reasoning.unwrap_or_default(), delta("content").or(delta("refusal")).unwrap_or_default());
+        exchange.append(reasoning.unwrap_or_default(), delta("content").or(delta("refusal")).unwrap_or_default());
         ending.declined |= delta("refusal").is_some();
         ending.note(&chunk)?;
     }
@@ -146,7 +158,7 @@ async fn attempt(model: &Served, exchange: &mut Exchange<'_>) -> Result<Ending> 
     Ok(ending)
 }
 
-impl Ending {
+impl StreamEnd {
     fn note(&mut self, chunk: &Value) -> Result<()> {
         self.truncated |= chunk["truncated"] == true || chunk["__verbose"]["truncated"] == true;
         let count = |place| chunk.pointer(place)?.as_u64().and_then(|count| u32::try_from(count).ok());

@@ -18,32 +18,32 @@ use indexmap::IndexMap;
 use tokio::time::sleep;
 
 use super::{
+    endpoint::Endpoint,
     estimate,
     http::{self, Backoff, Failure},
-    link::Link,
     transcript::Transcript,
 };
 use crate::{
     cabinet::Usd,
     domain::{Call, Cancel, Event, Seconds, Sink, Stop, Tokens},
-    engine::Watchdog,
+    stream::Watchdog,
 };
 
 /// A call that has not begun, and where it goes.
-pub struct Errand<'a> {
+pub struct RemoteCall<'a> {
     pub call: Call,
-    pub link: &'a Link,
+    pub endpoint: &'a Endpoint,
     pub stall_limit: Option<Duration>,
     /// Whether the model is expected to reason.
     pub reasons: bool,
-    pub withdrawn: Cancel,
+    pub cancel: Cancel,
 }
 
 /// A call in flight.
 pub struct Exchange<'a> {
     /// Its token counts are estimates, unless the server's are put in their place.
     pub call: Call,
-    pub link: &'a Link,
+    pub endpoint: &'a Endpoint,
     pub transcript: Transcript<'a>,
     /// Set by a paid service.
     pub cost: Option<Usd>,
@@ -65,7 +65,7 @@ enum Halt {
 
 /// Blocks until `make` has made each call, as [`Backend::run`](crate::domain::Backend::run) does.
 pub fn run(
-    errands: Vec<Errand<'_>>,
+    remote_calls: Vec<RemoteCall<'_>>,
     cancel: &Cancel,
     sink: Sink<'_>,
     make: impl AsyncFn(&mut Exchange<'_>) -> Result<Stop>,
@@ -74,22 +74,26 @@ pub fn run(
         Ok(runtime) => runtime,
         Err(error) => {
             let error = anyhow!(error).context("cannot use the network");
-            return errands.into_iter().for_each(|errand| sink(Event::Finished(Box::new(errand.call.failed(&error)))));
+            return remote_calls
+                .into_iter()
+                .for_each(|remote_call| sink(Event::Finished(Box::new(remote_call.call.failed(&error)))));
         }
     };
     let sink = RefCell::new(sink);
     let send = |event| sink.borrow_mut()(event);
-    let call = async |errand: Errand<'_>| {
-        if !cancel.is_set() && !errand.withdrawn.is_set() {
-            let mut exchange = Exchange::begin(errand, cancel, &send);
+    let call = async |remote_call: RemoteCall<'_>| {
+        if !cancel.is_set() && !remote_call.cancel.is_set() {
+            let mut exchange = Exchange::begin(remote_call, cancel, &send);
             let outcome = make(&mut exchange).await;
             exchange.finish(outcome);
         }
     };
     let mut queues = IndexMap::<_, Vec<_>>::new();
-    errands.into_iter().for_each(|errand| queues.entry(errand.link.address.to_string()).or_default().push(errand));
+    remote_calls
+        .into_iter()
+        .for_each(|remote_call| queues.entry(remote_call.endpoint.address.to_string()).or_default().push(remote_call));
     runtime.block_on(future::join_all(queues.into_values().map(|queue| {
-        let concurrency = queue.iter().map(|errand| errand.link.limits.concurrency).min();
+        let concurrency = queue.iter().map(|remote_call| remote_call.endpoint.limits.concurrency).min();
         stream::iter(queue).for_each_concurrent(concurrency, &call)
     })));
     // A name that is still being looked up is not waited for.
@@ -97,21 +101,31 @@ pub fn run(
 }
 
 impl<'a> Exchange<'a> {
-    fn begin(errand: Errand<'a>, cancel: &Cancel, send: &'a dyn Fn(Event)) -> Self {
-        let Errand { mut call, link, stall_limit, reasons, withdrawn } = errand;
+    fn begin(remote_call: RemoteCall<'a>, round: &Cancel, send: &'a dyn Fn(Event)) -> Self {
+        let RemoteCall { mut call, endpoint, stall_limit, reasons, cancel } = remote_call;
         call.tokens.prompt = estimate::at_most(&call.messages);
         let (key, model) = (call.key.clone(), call.model.name.clone());
         send(Event::Started { key, phase: call.phase, model, prompt_tokens: call.tokens.prompt });
-        let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(link.limits.stall)))));
-        let transcript = Transcript::new(&link.secrets, reasons);
-        let cancels = [cancel.clone(), withdrawn];
-        Self { call, link, transcript, cost: None, send, cancels, watchdog, began: Instant::now(), first_text: None }
+        let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(endpoint.limits.stall)))));
+        let transcript = Transcript::new(&endpoint.secrets, reasons);
+        let cancels = [round.clone(), cancel];
+        Self {
+            call,
+            endpoint,
+            transcript,
+            cost: None,
+            send,
+            cancels,
+            watchdog,
+            began: Instant::now(),
+            first_text: None,
+        }
     }
 
     /// Repeats `attempt` after each transient [`Failure`], until it has streamed any text.
     /// On a stall or a cancellation it is dropped wherever it has got to.
     pub async fn persist<T>(&mut self, attempt: impl AsyncFn(&mut Self) -> Result<T>) -> Result<T> {
-        let (mut backoff, cancels) = (Backoff::new(self.link.limits.attempts), self.cancels.clone());
+        let (mut backoff, cancels) = (Backoff::new(self.endpoint.limits.attempts), self.cancels.clone());
         loop {
             let watchdog = self.watchdog.clone();
             self.began = Instant::now();
@@ -128,11 +142,11 @@ impl<'a> Exchange<'a> {
     }
 
     /// Takes the next piece of reasoning, and of the reply proper. Only text counts as progress.
-    pub fn hear(&mut self, reasoning: &str, reply: &str) {
+    pub fn append(&mut self, reasoning: &str, reply: &str) {
         if reasoning.is_empty() && reply.is_empty() {
             return;
         }
-        self.watchdog.borrow_mut().heard();
+        self.watchdog.borrow_mut().reset();
         self.first_text.get_or_insert_with(Instant::now);
         if !reasoning.is_empty() {
             self.transcript.reason(reasoning);
@@ -147,7 +161,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn blame(&self, error: &anyhow::Error) -> String {
-        format!("{}: {}", self.link.address, self.link.secrets.mask_error(&format!("{error:#}")))
+        format!("{}: {}", self.endpoint.address, self.endpoint.secrets.mask_error(&format!("{error:#}")))
     }
 
     fn finish(mut self, outcome: Result<Stop>) {
@@ -188,13 +202,13 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// Does `work`, unless it is cancelled or `watchdog` hears nothing for too long.
+/// Does `work`, unless it is cancelled or `watchdog` sees no progress for too long.
 async fn watched<T>(
     work: impl Future<Output = T>,
     cancels: &[Cancel],
     watchdog: &RefCell<Watchdog>,
 ) -> Result<T, Halt> {
-    watchdog.borrow_mut().heard();
+    watchdog.borrow_mut().reset();
     let watch = async {
         while !cancels.iter().any(Cancel::is_set) {
             let tick = watchdog.borrow().tick();

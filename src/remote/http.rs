@@ -29,13 +29,13 @@ pub fn runtime() -> io::Result<Runtime> {
 /// A request that got no whole answer.
 #[derive(Debug)]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub text: String,
     pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FailureKind {
     /// No connection was made, so nothing was sent.
     Unreached,
     Status(StatusCode),
@@ -46,11 +46,11 @@ pub enum Kind {
 impl Failure {
     pub fn status(status: StatusCode, headers: &HeaderMap, text: String) -> Self {
         let retry_after = retry_after(headers, Timestamp::now()).or_else(|| quota_reset(headers));
-        Self { kind: Kind::Status(status), text, retry_after }
+        Self { kind: FailureKind::Status(status), text, retry_after }
     }
 
     pub fn broken(text: impl Into<String>) -> Self {
-        Self { kind: Kind::Broken, text: text.into(), retry_after: None }
+        Self { kind: FailureKind::Broken, text: text.into(), retry_after: None }
     }
 
     pub fn unfinished() -> Self {
@@ -60,8 +60,8 @@ impl Failure {
     /// Whether trying again may help.
     pub fn is_transient(&self) -> bool {
         match self.kind {
-            Kind::Status(status) => matches!(status.as_u16(), 408 | 409 | 429 | 500..),
-            Kind::Unreached | Kind::Broken => true,
+            FailureKind::Status(status) => matches!(status.as_u16(), 408 | 409 | 429 | 500..),
+            FailureKind::Unreached | FailureKind::Broken => true,
         }
     }
 }
@@ -70,8 +70,8 @@ impl From<reqwest::Error> for Failure {
     /// Leaves out the URL, which may hold a password or a signature.
     fn from(error: reqwest::Error) -> Self {
         let (kind, what) = match error.is_connect() {
-            true => (Kind::Unreached, "cannot connect"),
-            false => (Kind::Broken, "the connection was lost"),
+            true => (FailureKind::Unreached, "cannot connect"),
+            false => (FailureKind::Broken, "the connection was lost"),
         };
         let error = anyhow::Error::from(error.without_url());
         Self { kind, text: format!("{what}: {}", error.root_cause()), retry_after: None }

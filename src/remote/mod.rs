@@ -1,10 +1,10 @@
 //! The back end for models on OpenAI-compatible servers, and the HTTP plumbing that other clients share.
 
 mod chat;
+mod endpoint;
 pub(crate) mod estimate;
 pub(crate) mod exchange;
 pub(crate) mod http;
-mod link;
 mod secrets;
 mod transcript;
 
@@ -13,14 +13,15 @@ use std::{env, time::Duration};
 use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 
+use self::chat::ServedModel;
 pub(crate) use self::{
-    exchange::{Errand, Exchange},
-    link::{Limits, Link},
+    endpoint::{Endpoint, EndpointLimits},
+    exchange::{Exchange, RemoteCall},
 };
 use crate::{
-    cabinet::{Address, Model, Server},
+    cabinet::{Address, Model},
     domain::{
-        Backend, Call, Cancel, Demand, Event, Message, ModelId, Refusal, Request, Sampling, Sink, Sizer, Warning,
+        Backend, Call, Cancel, ContextEstimate, Event, Message, ModelId, Refusal, Request, Sink, TokenCounter, Warning,
         Weight, text,
     },
     refuse,
@@ -33,7 +34,7 @@ const ATTEMPTS: u32 = 5;
 
 /// Where text may be sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
+pub enum NetworkPolicy {
     /// For planning: sizes are known, no key is needed, and every call fails.
     Nowhere,
     ThisMachine,
@@ -41,7 +42,7 @@ pub enum Reach {
     Anywhere,
 }
 
-impl Reach {
+impl NetworkPolicy {
     pub fn given(allow_remote: bool) -> Self {
         if allow_remote { Self::Anywhere } else { Self::ThisMachine }
     }
@@ -52,38 +53,29 @@ impl Reach {
 }
 
 /// Runs the models that have an `endpoint`. It connects, and starts an async runtime, only during a round.
+#[derive(Default)]
 pub struct Remote {
-    models: IndexMap<String, Served>,
-}
-
-struct Served {
-    /// The server's name for it.
-    name: String,
-    address: Address,
-    server: Server,
-    sampling: Sampling,
-    context: usize,
-    thinking_budget: usize,
-    /// Absent under [`Reach::Nowhere`].
-    link: Option<Link>,
+    models: IndexMap<String, ServedModel>,
 }
 
 impl Remote {
-    /// Takes those of `models` that have an endpoint. Refuses one that is out of reach, or whose key is not set.
-    pub fn open(models: &[&Model], reach: Reach) -> Result<Self> {
+    /// Takes those of `models` that have an endpoint. Refuses one that is against the policy, or whose key is not set.
+    pub fn open(models: &[Model], policy: NetworkPolicy) -> Result<Self> {
         let mut served = IndexMap::new();
         for model in models {
             let Some(address) = model.address().map_err(Refusal::of)? else { continue };
             let sharing = models.iter().filter(|other| other.shown_endpoint() == model.shown_endpoint());
-            let limits = Limits {
+            let limits = EndpointLimits {
                 concurrency: sharing.filter_map(|other| other.concurrency).min().unwrap_or(DEFAULT_CONCURRENCY),
                 attempts: ATTEMPTS,
                 stall: Duration::try_from_secs_f64(model.stall_seconds.unwrap_or(DEFAULT_STALL_SECONDS))?,
             };
             let context = model.context.unwrap_or(DEFAULT_CONTEXT);
-            let entry = Served {
+            let entry = ServedModel {
                 name: model.served_name.clone().unwrap_or_else(|| model.name.clone()),
-                link: (reach != Reach::Nowhere).then(|| link(model, &address, reach, limits)).transpose()?,
+                endpoint: (policy != NetworkPolicy::Nowhere)
+                    .then(|| endpoint(model, &address, policy, limits))
+                    .transpose()?,
                 address,
                 server: model.server.unwrap_or_default(),
                 sampling: model.sampling,
@@ -99,32 +91,39 @@ impl Remote {
         self.models.contains_key(model)
     }
 
+    /// The part of a forecast that is left for the local engine.
+    pub fn unserved(&self, forecast: &[Vec<ContextEstimate>]) -> Vec<Vec<ContextEstimate>> {
+        let local =
+            |round: &Vec<ContextEstimate>| round.iter().filter(|call| !self.serves(&call.model)).cloned().collect();
+        forecast.iter().map(local).collect()
+    }
+
     /// Each server once, without credentials.
     pub fn endpoints(&self) -> IndexSet<String> {
         self.models.values().map(|model| model.address.to_string()).collect()
     }
 
-    fn served(&self, model: &str) -> Result<&Served> {
+    fn served(&self, model: &str) -> Result<&ServedModel> {
         self.models.get(model).with_context(|| format!("model {model} was not opened"))
     }
 
-    fn errand(&self, request: &Request) -> Result<Errand<'_>> {
+    fn remote_call(&self, request: &Request) -> Result<RemoteCall<'_>> {
         let model = self.served(&request.model)?;
         let id =
             ModelId { name: request.model.clone(), endpoint: Some(model.address.to_string()), ..ModelId::default() };
-        Ok(Errand {
+        Ok(RemoteCall {
             call: Call { sampling: chat::supported(model, request.sampling), ..Call::begin(request, id) },
-            link: model.link.as_ref().context("it was opened only for planning")?,
+            endpoint: model.endpoint.as_ref().context("it was opened only for planning")?,
             stall_limit: request.stall_limit,
             reasons: model.thinking_budget > 0,
-            withdrawn: request.withdrawn.clone(),
+            cancel: request.cancel.clone(),
         })
     }
 }
 
-fn link(model: &Model, address: &Address, reach: Reach, limits: Limits) -> Result<Link> {
+fn endpoint(model: &Model, address: &Address, policy: NetworkPolicy, limits: EndpointLimits) -> Result<Endpoint> {
     let name = &model.name;
-    if !reach.includes(address) {
+    if !policy.includes(address) {
         refuse!("model {name} runs at {address}, which is off this machine. To send text there, pass --allow-remote");
     }
     let paid = env::var("ANTHROPIC_BASE_URL").ok().and_then(|given| Address::parse(given.trim()).ok());
@@ -144,12 +143,12 @@ fn link(model: &Model, address: &Address, reach: Reach, limits: Limits) -> Resul
     };
     let bearer = key.as_ref().map(|key| format!("Bearer {key}"));
     let header = bearer.as_deref().map(|bearer| ("authorization", bearer));
-    Link::new(address.clone(), header.as_slice(), key.as_deref(), limits)
+    Endpoint::new(address.clone(), header.as_slice(), key.as_deref(), limits)
         .with_context(|| format!("model {name}"))
         .map_err(Refusal::of)
 }
 
-impl Served {
+impl ServedModel {
     /// Says which of its sampling settings its server is not asked for.
     fn unsent(&self, name: &str) -> Option<Event> {
         let (sent, wanted) = (chat::supported(self, self.sampling), self.sampling);
@@ -169,8 +168,8 @@ impl Served {
     }
 }
 
-impl Sizer for Remote {
-    fn room(&self, model: &str) -> Result<usize> {
+impl TokenCounter for Remote {
+    fn capacity(&self, model: &str) -> Result<usize> {
         self.served(model).map(|model| model.context - model.thinking_budget)
     }
 
@@ -180,25 +179,30 @@ impl Sizer for Remote {
 }
 
 impl Backend for Remote {
-    fn admit(&mut self, _: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
+    fn admit(&mut self, _: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()> {
         for (name, model) in &self.models {
-            model.link.iter().filter_map(|link| link.notice(name)).chain(model.unsent(name)).for_each(&mut *sink);
+            model
+                .endpoint
+                .iter()
+                .filter_map(|endpoint| endpoint.notice(name))
+                .chain(model.unsent(name))
+                .for_each(&mut *sink);
         }
         Ok(())
     }
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let mut errands = Vec::new();
+        let mut remote_calls = Vec::new();
         for request in round {
-            match self.errand(request) {
-                Ok(errand) => errands.push(errand),
+            match self.remote_call(request) {
+                Ok(remote_call) => remote_calls.push(remote_call),
                 Err(error) => {
                     let id = ModelId { name: request.model.clone(), ..ModelId::default() };
                     sink(Event::Finished(Box::new(Call::begin(request, id).failed(&error))));
                 }
             }
         }
-        exchange::run(errands, cancel, sink, async |exchange| {
+        exchange::run(remote_calls, cancel, sink, async |exchange| {
             chat::complete(self.served(&exchange.call.model.name)?, exchange).await
         });
     }
@@ -209,24 +213,24 @@ mod tests {
     use super::*;
 
     /// Opening connects to nothing, so these addresses are only ever judged.
-    fn open(endpoint: &str, reach: Reach) -> Result<Remote> {
-        Remote::open(&[&Model { name: "big".into(), endpoint: Some(endpoint.into()), ..Model::default() }], reach)
+    fn open(endpoint: &str, policy: NetworkPolicy) -> Result<Remote> {
+        Remote::open(&[Model { name: "big".into(), endpoint: Some(endpoint.into()), ..Model::default() }], policy)
     }
 
     #[test]
     fn a_server_off_this_machine_needs_consent_and_is_named_when_a_run_begins() {
-        let refusal = open("http://gpu.example/v1", Reach::ThisMachine).err().unwrap();
+        let refusal = open("http://gpu.example/v1", NetworkPolicy::ThisMachine).err().unwrap();
         assert!(refusal.is::<Refusal>() && refusal.to_string().contains("--allow-remote"));
         let mut events = Vec::new();
-        let mut remote = open("http://gpu.example/v1", Reach::Anywhere).unwrap();
+        let mut remote = open("http://gpu.example/v1", NetworkPolicy::Anywhere).unwrap();
         remote.admit(&[], &mut |event| events.push(event)).unwrap();
         assert!(matches!(&events[..], [Event::Warned(warning)] if warning.text.ends_with("http://gpu.example/v1")));
     }
 
     #[test]
     fn anthropic_is_refused_whatever_the_consent() {
-        for reach in [Reach::Nowhere, Reach::ThisMachine, Reach::Anywhere] {
-            let refusal = open("https://api.anthropic.com/v1", reach).err().unwrap();
+        for policy in [NetworkPolicy::Nowhere, NetworkPolicy::ThisMachine, NetworkPolicy::Anywhere] {
+            let refusal = open("https://api.anthropic.com/v1", policy).err().unwrap();
             assert!(refusal.is::<Refusal>() && refusal.to_string().contains("bench compare"));
         }
     }

@@ -1,14 +1,14 @@
 //! Turns the pieces that a server streams into reasoning and an answer, with no credential in either.
 
 use super::secrets::Secrets;
-use crate::engine::{Part, Reply, THINK};
+use crate::stream::{ParserState, ReasoningParser, THINK};
 
 pub struct Transcript<'a> {
     secrets: &'a Secrets,
-    reply: Reply,
+    parser: ReasoningParser,
     /// Reasoning that the server itself kept apart.
     reasoning: String,
-    /// Text not yet given to `reply`.
+    /// Text not yet given to `parser`.
     pending: String,
     /// A server's template may have opened the reasoning in the prompt, so that only its close will tell.
     may_be_reasoning: bool,
@@ -22,7 +22,7 @@ impl<'a> Transcript<'a> {
     pub fn new(secrets: &'a Secrets, reasons: bool) -> Self {
         Self {
             secrets,
-            reply: Reply::new(&THINK, Part::Opening),
+            parser: ReasoningParser::new(&THINK, ParserState::Opening),
             reasoning: String::new(),
             pending: String::new(),
             may_be_reasoning: reasons,
@@ -45,35 +45,35 @@ impl<'a> Transcript<'a> {
         if self.may_be_reasoning && !self.pending.trim_start().starts_with(THINK.open) {
             self.pending.contains(THINK.close).then(|| self.pending.insert_str(0, THINK.open))?;
         }
-        let was_reasoning = std::mem::take(&mut self.may_be_reasoning) || self.reply.part() == Part::Reasoning;
-        self.reply.push(self.secrets.take_settled(&mut self.pending).as_bytes(), true);
-        if was_reasoning || self.reply.part() == Part::Reasoning {
+        let was_reasoning = std::mem::take(&mut self.may_be_reasoning) || self.parser.state() == ParserState::Reasoning;
+        self.parser.push(self.secrets.take_settled(&mut self.pending).as_bytes(), true);
+        if was_reasoning || self.parser.state() == ParserState::Reasoning {
             self.reasoning_pieces = self.pieces;
         }
-        (self.reply.part() != Part::Reasoning).then(|| self.reply.take_text())
+        (self.parser.state() != ParserState::Reasoning).then(|| self.parser.take_text())
     }
 
     /// Whether the answer is known to have begun, and has at least this many tokens.
     pub fn has_answered(&self, tokens: usize) -> bool {
-        self.reply.part() == Part::Answer && self.pieces - self.reasoning_pieces >= tokens
+        self.parser.state() == ParserState::Answer && self.pieces - self.reasoning_pieces >= tokens
     }
 
     /// Gives the last of the answer, so that the pieces add up to it.
     pub fn close(&mut self) -> String {
         let rest = self.secrets.take_settled(&mut self.pending) + &Secrets::take_rest(&mut self.pending);
-        self.reply.push(rest.as_bytes(), true);
-        if self.reply.part() == Part::Opening {
-            self.reply.begin_answer();
+        self.parser.push(rest.as_bytes(), true);
+        if self.parser.state() == ParserState::Opening {
+            self.parser.begin_answer();
         }
-        self.reply.take_text()
+        self.parser.take_text()
     }
 
     pub fn answer(&self) -> &str {
-        self.reply.answer()
+        self.parser.answer()
     }
 
     pub fn reasoning(&self) -> String {
-        self.secrets.mask(format!("{}\n{}", self.reasoning, self.reply.reasoning()).trim())
+        self.secrets.mask(format!("{}\n{}", self.reasoning, self.parser.reasoning()).trim())
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Error, Result};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{Contender, Figures, Gist, Mark, Marks, Store, Sweep, Sweeps};
+use super::{Contender, Mark, Marks, RunSummary, Store, Sweep, Sweeps};
 use crate::{
     cabinet::{Case, Home, digest},
     domain::{Run, text},
@@ -17,19 +17,26 @@ pub struct Comparison {
     pub modes: Vec<Contender>,
     /// A question that came from no case is a case with no id.
     pub cases: Vec<Case>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ComparedRun>,
     /// Records and marks that would not open, and so are left out.
     pub faults: Vec<Error>,
 }
 
-pub struct Entry {
+pub struct ComparedRun {
     pub run: Run,
+    pub(super) summary: RunSummary,
     /// Places in the comparison's `modes` and `cases`.
     pub mode: usize,
     pub case: usize,
     /// From 0. Always 0 outside a sweep.
     pub repeat: usize,
     pub marks: Vec<Mark>,
+}
+
+impl ComparedRun {
+    fn new(run: Run, mode: usize, case: usize, repeat: usize) -> Self {
+        Self { summary: RunSummary::of(&run), run, mode, case, repeat, marks: Vec::new() }
+    }
 }
 
 impl Comparison {
@@ -41,7 +48,7 @@ impl Comparison {
             let id = trial.run.as_ref().filter(|id| store.path(id).exists())?;
             let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
             let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
-            Some(store.load(id).map(|run| Entry { run, mode, case, repeat: trial.repeat, marks: Vec::new() }))
+            Some(store.load(id).map(|run| ComparedRun::new(run, mode, case, trial.repeat)))
         };
         for entry in sweep.trials.par_iter().filter_map(load).collect::<Vec<_>>() {
             comparison.add(entry, &marks);
@@ -51,11 +58,11 @@ impl Comparison {
 
     /// Those of these runs that `wanted` accepts. Runs of the same question, on the same documents and after the
     /// same answer, share a case.
-    pub fn of_runs(ids: &[String], wanted: impl Fn(&Gist) -> bool, home: &Home) -> Result<Self> {
+    pub fn of_runs(ids: &[String], wanted: impl Fn(&RunSummary) -> bool + Sync, home: &Home) -> Result<Self> {
         let (store, marks, known) = (Store::new(home), Marks::new(home), Self::known_cases(home)?);
         let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
-        let runs: Vec<_> = ids.par_iter().map(|id| store.load(id)).collect();
-        for run in runs.into_iter().filter(|run| run.as_ref().map_or(true, |run| wanted(&run.into()))) {
+        let is_wanted = |id: &&String| RunSummary::load(&store, id).map_or(true, |run| wanted(&run));
+        for run in ids.par_iter().filter(is_wanted).map(|id| store.load(id)).collect::<Vec<_>>() {
             let entry = run.map(|run| {
                 let (mode, settings) = (run.chosen_mode(), &run.settings);
                 let council = settings.council.as_ref().filter(|_| mode.may_review());
@@ -73,7 +80,7 @@ impl Comparison {
                 );
                 let mode = *modes.entry(mode_key).or_insert_with(|| place(&mut comparison.modes, contender));
                 let case = *cases.entry(case_key).or_insert_with(|| place(&mut comparison.cases, case));
-                Entry { run, mode, case, repeat: 0, marks: Vec::new() }
+                ComparedRun::new(run, mode, case, 0)
             });
             comparison.add(entry, &marks);
         }
@@ -90,24 +97,18 @@ impl Comparison {
         Ok(cases.into_values().collect())
     }
 
-    fn add(&mut self, entry: Result<Entry>, marks: &Marks) {
+    fn add(&mut self, entry: Result<ComparedRun>, marks: &Marks) {
         match entry {
             Ok(entry) => {
                 let marks = marks.read(&entry.run.id, &self.cases[entry.case]).map_err(|fault| self.faults.push(fault));
-                self.entries.push(Entry { marks: marks.unwrap_or_default(), ..entry });
+                self.entries.push(ComparedRun { marks: marks.unwrap_or_default(), ..entry });
             }
             Err(fault) => self.faults.push(fault),
         }
     }
 
-    /// The figures of each mode, in the order of `modes`.
-    pub fn figures(&self) -> Vec<Figures> {
-        let of_mode = |mode| self.entries.iter().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
-        (0..self.modes.len()).map(|mode| Figures::over(self, mode, &of_mode(mode))).collect()
-    }
-
     /// The answers that have a rubric.
-    pub fn markable(&self) -> impl Iterator<Item = &Entry> {
+    pub fn markable(&self) -> impl Iterator<Item = &ComparedRun> {
         self.entries.iter().filter(|entry| entry.run.answer.is_some() && !entry.marks.is_empty())
     }
 

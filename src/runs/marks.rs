@@ -55,7 +55,7 @@ pub struct Marks {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct File {
+struct MarksFile {
     marks: Vec<Mark>,
 }
 
@@ -89,13 +89,13 @@ impl Marks {
 
     /// A mark for each item of the rubric, in order. An item that has been reworded is unmarked again.
     pub fn read(&self, run: &str, case: &Case) -> Result<Vec<Mark>> {
-        let File { marks: saved } = stored::read(&self.path(run), FORMAT)?.unwrap_or_default();
+        let MarksFile { marks: saved } = stored::read(&self.path(run), FORMAT)?.unwrap_or_default();
         let mark = |item| Mark { met: saved.iter().find(|mark| mark.item == item).and_then(|mark| mark.met), item };
         Ok(Item::all(case).into_iter().map(mark).collect())
     }
 
     pub fn write(&self, run: &str, marks: &[Mark]) -> Result<()> {
-        stored::write(&self.path(run), FORMAT, &File { marks: marks.into() })
+        stored::write(&self.path(run), FORMAT, &MarksFile { marks: marks.into() })
     }
 
     pub fn delete(&self, run: &str) -> Result<()> {

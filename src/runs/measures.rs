@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
-use super::{Comparison, Contender, Entry, Level, Mark, Met, ModeMetrics, Rate, metrics::Tally};
+use super::{ComparedRun, Comparison, Contender, Level, Mark, Met, ModeMetrics, Rate, metrics::Tally};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,7 +36,7 @@ pub enum Measure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum MeasureUnit {
     /// From 0 to 1.
     Share,
     PerAnswer,
@@ -77,27 +77,29 @@ impl Measure {
         Self::iter().filter(|measure| figures.iter().any(|mode| mode.measures.contains_key(measure)))
     }
 
-    pub fn unit(self) -> Unit {
+    pub fn unit(self) -> MeasureUnit {
         match self {
-            Self::Must | Self::Should | Self::KeyedRight => Unit::Share,
-            Self::RedFlags | Self::Errors | Self::UnverifiedCitations | Self::UnsourcedFigures => Unit::PerAnswer,
-            Self::Seconds => Unit::Seconds,
-            Self::PromptTokens | Self::CachedTokens | Self::CompletionTokens => Unit::Count,
-            Self::CostUsd => Unit::Dollars,
+            Self::Must | Self::Should | Self::KeyedRight => MeasureUnit::Share,
+            Self::RedFlags | Self::Errors | Self::UnverifiedCitations | Self::UnsourcedFigures => {
+                MeasureUnit::PerAnswer
+            }
+            Self::Seconds => MeasureUnit::Seconds,
+            Self::PromptTokens | Self::CachedTokens | Self::CompletionTokens => MeasureUnit::Count,
+            Self::CostUsd => MeasureUnit::Dollars,
         }
     }
 
     /// Whether more of it is better.
     pub fn is_score(self) -> bool {
-        self.unit() == Unit::Share
+        self.unit() == MeasureUnit::Share
     }
 
     /// How to read a chart of it.
     pub fn hint(self) -> &'static str {
         match self.unit() {
-            Unit::Share => "higher is better",
-            Unit::Count => "mean for each answer",
-            Unit::PerAnswer | Unit::Seconds | Unit::Dollars => "lower is better",
+            MeasureUnit::Share => "higher is better",
+            MeasureUnit::Count => "mean for each answer",
+            MeasureUnit::PerAnswer | MeasureUnit::Seconds | MeasureUnit::Dollars => "lower is better",
         }
     }
 
@@ -120,7 +122,7 @@ impl Measure {
     }
 }
 
-impl Unit {
+impl MeasureUnit {
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Share => format!("{:.0}%", 100.0 * value),
@@ -142,7 +144,7 @@ impl Unit {
 
 impl Spread {
     /// From the lowest repeat to the highest, unless they read the same.
-    pub fn range(&self, unit: Unit) -> Option<String> {
+    pub fn range(&self, unit: MeasureUnit) -> Option<String> {
         let (low, high) = (unit.show(*self.repeats.first()?), unit.show(*self.repeats.last()?));
         (low != high).then(|| format!("{low} to {high}"))
     }
@@ -165,14 +167,22 @@ impl Score {
     }
 }
 
+impl Comparison {
+    /// For each mode, in order.
+    pub fn figures(&self) -> Vec<Figures> {
+        let of_mode = |mode| self.entries.iter().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
+        (0..self.modes.len()).map(|mode| Figures::over(self, mode, &of_mode(mode))).collect()
+    }
+}
+
 impl Figures {
     /// Over some of the entries of one mode of a comparison.
-    pub fn over(comparison: &Comparison, mode: usize, entries: &[&Entry]) -> Self {
+    pub fn over(comparison: &Comparison, mode: usize, entries: &[&ComparedRun]) -> Self {
         let Contender { name, mode, cabinet, .. } = &comparison.modes[mode];
         let total = |repeat: Option<usize>| {
             let (mut tally, mut score) = (Tally::default(), Score::default());
             for entry in entries.iter().filter(|entry| repeat.is_none_or(|repeat| entry.repeat == repeat)) {
-                tally.add(&(&entry.run).into(), comparison.cases[entry.case].key.as_ref());
+                tally.add(&entry.summary, comparison.cases[entry.case].key.as_ref());
                 score.add(&entry.marks);
             }
             (tally.finish(cabinet.clone(), *mode), score)
@@ -193,7 +203,7 @@ impl Figures {
 
 #[cfg(test)]
 mod tests {
-    use super::Unit::*;
+    use super::MeasureUnit::*;
 
     #[test]
     fn figures_read_well_at_their_edges() {

@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::gist::{Gist, Response, Verdict};
+use super::summary::{ResponseSummary, RunSummary, VerdictSummary};
 use crate::{
     cabinet::Case,
-    domain::{FindingKind, Key, Mode, Status},
+    domain::{AnswerKey, FindingKind, Mode, Status},
 };
 
 /// A verdict above this counts as confident.
@@ -91,9 +91,9 @@ impl Rate {
 }
 
 impl Metrics {
-    pub fn over(runs: impl IntoIterator<Item = impl Into<Gist>>, cases: &[Case]) -> Self {
+    pub fn over(runs: impl IntoIterator<Item = RunSummary>, cases: &[Case]) -> Self {
         let (mut metrics, mut tallies) = (Self::default(), IndexMap::<_, Tally>::new());
-        for run in runs.into_iter().map(Into::into) {
+        for run in runs {
             metrics.runs += 1;
             let key = Case::asked(cases, run.case.as_deref(), &run.question).and_then(|case| case.key.as_ref());
             tallies.entry((run.settings.cabinet.clone(), run.chosen_mode())).or_default().add(&run, key);
@@ -125,7 +125,7 @@ impl Metrics {
     }
 
     /// Code reads each conclusion, so no model's word is taken. One that cannot be read is wrong.
-    fn add_keyed(&mut self, key: &Key, question: &str, responses: &[Response], verdict: &Verdict) {
+    fn add_keyed(&mut self, key: &AnswerKey, question: &str, responses: &[ResponseSummary], verdict: &VerdictSummary) {
         let conclusions: Vec<_> = responses.iter().map(|response| key.read(question, &response.conclusion)).collect();
         let decided = key.read(question, &verdict.conclusion);
         let disagreed = conclusions.iter().any(|conclusion| *conclusion != conclusions[0]);
@@ -159,7 +159,7 @@ impl Metrics {
 }
 
 impl Tally {
-    pub fn add(&mut self, run: &Gist, key: Option<&Key>) {
+    pub fn add(&mut self, run: &RunSummary, key: Option<&AnswerKey>) {
         self.runs += 1;
         self.note.clone_from(&run.settings.cabinet_note);
         self.cost_usd += run.calls.iter().filter_map(|call| call.cost_usd).sum::<f64>();

@@ -5,14 +5,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::stored;
 use crate::{
     cabinet::Home,
-    domain::{FORMAT, Run, Status, text},
-    refuse,
+    domain::{FORMAT, Run, Status},
 };
 
 /// The folder of run records, `ID.json` each.
@@ -26,6 +25,17 @@ pub struct Lease {
     record: PathBuf,
     _lock: File,
 }
+
+/// Why a run cannot be changed now.
+#[derive(Debug, strum::Display)]
+pub enum Unavailable {
+    #[strum(to_string = "run {0} is still running")]
+    Running(String),
+    #[strum(to_string = "there is no run `{0}`")]
+    Missing(String),
+}
+
+impl std::error::Error for Unavailable {}
 
 impl Store {
     pub fn new(home: &Home) -> Self {
@@ -49,7 +59,7 @@ impl Store {
             }
             std::thread::sleep(Duration::from_millis(2));
         }
-        bail!("run {id} is still running")
+        Err(Unavailable::Running(id.into()).into())
     }
 
     /// Newest first.
@@ -57,19 +67,14 @@ impl Store {
         stored::ids(&self.folder)
     }
 
-    /// The id that `given` means: `last`, or the start or end of just one id.
     pub fn resolve(&self, given: &str) -> Result<String> {
-        match stored::meant(self.ids()?, given).as_slice() {
-            [id] => Ok(id.clone()),
-            [] => refuse!("there is no run `{given}`; see `council runs list`"),
-            several => refuse!("`{given}` matches {} runs, such as {}", several.len(), text::list(&several[..2])),
-        }
+        stored::resolve(&self.folder, given, "run", "runs list")
     }
 
     /// A record left running by a process that died reads as interrupted.
     pub fn load(&self, id: &str) -> Result<Run> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct FormatOnly {
             format: u32,
         }
         let path = self.path(id);
@@ -80,11 +85,14 @@ impl Store {
             let run = serde_json::from_slice::<Run>(&json);
             let format = match &run {
                 Ok(run) => run.format,
-                Err(_) => serde_json::from_slice::<Versioned>(&json)?.format,
+                Err(_) => serde_json::from_slice::<FormatOnly>(&json)?.format,
             };
             ensure!(format <= FORMAT, "a newer council wrote it, in format {format}");
             Ok(run?)
         };
+        if !path.exists() {
+            return Err(Unavailable::Missing(id.into()).into());
+        }
         let mut run = read().with_context(|| format!("cannot open {}", path.display()))?;
         // A copied record is a run of its own, and must not be saved over the one that it came from.
         run.id = id.into();
@@ -100,7 +108,7 @@ impl Store {
     }
 
     /// Deletes what was half written by runs that were killed before their first save, and so have no record.
-    pub(super) fn delete_orphans(&self) -> Result<()> {
+    pub fn delete_orphans(&self) -> Result<()> {
         for id in stored::names(&self.folder, ".draft")?.iter().filter(|id| !self.path(id).exists()) {
             if let Ok(lease) = self.lease(id) {
                 stored::delete(&lease.draft())?;

@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind, path::Path};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::cabinet::Home;
+use crate::{cabinet::Home, refuse};
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -31,16 +31,21 @@ pub fn names(folder: &Path, ending: &str) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-/// Those of `ids` that `given` may mean: the first for `last`, itself, or else any that it starts or ends.
-pub fn meant(mut ids: Vec<String>, given: &str) -> Vec<String> {
+/// The id that `given` means: `last`, itself, or the start or end of just one. `command` lists those of this `kind`.
+pub fn resolve(folder: &Path, given: &str, kind: &str, command: &str) -> Result<String> {
+    let mut ids = ids(folder)?;
     if given == "last" {
         ids.truncate(1);
     } else if ids.iter().any(|id| id == given) {
-        ids.retain(|id| id == given);
+        return Ok(given.into());
     } else {
         ids.retain(|id| !given.is_empty() && (id.starts_with(given) || id.ends_with(given)));
     }
-    ids
+    match &ids[..] {
+        [id] => Ok(id.clone()),
+        [] => refuse!("there is no {kind} `{given}`; see `council {command}`"),
+        [first, second, ..] => refuse!("`{given}` matches {} {kind}s, such as {first}, {second}", ids.len()),
+    }
 }
 
 /// None if there is no such file.

@@ -7,11 +7,10 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Marks, Store, stored};
+use super::stored;
 use crate::{
     cabinet::{Case, Home},
     domain::{Mode, Settings, text},
-    refuse,
 };
 
 const FORMAT: u32 = 1;
@@ -103,6 +102,11 @@ impl Contender {
 }
 
 impl Sweep {
+    /// The ids of the runs that have begun.
+    pub fn runs(&self) -> impl Iterator<Item = &String> {
+        self.trials.iter().filter_map(|trial| trial.run.as_ref())
+    }
+
     pub fn skips(&self) -> Vec<Skip> {
         let mut counts = IndexMap::<_, usize>::new();
         for skip in self.trials.iter().filter_map(|trial| Some((&trial.mode, trial.skipped.as_ref()?))) {
@@ -136,22 +140,12 @@ impl Sweeps {
 
     /// The newest sweep that made a run. One in which every mode was skipped has nothing to show.
     pub fn newest_with_runs(&self) -> Result<Option<String>> {
-        let is_empty =
-            |id: &String| self.load(id).is_ok_and(|sweep| sweep.trials.iter().all(|trial| trial.run.is_none()));
+        let is_empty = |id: &String| self.load(id).is_ok_and(|sweep| sweep.runs().next().is_none());
         Ok(self.ids()?.into_iter().find(|id| !is_empty(id)))
     }
 
-    /// The id that `given` means: `last`, or the start or end of just one id.
     pub fn resolve(&self, given: &str) -> Result<String> {
-        let ids = self.ids()?;
-        if ids.is_empty() {
-            refuse!("there is no sweep yet; make one with `council bench compare`");
-        }
-        match stored::meant(ids, given).as_slice() {
-            [id] => Ok(id.clone()),
-            [_, _, ..] => refuse!("`{given}` matches several sweeps; see `council bench sweeps`"),
-            [] => refuse!("there is no sweep `{given}`; see `council bench sweeps`"),
-        }
+        stored::resolve(&self.folder, given, "sweep", "bench sweeps")
     }
 
     /// None while another process is running the sweep.
@@ -162,19 +156,19 @@ impl Sweeps {
         Ok(lock.try_lock().is_ok().then_some(SweepLease { path, _lock: lock }))
     }
 
-    /// Deletes a sweep with its runs and their marks. The sweep goes last, so that this can be tried again.
-    pub fn delete(&self, id: &str, store: &Store, marks: &Marks) -> Result<()> {
-        let lease = self.lease(id)?.with_context(|| format!("sweep {id} is still running"))?;
-        for run in self.load(id)?.trials.iter().filter_map(|trial| trial.run.as_ref()) {
-            store.delete(run)?;
-            marks.delete(run)?;
-        }
-        stored::delete(&lease.path)?;
-        stored::delete(&lease.path.with_extension("lock"))
+    /// The sweeps that have a trial for any of these runs, and so hold its question.
+    pub fn holding(&self, runs: &[String]) -> Result<Vec<String>> {
+        let holds = |id: &String| self.load(id).is_ok_and(|sweep| sweep.runs().any(|run| runs.contains(run)));
+        Ok(self.ids()?.into_iter().filter(holds).collect())
     }
 }
 
 impl SweepLease {
+    pub fn delete(self) -> Result<()> {
+        stored::delete(&self.path)?;
+        stored::delete(&self.path.with_extension("lock"))
+    }
+
     pub fn save(&self, sweep: &Sweep) -> Result<()> {
         stored::write(&self.path, FORMAT, sweep)
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::runs::Unit;
+use crate::runs::MeasureUnit;
 
 #[derive(Debug, Serialize)]
 pub struct Chart {
@@ -24,7 +24,7 @@ pub struct Bar {
 }
 
 /// A bar before it is scaled.
-pub struct Reading<'a> {
+pub struct Datum<'a> {
     pub label: &'a str,
     pub series: usize,
     pub value: f64,
@@ -33,17 +33,17 @@ pub struct Reading<'a> {
 
 impl Chart {
     /// Bars start at zero. Shares are drawn out of 100%, and anything else out of the largest value.
-    pub fn new(title: &str, hint: &'static str, unit: Unit, readings: &[Reading<'_>]) -> Self {
-        let values = readings.iter().flat_map(|reading| reading.samples.iter().chain([&reading.value]));
-        let whole = if unit == Unit::Share { 1.0 } else { values.copied().fold(0.0, f64::max) };
-        let bar = |reading: &Reading<'_>| Bar {
+    pub fn new(title: &str, hint: &'static str, unit: MeasureUnit, data: &[Datum<'_>]) -> Self {
+        let values = data.iter().flat_map(|reading| reading.samples.iter().chain([&reading.value]));
+        let whole = if unit == MeasureUnit::Share { 1.0 } else { values.copied().fold(0.0, f64::max) };
+        let bar = |reading: &Datum<'_>| Bar {
             label: reading.label.into(),
             series: reading.series,
             shown: unit.show(reading.value),
             length: percent(reading.value, whole),
             dots: reading.samples.iter().map(|sample| percent(*sample, whole)).collect(),
         };
-        Self { title: title.into(), hint, bars: readings.iter().map(bar).collect() }
+        Self { title: title.into(), hint, bars: data.iter().map(bar).collect() }
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter, syntax::SyntaxConfig};
 
 use super::prose::{self, Prose};
-use crate::{domain::text, runs::Unit};
+use crate::{domain::text, runs::MeasureUnit};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
@@ -38,15 +38,15 @@ fn environment() -> Environment<'static> {
     });
 
     environment.add_filter("markdown", |text: &str| Value::from_safe_string(Prose::new(text, &[]).html()));
-    environment.add_filter("seconds", |value: f64| Unit::Seconds.show(value));
-    environment.add_filter("number", |value: f64| Unit::Count.show(value));
-    environment.add_filter("dollars", |value: f64| Unit::Dollars.show(value));
+    environment.add_filter("seconds", |value: f64| MeasureUnit::Seconds.show(value));
+    environment.add_filter("number", |value: f64| MeasureUnit::Count.show(value));
+    environment.add_filter("dollars", |value: f64| MeasureUnit::Dollars.show(value));
     environment.add_filter("size", text::size);
     // Sampling is kept in single precision, where 0.3 is not quite 0.3.
     environment.add_filter("single", |value: f64| (value as f32).to_string());
     environment.add_filter("words", |name: &str| name.replace('_', " "));
     environment.add_filter("counted", |count: usize, noun: &str| {
-        format!("{} {noun}{}", Unit::Count.show(count as f64), if count == 1 { "" } else { "s" })
+        format!("{} {noun}{}", MeasureUnit::Count.show(count as f64), if count == 1 { "" } else { "s" })
     });
     environment.add_filter("excerpt", |whole: &str| text::shorten(whole, 110));
     environment.add_filter("date", |moment: &str| match moment.parse::<Timestamp>() {

@@ -17,7 +17,7 @@ use crate::{
 
 /// What the prose in a view is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     #[value(alias = "md")]
     Markdown,
     Html,
@@ -30,7 +30,7 @@ pub struct Outcome<'a> {
     answer: Option<Value>,
     tensions: Option<Value>,
     findings: Findings<'a>,
-    totals: Totals,
+    totals: RunTotals,
 }
 
 /// What the checks found in one text.
@@ -43,7 +43,7 @@ struct Findings<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Totals {
+pub(super) struct RunTotals {
     pub prompt: usize,
     cached: usize,
     pub completion: usize,
@@ -57,15 +57,15 @@ pub struct RunView<'a> {
     run: &'a Run,
     #[serde(flatten)]
     outcome: Outcome<'a>,
-    seats: Vec<Contribution<'a>>,
-    responses: Vec<Contribution<'a>>,
-    models: Vec<Part<'a>>,
+    seats: Vec<ContributionView<'a>>,
+    responses: Vec<ContributionView<'a>>,
+    models: Vec<ModelRole<'a>>,
     timeline: Timeline,
 }
 
 /// What a seat or a member wrote.
 #[derive(Serialize)]
-struct Contribution<'a> {
+struct ContributionView<'a> {
     seat: &'a str,
     model: Option<&'a str>,
     /// The mean over its calls.
@@ -78,7 +78,7 @@ struct Contribution<'a> {
 
 /// A model, and who it spoke as.
 #[derive(Serialize)]
-struct Part<'a> {
+struct ModelRole<'a> {
     seat: &'a str,
     model: &'a str,
     sha256: &'a str,
@@ -87,7 +87,7 @@ struct Part<'a> {
     sampling: Sampling,
 }
 
-impl Format {
+impl ExportFormat {
     fn write(self, prose: &Prose<'_>) -> Value {
         Value::from_safe_string(if self == Self::Html { prose.html() } else { prose.markdown() })
     }
@@ -104,7 +104,7 @@ impl<'a> Findings<'a> {
     }
 }
 
-impl Totals {
+impl RunTotals {
     pub fn of(run: &Run) -> Self {
         let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
         Self {
@@ -117,7 +117,7 @@ impl Totals {
 }
 
 impl<'a> Outcome<'a> {
-    pub fn new(run: &'a Run, format: Format) -> Self {
+    pub fn new(run: &'a Run, format: ExportFormat) -> Self {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
         let write = |part| format.write(&Prose::part(text, part, &findings.flags));
@@ -125,20 +125,20 @@ impl<'a> Outcome<'a> {
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
-            totals: Totals::of(run),
+            totals: RunTotals::of(run),
             findings,
         }
     }
 }
 
 impl<'a> RunView<'a> {
-    pub fn new(run: &'a Run, format: Format) -> Self {
+    pub fn new(run: &'a Run, format: ExportFormat) -> Self {
         let contribution = |seat: &'a str, text: Option<&str>, faults| {
             let findings = Findings::of(run, Some(seat));
             let text = text.map(|text| format.write(&Prose::new(text, &findings.flags)));
             let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
             let tokens_per_second = speed(run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks()));
-            Contribution { seat, model, tokens_per_second, text, faults, findings }
+            ContributionView { seat, model, tokens_per_second, text, faults, findings }
         };
         let seats = run.settings.seats.iter().filter_map(|seat| {
             // A call that was cancelled and then made again counts once.
@@ -180,7 +180,7 @@ pub(super) fn sections(answer: &str, whole: bool) -> (Option<Range<usize>>, Rang
 }
 
 /// A model's path is left out, since it names the user's account.
-fn parts(run: &Run) -> Vec<Part<'_>> {
+fn parts(run: &Run) -> Vec<ModelRole<'_>> {
     let (settings, council) = (&run.settings, run.settings.council.iter());
     let speakers: Vec<&Speaker> = [&settings.lead]
         .into_iter()
@@ -189,7 +189,7 @@ fn parts(run: &Run) -> Vec<Part<'_>> {
         .collect();
     // The last call has the sampling that wrote the text; a plan's is always greedy.
     let last_calls: IndexMap<_, _> = run.calls.iter().map(|call| ((&call.seat, &call.model.name), call)).collect();
-    let parts = last_calls.into_values().map(|Call { seat, model, sampling, .. }| Part {
+    let parts = last_calls.into_values().map(|Call { seat, model, sampling, .. }| ModelRole {
         seat,
         model: &model.name,
         sha256: model.sha256.get(..12).unwrap_or_default(),

@@ -41,7 +41,7 @@ fn three_seats_are_consulted_and_the_streamed_answer_is_the_recorded_one() {
 
 #[test]
 fn the_same_seed_gives_the_same_answer() {
-    let user = User::with_tiny();
+    let user = User::with_tiny().repeatable();
     let outputs = |seed| {
         each(&user.run(&format!("{QUICK} --json --no-save --seed {seed} -- Lease or buy?")).json()["calls"], "output")
             .concat()

@@ -98,7 +98,7 @@ fn records_of_every_format_open_whole_and_a_damaged_one_hides_no_other() {
     user.write("runs/future.json", "{\"format\": 99}");
     user.run("runs list").expect(0, &["experts", "auto", "cannot open", "torn.json", "a newer council wrote it"]);
     let listed = user.run("runs list --limit 1 --json").json();
-    assert_eq!((listed["runs"].as_array().unwrap().len(), &listed["total"]), (1, &2.into()));
+    assert_eq!((listed["runs"].as_array().unwrap().len(), &listed["total"]), (1, &4.into()));
 }
 
 #[test]

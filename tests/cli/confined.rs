@@ -1,7 +1,12 @@
 //! The product in Linux namespaces that the test makes: with no network, a full disk, or a read-only one.
 #![cfg(target_os = "linux")]
 
-use std::{env, fs, io::Write, process::Command};
+use std::{
+    env, fs,
+    io::{Read, Write},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process::Command,
+};
 
 use serde_json::json;
 
@@ -17,21 +22,12 @@ fn confined(name: &str, body: fn()) {
     if env::var_os(INSIDE).is_some() {
         return body();
     }
-    let unshare = || {
-        let mut command = Command::new("unshare");
-        command.args(["--map-root-user", "--net", "--mount"]);
-        command
-    };
-    if !unshare().arg("true").output().is_ok_and(|tried| tried.status.success()) {
-        // Not `eprintln`, which the test harness would hide.
-        _ = writeln!(std::io::stderr(), "SKIPPED {name}: this system allows no user namespaces");
-        return;
-    }
     let _fetched_and_alone = User::with_tiny();
-    let name = format!("confined::{name}");
-    let inner = unshare().arg(env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1").output().unwrap();
+    let mut unshare = Command::new("unshare");
+    unshare.args(["--map-root-user", "--net", "--mount"]).arg(env::current_exe().unwrap());
+    let inner = unshare.args(["--ignored", "--exact", &format!("confined::{name}")]).env(INSIDE, "1").output().unwrap();
     let said = String::from_utf8_lossy(&inner.stdout);
-    assert!(inner.status.success() && said.contains("1 passed"), "{said}");
+    assert!(inner.status.success() && said.contains("1 passed"), "{said}{}", String::from_utf8_lossy(&inner.stderr));
 }
 
 fn shell(user: &User, script: &str) {
@@ -39,6 +35,7 @@ fn shell(user: &User, script: &str) {
 }
 
 #[test]
+#[ignore = "needs user namespaces; scripts/test runs it where they are allowed"]
 fn everything_but_fetching_works_with_no_network() {
     confined("everything_but_fetching_works_with_no_network", || {
         let mut user = User::with_tiny();
@@ -62,6 +59,7 @@ fn everything_but_fetching_works_with_no_network() {
 }
 
 #[test]
+#[ignore = "needs user namespaces; scripts/test runs it where they are allowed"]
 fn a_full_disk_loses_neither_the_answer_nor_the_record() {
     confined("a_full_disk_loses_neither_the_answer_nor_the_record", || {
         let user = User::with_tiny();
@@ -70,10 +68,18 @@ fn a_full_disk_loses_neither_the_answer_nor_the_record() {
         let ask = "ask --plan plan.json --max-tokens 48 --seed 1 Lease?";
 
         fill("cache");
-        let mut child = user.command(ask).spawn().unwrap();
+        // Its output is full, so it blocks on the answer's first word, before it can save the synthesis.
+        let (mut reader, mut writer) = UnixStream::pair().unwrap();
+        writer.set_nonblocking(true).unwrap();
+        while writer.write(b" ").is_ok() {}
+        writer.set_nonblocking(false).unwrap();
+        let mut child = user.command(ask).stdout(OwnedFd::from(writer)).spawn().unwrap();
         wait_for(&mut child, "synthesis (smollm2-360m): reading");
         fill("runs");
-        crate::support::finish(child).expect(3, &["## Synthesis", "The record is incomplete", "No space left"]);
+        let mut answer = String::new();
+        reader.read_to_string(&mut answer).unwrap();
+        assert!(answer.contains("## Synthesis"), "{answer}");
+        crate::support::finish(child).expect(3, &["The record is incomplete", "No space left"]);
         assert_eq!(each(&user.run("runs show last --json").json()["calls"], "phase"), ["consult"; 3]);
 
         let refused = user.run(ask).expect(1, &["cannot save the run", "No space left"]);
@@ -93,6 +99,7 @@ fn a_full_disk_loses_neither_the_answer_nor_the_record() {
 }
 
 #[test]
+#[ignore = "needs user namespaces; scripts/test runs it where they are allowed"]
 fn a_read_only_home_is_named_and_still_answers_with_no_save() {
     confined("a_read_only_home_is_named_and_still_answers_with_no_save", || {
         let (mut user, scratch) = (User::with_tiny(), tempfile::tempdir().unwrap());
@@ -100,11 +107,12 @@ fn a_read_only_home_is_named_and_still_answers_with_no_save() {
         user.run(ask).expect(0, &[]);
         fs::remove_dir_all(user.path("cache")).unwrap();
         shell(&user, "mount --bind \"$PWD\" \"$PWD\"; mount -o remount,ro,bind \"$PWD\"");
-        user.run(ask).expect(1, &["set TMPDIR to a writable folder"]);
+        let unsaved = ask.replacen("ask", "ask --no-save", 1);
+        user.run(&unsaved).expect(1, &["set TMPDIR to a writable folder"]);
         user.env.push(("TMPDIR", scratch.path().display().to_string()));
 
         user.run(ask).expect(1, &["use --no-save", "Read-only file system"]);
-        user.run(&ask.replacen("ask", "ask --no-save", 1)).expect(0, &["Done in"]);
+        user.run(&unsaved).expect(0, &["Done in"]);
         for command in ["models", "doctor", "runs list", "runs export last", "metrics", "fetch-models"] {
             user.run(command).expect(0, &[]);
         }

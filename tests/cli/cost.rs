@@ -7,7 +7,7 @@ use std::{collections::HashMap, fs, time::Duration};
 use anyhow::Result;
 use council::{
     Cancel, Event, Mode, Refusal, Run,
-    internal::{Anthropic, Backend, Config, Home, HubCache, Ledger, MODEL, Request, Totals, Usd, drive},
+    internal::{Anthropic, Backend, Config, Home, HubCache, Ledger, MODEL, Request, RunService, Totals, Usd, drive},
     record::{Call, Message, Phase, Sampling, Stop},
 };
 
@@ -164,7 +164,7 @@ fn retries_and_the_calls_of_a_round_each_need_room_of_their_own() {
     assert_eq!((bench.totals(), bench.api.state().messages.len()), ((0, 2 * WORST), 2));
 
     let bench = Bench::new(&[Fault::NoUsage; 6]);
-    let round: Vec<_> = (0..6).map(|index| Request { key: index.to_string(), ..request() }).collect();
+    let round = vec![request(); 6];
     let made = calls(&mut bench.open(&Usd(3 * WORST).to_string(), KEY).unwrap(), &round);
     assert_eq!(
         (made.iter().filter(|call| Anthropic::refused_by_cap(call)).count(), bench.totals()),
@@ -225,7 +225,7 @@ fn a_whole_run_has_opus_in_every_seat_and_its_calls_add_up_to_the_ledger() {
     let mut settings = Anthropic::settings(&bench.config().cabinet(None).unwrap());
     settings.plan = serde_json::from_str(PLAN).unwrap();
     let (run, mut anthropic) = (Run::new(Mode::Experts, "Lease or buy?", settings), bench.open("1", KEY).unwrap());
-    let run = drive(run, &mut anthropic, None, &Cancel::default(), &mut drop).unwrap();
+    let run = drive(RunService::new(&bench.home).start(run, false).unwrap(), &mut anthropic, &mut drop).unwrap();
     assert_eq!(run.answer.as_deref(), Some("Lease it, [secret]."));
     assert!(run.settings.seats.iter().all(|seat| seat.speaker == run.settings.lead));
     assert!(run.calls.len() >= 4 && run.settings.cabinet_note.unwrap().contains("uniform"));

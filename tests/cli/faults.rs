@@ -91,16 +91,16 @@ fn every_command_is_quiet_when_its_reader_has_gone() {
 }
 
 #[test]
-fn text_that_is_piped_too_late_stops_the_run_that_lacks_it() {
+fn text_that_is_piped_too_late_stops_the_run_that_lacks_it_and_leaves_none_to_resume() {
     let user = User::with_tiny();
     let mut child = user.command("ask --plan plan.json --seed 1 Safe?").stdin(Stdio::piped()).spawn().unwrap();
     wait_for(&mut child, "Loaded");
     child.stdin.take().unwrap().write_all(b"x = 1\n").unwrap();
     let outcome = finish(child).expect(2, &["text came on standard input after the question was put"]);
-    assert!(outcome.stdout.is_empty() && user.records()[0]["status"] == "interrupted");
+    assert!(outcome.stdout.is_empty() && user.records().is_empty() && !outcome.stderr.contains("resume"));
 }
 
-/// Metal aborts at exit if a model is alive. An engine's claim goes only after its models do, so none must be left.
+/// Metal aborts at exit if a model is alive. An engine's reservation goes only after its models do, so none must be left.
 #[test]
 fn models_are_freed_before_exit_however_a_run_ends() {
     let user = User::with_tiny();

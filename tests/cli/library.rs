@@ -7,8 +7,9 @@ use council::{Cancel, Chamber, Event, Mode, Options, Question, Refusal, Status, 
 use crate::support::{BINARY, User};
 
 #[test]
-fn a_chamber_streams_saves_and_follows_up_on_one_load() {
+fn a_chamber_streams_saves_and_follows_up_on_one_load_with_a_seat_not_fetched() {
     let user = User::with_tiny();
+    user.configure("[cabinets.tiny.seats]\nlegal = 'saul'");
     let mut chamber = Chamber::open(Options { home: Some(user.path("")), ..Options::default() }).unwrap();
     let ask = |text| Question { mode: Some(Mode::Single), max_tokens: Some(24), seed: Some(1), ..Question::new(text) };
     let mut streamed = String::new();

@@ -1,6 +1,6 @@
 use std::fs;
 
-use council::internal::{Config, Engine, Home, HubCache, Options};
+use council::internal::{Config, Engine, EngineOptions, Home, HubCache, WorkingSet};
 use serde_json::Value;
 
 use crate::support::{User, each, finish};
@@ -25,7 +25,7 @@ fn bytes(record: &Value, key: &str) -> u64 {
 
 #[test]
 fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
-    let user = with_three_files();
+    let user = with_three_files().repeatable();
     let peak = bytes(&user.run(ASK).json(), "predicted_peak_bytes");
 
     // A seat's file is 145 MB, so this holds the Lead and just one.
@@ -50,14 +50,14 @@ fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
 
 #[test]
 fn seats_that_measured_faster_side_by_side_run_so_and_answer_the_same() {
-    let user = with_three_files();
+    let user = with_three_files().repeatable();
     let ask = "ask --plan plan.json --max-tokens 24 --seed 1 --json Lease?";
     let in_turn = user.run(ask).json();
 
     let home = Home::at(user.home.path(), HubCache(user.path("hub")));
     let cabinet = Config::load(&home, None).unwrap().cabinet(None).unwrap();
-    let models: Vec<_> = cabinet.models.values().collect();
-    Engine::open(&models, &home, Options::default()).unwrap().planner.set_side_by_side(true).unwrap();
+    let models = WorkingSet::of(cabinet.models.values());
+    Engine::open(&models, &home, EngineOptions::default()).unwrap().planner.set_side_by_side(true).unwrap();
     let at_once = user.run(ask);
     assert!(
         at_once.stderr.find("Loaded c").unwrap() < at_once.stderr.find("Unloaded a").unwrap(),
@@ -81,7 +81,7 @@ fn a_budget_for_the_weights_but_not_the_cache_is_refused_with_one_that_does() {
 }
 
 #[test]
-fn memory_that_another_council_has_claimed_is_waited_for() {
+fn memory_that_another_council_has_reserved_is_waited_for() {
     let user = User::with_tiny();
     let folder = user.path(&format!("council-memory-{}", rustix::process::getuid().as_raw()));
     fs::create_dir(&folder).unwrap();

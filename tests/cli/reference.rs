@@ -2,7 +2,7 @@
 
 use council::{
     Cancel, Event,
-    internal::{Backend, Config, Engine, Home, HubCache, Options, Request},
+    internal::{Backend, Config, Engine, EngineOptions, Home, HubCache, Request, WorkingSet},
     record::{Message, Phase},
 };
 
@@ -53,7 +53,8 @@ fn a_checkpoint_imported_from_a_folder_continues_as_transformers_does_even_in_a_
     let request = |(question, _, ids): &(&str, usize, &[u32])| {
         Request::new(Phase::Direct, question, "smollm2-135m", Message::pair("Be helpful.", question), ids.len())
     };
-    let mut engine = Engine::open(&[&cabinet().models["smollm2-135m"]], &home, Options::default()).unwrap();
+    let mut engine =
+        Engine::open(&WorkingSet::of([&cabinet().models["smollm2-135m"]]), &home, EngineOptions::default()).unwrap();
     let mut calls = Vec::new();
     engine.run(&CONTINUATIONS.each_ref().map(request), &Cancel::default(), &mut |event| {
         if let Event::Finished(call) = event {

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use crate::support::{User, each, finish, signal, wait_for};
+use crate::{
+    openai,
+    remote::user_of,
+    support::{User, each, finish, signal, wait_for},
+};
 
 fn id(run: &Value) -> &str {
     run["id"].as_str().unwrap()
@@ -49,4 +53,42 @@ fn a_bad_document_is_refused_before_any_model_is_opened() {
     user.write("scan.pdf", "%PDF-1.7 and then nothing");
     finish(user.command("ask -f scan.pdf -- Why?").spawn().unwrap()).expect(2, &["scan.pdf"]);
     user.run("ask -f absent.docx -- Why?").expect(2, &["absent.docx"]);
+}
+
+#[test]
+fn deleting_a_run_names_each_run_and_sweep_that_still_holds_its_text() {
+    let models = openai::serve([openai::says("Lease it.")]);
+    let user = user_of(&models, "");
+    let first = user.run("ask --plan plan.json --json Lease?").json();
+    let reuse = |run: &Value| user.run(&format!("ask --plan runs/{}.json --json Buy?", id(run))).json();
+    let second = reuse(&first);
+    let third = reuse(&second);
+    user.run(&format!("runs delete {}", id(&second))).expect(0, &[&format!("council runs delete {}", id(&third))]);
+    user.run(&format!("runs delete --derived {}", id(&first))).expect(0, &[]);
+    assert!(user.records().is_empty());
+
+    let sweep = user.run("bench compare --case closet --modes single --repeat 2 --json").json()["sweep"].clone();
+    let advice = format!("council bench sweeps {} --delete", id(&sweep));
+    assert_eq!(user.run("runs delete last --json").expect(0, &[&advice]).json()["sweeps"][0], sweep["id"]);
+    let further = user.run("ask --follow-up last --mode single --json Why?").json();
+    user.run(&advice.replace("council ", "")).expect(0, &[&format!("council runs delete {}", id(&further))]);
+}
+
+#[test]
+fn runs_that_the_first_release_left_unfinished_resume_with_no_call_repeated() {
+    let user = User::with_tiny();
+    std::fs::create_dir(user.path("runs")).unwrap();
+    for json in [
+        include_str!("../records/format-1-interrupted-fast.json"),
+        include_str!("../records/format-1-interrupted-review.json"),
+    ] {
+        let old: Value = serde_json::from_str(json).unwrap();
+        user.write(&format!("runs/{}.json", id(&old)), json);
+        let resumed = user.run(&format!("runs resume {} --json", id(&old))).json();
+        assert!(resumed["answer"].is_string(), "{resumed}");
+        let calls = |run: &Value| run["calls"].as_array().unwrap().clone();
+        for call in calls(&old).iter().filter(|call| call["stop"] != "cancelled") {
+            assert_eq!(Vec::from_iter(calls(&resumed).iter().filter(|other| other["key"] == call["key"])), [call]);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The speed levers on real weights: they change the time and not the text.
+//! The optimisations on real weights: they change the time and not the text.
 
 use llama_cpp_2::{
     context::params::LlamaContextParams,
@@ -49,17 +49,16 @@ fn total(run: &Value, pointer: &str) -> f64 {
 }
 
 #[test]
-fn at_temperature_0_the_levers_give_the_plain_paths_tokens_except_at_near_ties() {
+fn at_temperature_0_the_optimisations_give_the_plain_paths_tokens_except_at_near_ties() {
     let user = User::with_tiny();
     user.configure(GREEDY);
     let mut compared = 0;
     for arguments in ["--plan-only --seats legal", "--plan plan.json --max-tokens 64"] {
         let ask = |more: &str| user.run(&format!("ask --json {arguments} {more} -- Should we lease a scanner?")).json();
         let (plain, cold, warm) = (ask("--plain"), ask(""), ask(""));
-        assert_eq!(each(&cold["calls"], "output"), each(&warm["calls"], "output"), "a snapshot changes nothing");
         assert!(total(&plain, "/tokens/cached") == 0.0 && total(&warm, "/tokens/cached") > 300.0);
         assert!(total(&warm, "/work/passes") < 0.9 * total(&warm, "/tokens/completion"));
-        for call in warm["calls"].as_array().unwrap() {
+        for call in [&cold, &warm].into_iter().flat_map(|run| run["calls"].as_array().unwrap()) {
             // After a near tie, the calls that read the reply are no longer the same calls.
             let same = |other: &&Value| other["messages"] == call["messages"];
             let Some(reference) = plain["calls"].as_array().unwrap().iter().find(same) else { continue };
@@ -71,7 +70,7 @@ fn at_temperature_0_the_levers_give_the_plain_paths_tokens_except_at_near_ties()
             }
         }
     }
-    assert!(compared >= 4);
+    assert!(compared >= 8);
 }
 
 #[test]

@@ -58,6 +58,12 @@ impl User {
         user
     }
 
+    /// Draft widths follow timings and change rounding, so a test that compares text between runs does without them.
+    pub fn repeatable(mut self) -> Self {
+        self.env.push(("COUNCIL_WITHOUT", "speculation".into()));
+        self
+    }
+
     /// A prepared model of `tiny`, by its size, such as `135M`.
     pub fn gguf(size: &str) -> PathBuf {
         let mut files = fs::read_dir(&*TINY).unwrap().flatten().map(|file| file.path());

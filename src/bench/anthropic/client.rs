@@ -4,11 +4,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use super::MODEL;
 use crate::{
     domain::{Call, Role, Stop, Tokens},
     remote::{Exchange, http::Failure},
 };
+
+pub const MODEL: &str = "claude-opus-4-7";
 
 /// How a reply that arrived whole ended.
 pub struct Ending {
@@ -34,19 +35,19 @@ fn tokens(count: &Value) -> Option<usize> {
 
 /// The tokens in the call's prompt. This is free.
 pub async fn count(exchange: &Exchange<'_>) -> Result<usize> {
-    let reply = exchange.link.ask("v1/messages/count_tokens", &prompt(&exchange.call)).await?;
+    let reply = exchange.endpoint.ask("v1/messages/count_tokens", &prompt(&exchange.call)).await?;
     tokens(&reply["input_tokens"]).context("it gave no count of the prompt's tokens")
 }
 
 /// Streams a reply. This costs money.
 pub async fn create(exchange: &mut Exchange<'_>) -> Result<Ending> {
-    let (link, mut body) = (exchange.link, prompt(&exchange.call));
+    let (endpoint, mut body) = (exchange.endpoint, prompt(&exchange.call));
     body["max_tokens"] = exchange.call.max_tokens.into();
     body["stream"] = true.into();
     let (mut usage, mut reason) = (json!({}), None);
-    let mut events = link.stream("v1/messages", &body).await?;
+    let mut events = endpoint.stream("v1/messages", &body).await?;
     while let Some(data) = events.next().await.transpose()? {
-        let event = link.parse(&data)?;
+        let event = endpoint.parse(&data)?;
         let delta = |name: &str| event["delta"][name].as_str();
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
@@ -55,7 +56,7 @@ pub async fn create(exchange: &mut Exchange<'_>) -> Result<Ending> {
                 usage["output_tokens"].take();
             }
             "content_block_delta" => {
-                exchange.hear(delta("thinking").unwrap_or_default(), delta("text").unwrap_or_default());
+                exchange.append(delta("thinking").unwrap_or_default(), delta("text").unwrap_or_default());
             }
             "message_delta" => {
                 update(&mut usage, &event["usage"]);
@@ -67,7 +68,7 @@ pub async fn create(exchange: &mut Exchange<'_>) -> Result<Ending> {
                 return Ok(Ending { stop: stop(reason.as_deref()), usage });
             }
             "error" => {
-                let text = format!("it reported an error: {}", link.quote(&data));
+                let text = format!("it reported an error: {}", endpoint.quote(&data));
                 let kind = event["error"]["type"].as_str().unwrap_or_default();
                 let may_pass = ["overloaded_error", "api_error", "timeout_error", "rate_limit_error"].contains(&kind);
                 return Err(if may_pass { Failure::broken(text).into() } else { anyhow!(text) });

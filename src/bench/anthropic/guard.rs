@@ -11,7 +11,7 @@ use crate::{
     domain::{Event, Stop},
     remote::{
         Exchange,
-        http::{Failure, Kind},
+        http::{Failure, FailureKind},
     },
 };
 
@@ -71,8 +71,8 @@ impl Guard {
 /// come after the work.
 fn is_unbilled(failure: &Failure) -> bool {
     match failure.kind {
-        Kind::Unreached => true,
-        Kind::Status(status) => matches!(status.as_u16(), 400..=407 | 409..=429 | 529),
-        Kind::Broken => false,
+        FailureKind::Unreached => true,
+        FailureKind::Status(status) => matches!(status.as_u16(), 400..=407 | 409..=429 | 529),
+        FailureKind::Broken => false,
     }
 }

@@ -9,27 +9,29 @@ use std::{env, time::Duration};
 use anyhow::{Context, Result, ensure};
 
 use self::guard::{Guard, OVER_CAP};
-pub use self::ledger::{Ledger, Totals};
+pub use self::{
+    client::MODEL,
+    ledger::{Ledger, Totals},
+};
 use crate::{
     cabinet::{Address, Cabinet, Home, Prices, Usd},
     domain::{
-        Backend, Call, Cancel, Demand, Message, ModelId, Refusal, Request, Sampling, Settings, Sink, Sizer, Speaker,
+        Backend, Call, Cancel, ContextEstimate, Message, ModelId, Refusal, Request, Sampling, Settings, Sink, Speaker,
+        TokenCounter,
     },
-    remote::{Errand, Limits, Link, estimate, exchange},
+    remote::{Endpoint, EndpointLimits, RemoteCall, estimate, exchange},
 };
-
-pub const MODEL: &str = "claude-opus-4-7";
 
 const USUAL_ADDRESS: &str = "https://api.anthropic.com";
 const API_VERSION: &str = "2023-06-01";
 const CONTEXT: usize = 200_000;
 /// What the API applies, since this model lets none of it be set.
 const SAMPLING: Sampling = Sampling { temperature: 1.0, ..Sampling::GREEDY };
-const LIMITS: Limits = Limits { concurrency: 4, attempts: 8, stall: Duration::from_secs(300) };
+const LIMITS: EndpointLimits = EndpointLimits { concurrency: 4, attempts: 8, stall: Duration::from_secs(300) };
 
 /// A back end that gives every call to [`MODEL`], whatever model the request names.
 pub struct Anthropic {
-    link: Link,
+    endpoint: Endpoint,
     guard: Guard,
 }
 
@@ -55,8 +57,8 @@ impl Anthropic {
         let workspace = set("ANTHROPIC_WORKSPACE_ID");
         let mut headers = vec![("x-api-key", key.as_str()), ("anthropic-version", API_VERSION)];
         headers.extend(workspace.as_deref().map(|id| ("anthropic-workspace-id", id)));
-        let link = Link::new(address, &headers, Some(&key), LIMITS);
-        Ok(Self { link: link.map_err(Refusal::of)?, guard: Guard { cap, prices, ledger } })
+        let endpoint = Endpoint::new(address, &headers, Some(&key), LIMITS);
+        Ok(Self { endpoint: endpoint.map_err(Refusal::of)?, guard: Guard { cap, prices, ledger } })
     }
 
     /// The cabinet's seats, council and prompts, with [`MODEL`] as every speaker.
@@ -89,8 +91,8 @@ fn address(given: &str) -> Result<Address> {
     Ok(address)
 }
 
-impl Sizer for Anthropic {
-    fn room(&self, _: &str) -> Result<usize> {
+impl TokenCounter for Anthropic {
+    fn capacity(&self, _: &str) -> Result<usize> {
         Ok(CONTEXT)
     }
 
@@ -100,22 +102,23 @@ impl Sizer for Anthropic {
 }
 
 impl Backend for Anthropic {
-    fn admit(&mut self, _: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
+    fn admit(&mut self, _: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()> {
         self.guard.ledger.totals()?;
-        self.link.notice(MODEL).into_iter().for_each(sink);
+        self.endpoint.notice(MODEL).into_iter().for_each(sink);
         Ok(())
     }
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let id = ModelId { name: MODEL.into(), endpoint: Some(self.link.address.to_string()), ..ModelId::default() };
-        let errand = |request: &Request| Errand {
+        let id =
+            ModelId { name: MODEL.into(), endpoint: Some(self.endpoint.address.to_string()), ..ModelId::default() };
+        let remote_call = |request: &Request| RemoteCall {
             call: Call { sampling: SAMPLING, ..Call::begin(request, id.clone()) },
-            link: &self.link,
+            endpoint: &self.endpoint,
             stall_limit: request.stall_limit,
             reasons: false,
-            withdrawn: request.withdrawn.clone(),
+            cancel: request.cancel.clone(),
         };
-        exchange::run(round.iter().map(errand).collect(), cancel, sink, async |call| self.guard.call(call).await);
+        exchange::run(round.iter().map(remote_call).collect(), cancel, sink, async |call| self.guard.call(call).await);
     }
 }
 

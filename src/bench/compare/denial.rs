@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::{
     bench::anthropic::Anthropic,
-    domain::{Backend, Call, Cancel, Demand, Event, Message, Request, Sink, Sizer, Stop},
+    domain::{Backend, Call, Cancel, ContextEstimate, Event, Message, Request, Sink, Stop, TokenCounter},
 };
 
 const REACHED: &str = "the spending cap was reached; raise BENCH_BUDGET_USD and give the same command to go on";
@@ -21,9 +21,9 @@ pub struct StopIfDenied<'a> {
     pub denial: Option<String>,
 }
 
-impl Sizer for StopIfDenied<'_> {
-    fn room(&self, model: &str) -> Result<usize> {
-        self.backend.room(model)
+impl TokenCounter for StopIfDenied<'_> {
+    fn capacity(&self, model: &str) -> Result<usize> {
+        self.backend.capacity(model)
     }
 
     fn count(&self, model: &str, messages: &[Message]) -> Result<usize> {
@@ -32,7 +32,7 @@ impl Sizer for StopIfDenied<'_> {
 }
 
 impl Backend for StopIfDenied<'_> {
-    fn admit(&mut self, forecast: &[Vec<Demand>], sink: Sink<'_>) -> Result<()> {
+    fn admit(&mut self, forecast: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()> {
         self.backend.admit(forecast, sink)
     }
 

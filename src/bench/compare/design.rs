@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Setup;
+use super::ModeSetup;
 use crate::{
     cabinet::{Case, Model, digest},
     runs::{Contender, Sweep, Trial},
@@ -10,7 +10,7 @@ use crate::{
 
 pub struct Design {
     pub cases: Vec<Case>,
-    pub modes: Vec<Setup>,
+    pub modes: Vec<ModeSetup>,
     pub repeats: usize,
     pub seed: Option<u64>,
     pub max_tokens: Option<usize>,
@@ -42,7 +42,7 @@ impl Design {
                 skipped: None,
             }));
         }
-        let contender = |setup: &Setup| Contender::new(&setup.name, setup.mode, &setup.settings(0, None));
+        let contender = |setup: &ModeSetup| Contender::new(&setup.name, setup.mode, &setup.settings(0, None));
         Sweep {
             id: format!("{}-{:09}", created.strftime("%Y%m%d-%H%M%S"), created.subsec_nanosecond()),
             created,

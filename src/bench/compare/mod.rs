@@ -11,25 +11,25 @@ use anyhow::{Context, Result, anyhow};
 use self::denial::StopIfDenied;
 pub use self::{
     design::Design,
-    modes::{Setup, USUAL_MODES},
+    modes::{ModeSetup, USUAL_MODES},
 };
 use crate::{
     cabinet::Home,
     domain::{Backend, Cancel, Event, Run, Status},
-    driver,
-    engine::Heat,
+    driver::{self, Job, RunService},
+    engine::ThermalPolicy,
     refuse,
-    runs::{Store, Sweep, SweepLease, Sweeps, Trial},
+    runs::{Sweep, SweepLease, Sweeps, Trial},
 };
 
 /// The sweep's file is rewritten for each run, and this many already take weeks.
 const MAX_TRIALS: usize = 5_000;
 
 /// Opens the back end for a run, without loading weights, or says why it cannot.
-pub type Opener<'a> = &'a mut dyn FnMut(&Setup, &Run) -> Result<Box<dyn Backend>>;
+pub type Opener<'a> = &'a mut dyn FnMut(&ModeSetup, &Run) -> Result<Box<dyn Backend>>;
 
 #[expect(clippy::large_enum_variant, reason = "each is passed on at once, and none is stored")]
-pub enum Progress<'a> {
+pub enum SweepEvent<'a> {
     /// A trial begins or goes on. Trials of a mode that cannot run are not counted.
     Began {
         trial: &'a Trial,
@@ -49,8 +49,8 @@ pub struct Sweeper {
     pub sweep: Sweep,
     pub resumed: bool,
     design: Design,
-    lease: SweepLease,
-    store: Store,
+    pub lease: SweepLease,
+    service: RunService,
 }
 
 impl Sweeper {
@@ -61,25 +61,25 @@ impl Sweeper {
         if !(1..=MAX_TRIALS).contains(&trials) {
             refuse!("a sweep makes from 1 to {MAX_TRIALS} runs, and this one would make {trials}");
         }
-        let (sweeps, store, new) = (Sweeps::new(home), Store::new(home), design.sweep());
+        let (sweeps, service, new) = (Sweeps::new(home), RunService::new(home), design.sweep());
         let same = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).find(|old| old.design == new.design);
         if let Some(old) = same.filter(|old| !old.finished && !fresh)
             && let Some(lease) = sweeps.lease(&old.id)?
         {
             // Read again, since its last holder may have added to it.
-            return Ok(Self { sweep: sweeps.load(&old.id)?, resumed: true, design, lease, store });
+            return Ok(Self { sweep: sweeps.load(&old.id)?, resumed: true, design, lease, service });
         }
         let lease = sweeps.lease(&new.id)?.context("another sweep began at the same instant; try again")?;
         lease.save(&new)?;
-        Ok(Self { sweep: new, resumed: false, design, lease, store })
+        Ok(Self { sweep: new, resumed: false, design, lease, service })
     }
 
     /// Makes each trial that has not ended, and returns the sweep as it then stands.
     ///
     /// Each run has a back end to itself, dropped before the next is opened. So only one mode's models are ever in
     /// memory, and every run pays for its own loads, as a question asked alone does.
-    pub fn run(mut self, open: Opener<'_>, cancel: &Cancel, watch: &mut dyn FnMut(Progress<'_>)) -> Result<Sweep> {
-        let heat = Heat::from_env()?;
+    pub fn run(mut self, open: Opener<'_>, cancel: &Cancel, watch: &mut dyn FnMut(SweepEvent<'_>)) -> Result<Sweep> {
+        let thermal = ThermalPolicy::from_env()?;
         let mut ended: Vec<_> = self.sweep.trials.iter().map(|trial| self.has_ended(trial)).collect();
         let ready = self.ready_modes(&ended, open, watch)?;
         let waiting: Vec<_> = self.order(&ready).into_iter().filter(|trial| !ended[*trial]).collect();
@@ -92,14 +92,14 @@ impl Sweeper {
                 continue;
             }
             if place > 0 {
-                heat.rest("the next run", cancel, &mut |event| watch(Progress::Event(event)));
+                thermal.pause("the next run", cancel, &mut |event| watch(SweepEvent::Event(event)));
             }
             if cancel.is_set() {
                 break;
             }
             let (done, of) = (earlier + place, earlier + waiting.len());
-            watch(Progress::Began { trial: &self.sweep.trials[index], done, of });
-            *denial = self.make(index, open, cancel, watch)?;
+            watch(SweepEvent::Began { trial: &self.sweep.trials[index], done, of });
+            *denial = self.make(index, open, cancel, watch);
             ended[index] = self.has_ended(&self.sweep.trials[index]);
         }
         self.sweep.finished = ended.iter().all(|ended| *ended);
@@ -108,7 +108,7 @@ impl Sweeper {
     }
 
     fn saved_run(&self, trial: &Trial) -> Option<Run> {
-        self.store.load(trial.run.as_ref()?).ok()
+        self.service.store.load(trial.run.as_ref()?).ok()
     }
 
     /// A run that failed is a result like any other: trying it again would flatter its mode.
@@ -117,7 +117,7 @@ impl Sweeper {
     }
 
     /// Trials are stored by repeat, then case, then mode.
-    fn setup(&self, trial: usize) -> &Setup {
+    fn setup(&self, trial: usize) -> &ModeSetup {
         &self.design.modes[trial % self.design.modes.len()]
     }
 
@@ -135,7 +135,7 @@ impl Sweeper {
         &mut self,
         ended: &[bool],
         open: Opener<'_>,
-        watch: &mut dyn FnMut(Progress<'_>),
+        watch: &mut dyn FnMut(SweepEvent<'_>),
     ) -> Result<Vec<usize>> {
         let mut ready = Vec::new();
         for (mode, setup) in self.design.modes.iter().enumerate() {
@@ -144,7 +144,7 @@ impl Sweeper {
             let tried = waiting.first().map(|trial| open(setup, &self.new_run(*trial)).map(drop));
             let skipped = tried.and_then(Result::err).map(|cause| format!("{cause:#}"));
             match &skipped {
-                Some(reason) => watch(Progress::Skipped { what: &setup.name, reason }),
+                Some(reason) => watch(SweepEvent::Skipped { what: &setup.name, reason }),
                 None => ready.push(mode),
             }
             waiting.into_iter().for_each(|trial| self.sweep.trials[trial].skipped.clone_from(&skipped));
@@ -164,35 +164,39 @@ impl Sweeper {
         (0..self.sweep.repeats * cases).flat_map(turn).collect()
     }
 
+    /// The trial's run as far as it got, or a new one. Its id is saved first, so that a crash cannot orphan its record.
+    pub fn job(&mut self, trial: usize) -> Result<Job> {
+        let job = match self.saved_run(&self.sweep.trials[trial]) {
+            Some(saved) => self.service.reopen(&saved.id, |run| Ok(Run { status: Status::Running, ..run }))?,
+            None => self.service.start(self.new_run(trial), true)?,
+        };
+        self.sweep.trials[trial].run = Some(job.run.id.clone());
+        self.lease.save(&self.sweep).map(|()| job)
+    }
+
     /// Gives the reason if a call was denied.
     fn make(
         &mut self,
         trial: usize,
         open: Opener<'_>,
         cancel: &Cancel,
-        watch: &mut dyn FnMut(Progress<'_>),
-    ) -> Result<Option<String>> {
-        let partial = self.saved_run(&self.sweep.trials[trial]);
-        let run = partial.map_or_else(|| self.new_run(trial), |run| Run { status: Status::Running, ..run });
-        self.sweep.trials[trial].run = Some(run.id.clone());
-        self.lease.save(&self.sweep)?;
-
+        watch: &mut dyn FnMut(SweepEvent<'_>),
+    ) -> Option<String> {
         let mut denial = None;
-        let made = open(self.setup(trial), &run).and_then(|backend| {
-            let mut backend = StopIfDenied { backend, cancel, denial: None };
-            let mut sink = |event| watch(Progress::Event(event));
-            let run = driver::drive(run, &mut backend, Some(&self.store), &Cancel::default(), &mut sink)?;
+        let made = self.job(trial).and_then(|job| {
+            let mut backend = StopIfDenied { backend: open(self.setup(trial), &job.run)?, cancel, denial: None };
+            let run = driver::drive(job, &mut backend, &mut |event| watch(SweepEvent::Event(event)))?;
             denial = backend.denial;
             denial.clone().map_or(Ok(run), |denial| Err(anyhow!(denial)))
         });
         match made {
-            Ok(run) => watch(Progress::Ended(&run)),
+            Ok(run) => watch(SweepEvent::Ended(&run)),
             Err(cause) => {
                 let Trial { case, mode, skipped, .. } = &mut self.sweep.trials[trial];
                 let reason = skipped.insert(format!("{cause:#}"));
-                watch(Progress::Skipped { what: &format!("{case} in {mode}"), reason });
+                watch(SweepEvent::Skipped { what: &format!("{case} in {mode}"), reason });
             }
         }
-        Ok(denial)
+        denial
     }
 }

@@ -25,7 +25,7 @@ const NAMED: [(&str, Mode, Option<&str>); 6] = [
 
 /// A mode of a sweep, resolved.
 #[derive(Clone, Debug)]
-pub struct Setup {
+pub struct ModeSetup {
     pub name: String,
     pub mode: Mode,
     pub cabinet: Cabinet,
@@ -33,7 +33,7 @@ pub struct Setup {
     pub paid: bool,
 }
 
-impl Setup {
+impl ModeSetup {
     /// `cabinet` and `council` are the user's choices, for the modes that leave them open.
     pub fn named(name: &str, config: &Config, cabinet: Option<&str>, council: Option<&str>) -> Result<Self> {
         let usual = NAMED.iter().find(|(known, ..)| *known == name).map(|(_, mode, own)| (*mode, *own));
@@ -47,7 +47,7 @@ impl Setup {
         };
         let mut cabinet = config.cabinet(own.or(cabinet))?;
         if mode.may_review() {
-            config.convene(&mut cabinet, council)?;
+            config.add_council(&mut cabinet, council)?;
         }
         Ok(Self { name: name.into(), mode, cabinet, paid: usual.is_some() && name.starts_with("opus-") })
     }

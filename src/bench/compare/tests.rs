@@ -7,8 +7,8 @@ use super::*;
 use crate::{
     bench::score,
     cabinet::{Case, Config, HubCache},
-    domain::{Call, Demand, Message, ModelId, Phase, Request, Sink, Sizer, Stop},
-    runs::{Comparison, Marks, Measure, Met},
+    domain::{Call, ContextEstimate, Message, ModelId, Phase, Request, Sink, Stop, TokenCounter},
+    runs::{Comparison, Marks, Measure, Met, Store},
 };
 
 #[derive(Default)]
@@ -32,8 +32,8 @@ impl Drop for Echo {
     }
 }
 
-impl Sizer for Echo {
-    fn room(&self, _: &str) -> Result<usize> {
+impl TokenCounter for Echo {
+    fn capacity(&self, _: &str) -> Result<usize> {
         Ok(16_000)
     }
 
@@ -43,7 +43,7 @@ impl Sizer for Echo {
 }
 
 impl Backend for Echo {
-    fn admit(&mut self, _: &[Vec<Demand>], _: Sink<'_>) -> Result<()> {
+    fn admit(&mut self, _: &[Vec<ContextEstimate>], _: Sink<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -51,7 +51,7 @@ impl Backend for Echo {
         for request in round.iter().take_while(|_| !cancel.is_set()) {
             let mut log = self.log.borrow_mut();
             log.calls.push(format!("{} {}", self.mode, request.key));
-            let output = match request.phase {
+            let output = match request.key.phase() {
                 Phase::Plan => {
                     r#"{"core_question": "Q?", "rationale": "R.", "requires_recency_disclosure": false,
                     "routes": {"healthcare": false, "legal": true, "finance": false}, "sub_questions": {"legal": "L?"}}"#
@@ -86,13 +86,13 @@ impl Bench {
 
     fn sweeper(&self, cases: &[Case], modes: &[&str], repeats: usize) -> Sweeper {
         let config = Config::load(&self.home, None).unwrap();
-        let modes = modes.iter().map(|name| Setup::named(name, &config, None, None).unwrap()).collect();
+        let modes = modes.iter().map(|name| ModeSetup::named(name, &config, None, None).unwrap()).collect();
         let design = Design { cases: cases.into(), modes, repeats, seed: None, max_tokens: None };
         Sweeper::open(design, &self.home, false).unwrap()
     }
 
     fn sweep(&self, cases: &[Case], modes: &[&str], repeats: usize) -> Sweep {
-        let mut open = |setup: &Setup, _: &Run| -> Result<Box<dyn Backend>> {
+        let mut open = |setup: &ModeSetup, _: &Run| -> Result<Box<dyn Backend>> {
             let mut log = self.log.borrow_mut();
             assert_eq!(log.open, 0, "two back ends are open at once");
             if log.absent_mode == setup.name {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::{
     cabinet::Model,
-    domain::{Backend, Cancel, Demand, Event, Message, Phase, Request, Stop},
+    domain::{Backend, Cancel, ContextEstimate, Event, Message, Phase, Request, Stop},
 };
 
 const WORD: &str = "Marigold";
@@ -22,9 +22,8 @@ pub fn run(model: &Model, backend: &mut dyn Backend, cancel: &Cancel, warn: &mut
         Event::Warned(warning) => warnings.push(warning.text),
         _ => {}
     };
-    let demand =
-        Demand { phase: request.phase, seat: request.seat.clone(), model: request.model.clone(), tokens: 2 * TOKENS };
-    backend.admit(&[vec![demand]], &mut listen)?;
+    let estimate = ContextEstimate { key: request.key.clone(), model: request.model.clone(), tokens: 2 * TOKENS };
+    backend.admit(&[vec![estimate]], &mut listen)?;
     backend.run(&[request], cancel, &mut listen);
 
     let call = call.context("it was cancelled")?;

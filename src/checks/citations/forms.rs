@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-use crate::checks::reading::among;
+use crate::checks::parse::among;
 
 pub struct Citation {
     pub at: Range<usize>,

@@ -1,19 +1,22 @@
 //! Finds trials, cases, laws, papers, links and quotations, and looks for each in the user's sources.
 
-mod concordance;
 mod forms;
+mod phrase_index;
 mod studies;
 
 use std::{cmp::Reverse, collections::HashSet};
 
-pub use concordance::Concordance;
 pub use forms::Citation;
+pub use phrase_index::PhraseIndex;
 
-use super::{Evidence, Remark, reading::blank};
-use crate::domain::FindingKind::{UnverifiedCitation, VerifiedCitation};
+use super::parse::{Respaced, blank, without_code};
+use crate::domain::{
+    FindingKind::{UnverifiedCitation, VerifiedCitation},
+    RawFinding,
+};
 
 /// The citations in `text`, in order. Of two that overlap, the one that starts first and runs longest stands.
-pub fn find(text: &str) -> Vec<Citation> {
+fn find(text: &str) -> Vec<Citation> {
     let finders = [
         forms::references,
         forms::links,
@@ -43,7 +46,7 @@ pub fn find(text: &str) -> Vec<Citation> {
 }
 
 /// `text` with its citations blanked out, since their numbers are not figures. Those in quotations are.
-pub fn without(text: &str, citations: &[Citation]) -> String {
+fn without(text: &str, citations: &[Citation]) -> String {
     let mut rest = String::with_capacity(text.len());
     for citation in citations.iter().filter(|citation| citation.what != "quotation") {
         rest += &text[rest.len()..citation.at.start];
@@ -54,16 +57,14 @@ pub fn without(text: &str, citations: &[Citation]) -> String {
 }
 
 /// One for each thing cited, at its first mention.
-pub fn findings(citations: &[Citation], evidence: &Evidence) -> Vec<Remark> {
+pub fn findings(citations: &[Citation], sources: &PhraseIndex, places: &[String]) -> Vec<RawFinding> {
     let mut seen = HashSet::new();
     let firsts = citations.iter().filter(|citation| {
         let alias_is_new = citation.alias.clone().is_none_or(|alias| seen.insert(alias));
         seen.insert(citation.keys.join(" ")) && alias_is_new
     });
     let judge = |Citation { at, what, keys, alias }: &Citation| {
-        let place = |keys: &[String]| {
-            evidence.concordance.find(keys, *what == "trial").map(|passage| &evidence.places[passage])
-        };
+        let place = |keys: &[String]| sources.find(keys, *what == "trial").map(|passage| &places[passage]);
         if let Some(place) = place(keys).or_else(|| place(alias.as_slice())) {
             return (VerifiedCitation, at.clone(), format!("Found in {place}."));
         }
@@ -76,4 +77,11 @@ pub fn findings(citations: &[Citation], evidence: &Evidence) -> Vec<Remark> {
         (UnverifiedCitation, at.clone(), message)
     };
     firsts.map(judge).collect()
+}
+
+/// A text with its code and citations blanked out, and those citations.
+pub fn prose_of(Respaced { text, .. }: &Respaced) -> (String, Vec<Citation>) {
+    let prose = without_code(text);
+    let cited = find(&prose);
+    (without(&prose, &cited), cited)
 }

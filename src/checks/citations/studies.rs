@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::forms::{Citation, cite, form, group};
-use crate::checks::reading::{among, month};
+use crate::checks::parse::{among, month};
 
 /// Capitals that say what a study is about, not what it is called.
 const SUBJECTS: &str = "ai ml us usa uk eu fda ema nih nhs cms cdc who rct rcts glp-1 ehr icu roi hiv covid covid-19 \

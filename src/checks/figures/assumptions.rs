@@ -1,6 +1,6 @@
 //! Finds the figures that a text labels as assumed.
 
-use crate::checks::reading::{Block, Kind, Peek, Sentence, Token};
+use crate::checks::parse::{Kind, LineKind, Peek, Sentence, Token};
 
 const LABELS: &str = "assume assumes assumed assumption assumptions suppose hypothetical hypothetically illustrative \
     modeled modelled placeholder notional";
@@ -13,11 +13,11 @@ pub fn assumed(sentences: &[Sentence<'_>]) -> Vec<usize> {
     for sentence in sentences {
         let is_heading = sentence.figures.is_empty() && sentence.tokens.len() <= 12;
         let labels = sentence.tokens.iter().any(|token| token.is("assumption assumptions assume"));
-        let opens_another = sentence.block == Block::Heading
+        let opens_another = sentence.block == LineKind::Heading
             || (is_heading && sentence.tokens.before(sentence.tokens.len()).text == ":");
         if is_heading && labels {
             under_heading = true;
-        } else if opens_another || sentence.block == Block::Prose {
+        } else if opens_another || sentence.block == LineKind::Prose {
             under_heading = false;
         }
         if under_heading {

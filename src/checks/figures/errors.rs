@@ -1,7 +1,7 @@
 //! Follows an error into the figures that are calculated from it.
 
-use super::{Audit, Basis, Entry, Fault, ledger::Book};
-use crate::checks::reading::Figure;
+use super::{Audit, Basis, FigureError, IndexedFigure, figure_index::FigureIndex};
+use crate::checks::parse::Figure;
 
 /// How the message on such a figure starts.
 pub const RESTS_ON_ERROR: &str = "Calculated from a wrong figure";
@@ -9,8 +9,8 @@ pub const RESTS_ON_ERROR: &str = "Calculated from a wrong figure";
 impl Audit<'_> {
     /// Takes the figures in order, so that an error passes down a chain of sums.
     pub(super) fn follow_errors(&mut self) {
-        let mut unsound = Book::default();
-        let entry = |audit: &Self, index: usize| Entry {
+        let mut unsound = FigureIndex::default();
+        let entry = |audit: &Self, index: usize| IndexedFigure {
             figure: audit.figures[index].clone(),
             origin: 0,
             basis: audit.bases[index].clone(),
@@ -28,20 +28,20 @@ impl Audit<'_> {
                 (fault.period.is_none() || fault.period == period).then_some(fault)
             });
             if let Some(fault) = fault {
-                self.bases[index] = Basis::Unsound(Box::new(Fault { period: None, ..fault.clone() }));
+                self.bases[index] = Basis::Unsound(Box::new(FigureError { period: None, ..fault.clone() }));
                 unsound.extend([entry(self, index)]);
             }
         }
     }
 
     /// The error that an operand is, or repeats from this text or a seat's.
-    fn fault_behind<'a>(&'a self, operand: usize, unsound: &'a Book) -> Option<&'a Fault> {
+    fn fault_behind<'a>(&'a self, operand: usize, unsound: &'a FigureIndex) -> Option<&'a FigureError> {
         let (figure, basis): (&Figure, _) = (&self.figures[operand], &self.bases[operand]);
-        if basis.fault().is_some() || matches!(basis, Basis::Calculated(_)) || self.ledger.is_given(figure) {
+        if basis.fault().is_some() || matches!(basis, Basis::Calculated(_)) || self.known.is_given(figure) {
             return basis.fault();
         }
         let earlier = unsound.find(figure).into_iter().filter(|entry| entry.figure.at.start < figure.at.start);
-        let mut mentions = earlier.chain(self.ledger.contributions.find(figure));
+        let mut mentions = earlier.chain(self.known.contributions.find(figure));
         mentions.find_map(|entry| entry.basis.fault().filter(|_| figure.is_notable()))
     }
 }

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::value::Value;
-use crate::checks::reading::{Figure, JOINING, Kind, Op, Peek, Role, Token, Unit};
+use super::amount::Amount;
+use crate::checks::parse::{Denomination, Figure, JOINING, Kind, Op, Peek, Token, Usage};
 
 const MAX_DEPTH: usize = 16;
 const MAX_LABEL_WORDS: usize = 9;
@@ -22,7 +22,7 @@ pub enum Expr {
 
 impl Expr {
     /// `leaf` gives the value of a figure and its aside.
-    pub fn value(&self, leaf: &impl Fn(usize, Option<usize>) -> Value) -> Option<Value> {
+    pub fn value(&self, leaf: &impl Fn(usize, Option<usize>) -> Amount) -> Option<Amount> {
         match self {
             Self::Figure { index, aside } => Some(leaf(*index, *aside)),
             Self::Negative(inner) => Some(inner.value(leaf)?.times(-1.0)),
@@ -150,7 +150,8 @@ impl Parser<'_> {
 
     /// The `of` in `15% of the 2,400` or `3/4 of $80`.
     fn takes_a_share(&self, at: usize) -> bool {
-        let share = self.tokens.before(at).figure().is_some_and(|index| self.figures[index].unit == Unit::Percent);
+        let share =
+            self.tokens.before(at).figure().is_some_and(|index| self.figures[index].unit == Denomination::Percent);
         let article = usize::from(self.tokens.at(at + 1).is("the a our its their your"));
         self.tokens.at(at).is("of") && share && self.tokens.at(at + 1 + article).figure().is_some()
     }
@@ -183,8 +184,8 @@ impl Parser<'_> {
         let mut expr = match token.kind {
             _ if depth > MAX_DEPTH => return None,
             Kind::Figure(index) => match self.figures[index].role {
-                Role::Name => return None,
-                Role::Year if self.tokens.at(self.at).kind == Kind::Dash => return None,
+                Usage::Name => return None,
+                Usage::Year if self.tokens.at(self.at).kind == Kind::Dash => return None,
                 _ => Expr::Figure { index, aside: None },
             },
             Kind::Dash | Kind::Op(Op::Subtract) => return Some(Expr::Negative(self.expression(3, depth + 1)?.into())),

@@ -1,7 +1,7 @@
 //! Follows sums that prose makes without operators: "50 users at $1,300 a month cost $65,000 a month".
 
-use super::{Audit, Basis, expression::sign, value::Value};
-use crate::checks::reading::{Counts, Figure, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
+use super::{Audit, Basis, amount::Amount, expression::sign};
+use crate::checks::parse::{Counts, Denomination, Figure, Kind, Op, Peek, Period, Sentence, Token, Usage};
 
 /// How many figures back a result may reach.
 const REACH: usize = 8;
@@ -11,7 +11,7 @@ const RESULT_CUES: &str = "yield yields yielding generate generates generating t
 
 /// A way to reach a figure from others.
 struct Derivation {
-    value: Value,
+    value: Amount,
     operands: [Option<usize>; 3],
     ops: [Op; 2],
 }
@@ -28,7 +28,7 @@ impl Audit<'_> {
             if !open
                 || self.searches_left == 0
                 || !(figure.is_notable() || figure.is_count() || is_payback)
-                || self.ledger.is_given(figure)
+                || self.known.is_given(figure)
             {
                 continue;
             }
@@ -53,7 +53,7 @@ impl Audit<'_> {
         let mut pool: Vec<usize> = Vec::new();
         for other in earlier.chain(later).chain(self.givens.clone()) {
             let figure = &self.figures[other];
-            let usable = figure.role == Role::Quantity && figure.low > 0.0 && figure.low != 1.0;
+            let usable = figure.role == Usage::Quantity && figure.low > 0.0 && figure.low != 1.0;
             let wrong = matches!(self.bases[other], Basis::Wrong(_));
             if usable && !wrong && !pool.iter().any(|&kept| self.figures[kept].same_amount(figure)) {
                 pool.push(other);
@@ -72,8 +72,8 @@ impl Audit<'_> {
     ) -> Option<Basis> {
         let result = &self.figures[index];
         let period = result.stated_period();
-        let in_period = |value: Value| period.map_or(value, |period| value.per(period));
-        let fits = |value: Value| {
+        let in_period = |value: Amount| period.map_or(value, |period| value.per(period));
+        let fits = |value: Amount| {
             let unit = if result.is_share() { !value.is_money() } else { value.unit == result.unit };
             let yearly = period.is_none() && value.per(Period::Year).matches(result);
             unit && (in_period(value).matches(result) || yearly)
@@ -112,7 +112,7 @@ impl Audit<'_> {
     }
 
     /// The simplest derivation whose value `fits`.
-    fn derive(&self, pool: &[usize], fits: &impl Fn(Value) -> bool) -> Option<Derivation> {
+    fn derive(&self, pool: &[usize], fits: &impl Fn(Amount) -> bool) -> Option<Derivation> {
         let values: Vec<_> = pool.iter().map(|&index| (index, self.value(index))).collect();
         let alone = values.iter().find(|(_, value)| value.period.is_some() && fits(*value));
         if let Some(&(index, value)) = alone {
@@ -154,12 +154,14 @@ pub(super) fn is_cue(token: &Token<'_>) -> bool {
     token.is(RESULT_CUES) || matches!(token.kind, Kind::Equals | Kind::Arrow)
 }
 
-fn makes_sense(left: Value, op: Op, right: Value) -> bool {
+fn makes_sense(left: Amount, op: Op, right: Amount) -> bool {
     match op {
-        Op::Multiply => !right.is_money() && left.unit != Unit::Percent,
+        Op::Multiply => !right.is_money() && left.unit != Denomination::Percent,
         Op::Divide => {
-            left.unit != Unit::Percent && right.unit != Unit::Percent && (left.is_money() || !right.is_money())
+            left.unit != Denomination::Percent
+                && right.unit != Denomination::Percent
+                && (left.is_money() || !right.is_money())
         }
-        _ => left.is_money() && (left.unit == right.unit || right.unit == Unit::Percent),
+        _ => left.is_money() && (left.unit == right.unit || right.unit == Denomination::Percent),
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::expression::{closing, operator};
-use crate::checks::reading::{Figure, Kind, Peek, Token};
+use crate::checks::parse::{Figure, Kind, Peek, Token};
 
 const RESULT_VERBS: &str = "is equals equal gives giving yields yielding makes comes amounts results resulting totals \
     totaling totalling leaves leaving or that's be works";

@@ -1,7 +1,7 @@
 //! Judges what a text says about figures side by side: a change, growth, a comparison.
 
-use super::{Audit, Basis, Fault, value::Value};
-use crate::checks::reading::{Figure, JOINING, Kind, Op, Peek, Period, Role, Sentence, Token, Unit};
+use super::{Audit, Basis, FigureError, amount::Amount};
+use crate::checks::parse::{Denomination, Figure, JOINING, Kind, Op, Peek, Period, Sentence, Token, Usage};
 
 const CHANGES: &str = "increase increases increased decrease decreases decreased rise rises rose fall falls fell drop \
     drops dropped reduction growth gain cut decline jump up down by";
@@ -14,7 +14,7 @@ impl Audit<'_> {
             let ((a_at, a), (b_at, b)) = (pair[0], pair[1]);
             let (from, to) = (&self.figures[a], &self.figures[b]);
             if from.unit != to.unit
-                || [from, to].iter().any(|figure| figure.role != Role::Quantity || figure.is_range())
+                || [from, to].iter().any(|figure| figure.role != Usage::Quantity || figure.is_range())
             {
                 continue;
             }
@@ -45,7 +45,8 @@ impl Audit<'_> {
             of(Figure::is_money).find(|(at, _)| *at > verb).filter(|(at, _)| tokens.before(*at).is("to"))?;
         let &(_, rate) = of(Figure::is_share).next().filter(|_| of(Figure::is_share).count() == 1)?;
         let in_years = |&&(at, index): &&(usize, usize)| {
-            tokens.before(at).is("year") || (tokens.at(at + 1).is("years") && self.figures[index].unit == Unit::Plain)
+            tokens.before(at).is("year")
+                || (tokens.at(at + 1).is("years") && self.figures[index].unit == Denomination::Plain)
         };
         let years = self.figures[placed.iter().rfind(in_years)?.1].low;
         let (from, to, rate) = (&self.figures[start], &self.figures[end], &self.figures[rate]);
@@ -60,10 +61,10 @@ impl Audit<'_> {
             return None;
         }
         let (low, high) = (from.low * (1.0 + rate.low * (years - 1.0)), from.low * (rate.low * years).exp());
-        if matches!(self.bases[end], Basis::Bare) && !(Value { low, high, ..self.value(start) }).rounds_to(to) {
-            let due = Value::of(from, None).times((1.0 + rate.low).powf(years));
+        if matches!(self.bases[end], Basis::Bare) && !(Amount { low, high, ..self.value(start) }).rounds_to(to) {
+            let due = Amount::of(from, None).times((1.0 + rate.low).powf(years));
             let working = format!("{from} after {years} years of {rate} growth");
-            self.bases[end] = Basis::Wrong(Fault::of_amount(&working, due, to, None).at(to.at.clone()));
+            self.bases[end] = Basis::Wrong(FigureError::of_amount(&working, due, to, None).at(to.at.clone()));
         }
         Some(())
     }
@@ -90,20 +91,26 @@ impl Audit<'_> {
         if !comparable || !named || of_another_thing || !(names_it || gap.iter().all(joins)) {
             return;
         }
-        let Some(difference) = self.value(b).apply(Op::Subtract, Value { unit: Unit::Plain, ..self.value(a) }) else {
+        let Some(difference) = self.value(b).apply(Op::Subtract, Amount { unit: Denomination::Plain, ..self.value(a) })
+        else {
             return;
         };
         let difference = difference.times(difference.low.signum());
         let relative = difference.times(1.0 / from.low);
         let working = format!("{from} to {to}");
-        let due = if change.unit == Unit::Points { difference } else { relative };
+        let due = if change.unit == Denomination::Points { difference } else { relative };
         self.bases[index] = if due.rounds_to(change) || (from.is_share() && difference.rounds_to(change)) {
             Basis::calculated(format!("the change from {working}"), [a, b])
         } else {
             let at = from.at.start.min(change.at.start)..to.at.end.max(change.at.end);
             Basis::Wrong(
-                Fault::of_amount(&format!("The change from {working}"), Value { period: None, ..due }, change, None)
-                    .at(at),
+                FigureError::of_amount(
+                    &format!("The change from {working}"),
+                    Amount { period: None, ..due },
+                    change,
+                    None,
+                )
+                .at(at),
             )
         };
     }

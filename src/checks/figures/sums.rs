@@ -1,17 +1,17 @@
 //! Judges working that is written out: `a × b = c`, `c (a × b)`, `a times b is c`, and neighbouring cells.
 
 use super::{
-    Audit, Basis, Fault,
+    Audit, Basis, FigureError,
+    amount::Amount,
     expression::{self, Expr, Side},
     links::{Link, ends_cleanly, is_bracketed, link_after, result_before, span, starts_cleanly},
-    value::Value,
 };
-use crate::checks::reading::{Counts, Figure, Kind, Op, Peek, Period, Role, Sentence, Unit};
+use crate::checks::parse::{Counts, Denomination, Figure, Kind, Op, Peek, Period, Sentence, Usage};
 
 /// Longer sentences are data, not working.
 const MAX_TOKENS: usize = 600;
 
-struct Claim<'a> {
+struct Equation<'a> {
     working: &'a Side,
     result: usize,
     link: Link,
@@ -36,7 +36,7 @@ impl Audit<'_> {
                     let complete = complete && ends_cleanly(tokens, next.tokens.end);
                     match next.expr {
                         Expr::Figure { index, .. } => {
-                            self.judge(sentence, Claim { working, result: index, link, complete })
+                            self.judge(sentence, Equation { working, result: index, link, complete })
                         }
                         _ if link == Link::Sign && complete => self.judge_step(sentence, working, next),
                         _ => {}
@@ -45,7 +45,7 @@ impl Audit<'_> {
                 None => {
                     if let Some(result) = result_before(tokens, &working.tokens) {
                         let complete = complete || is_bracketed(tokens, &working.tokens);
-                        self.judge(sentence, Claim { working, result, link: Link::Loose, complete });
+                        self.judge(sentence, Equation { working, result, link: Link::Loose, complete });
                     }
                 }
             }
@@ -53,7 +53,7 @@ impl Audit<'_> {
     }
 
     /// Each way that `expr` may fairly be read, the literal one first.
-    pub(super) fn readings(&self, expr: &Expr, period: Option<Period>) -> Vec<Value> {
+    pub(super) fn readings(&self, expr: &Expr, period: Option<Period>) -> Vec<Amount> {
         let largest = expr.operands().into_iter().map(|index| self.figures[index].scale).fold(1.0, f64::max);
         // "$1.2 + $0.8 million".
         let scaled = |index: usize| {
@@ -74,62 +74,66 @@ impl Audit<'_> {
         std::iter::once(literal).chain(others.into_iter().flatten()).collect()
     }
 
-    fn judge(&mut self, sentence: &Sentence<'_>, claim: Claim<'_>) {
-        let (figures, expr) = (self.figures, &claim.working.expr);
-        let (result, operands) = (&figures[claim.result], expr.operands());
+    fn judge(&mut self, sentence: &Sentence<'_>, equation: Equation<'_>) {
+        let (figures, expr) = (self.figures, &equation.working.expr);
+        let (result, operands) = (&figures[equation.result], expr.operands());
         let first = &figures[operands[0]];
         // "Annual revenue = …" describes the result, not the first operand.
-        let heading = first.announced.filter(|_| !sentence.tokens.before(claim.working.tokens.start).is("of at"));
+        let heading = first.announced.filter(|_| !sentence.tokens.before(equation.working.tokens.start).is("of at"));
         let period = result.stated_period().or(heading).filter(|_| !result.is_share());
         let readings = self.readings(expr, period);
-        let Some(&value) = readings.first().filter(|_| result.role != Role::Name) else { return };
+        let Some(&value) = readings.first().filter(|_| result.role != Usage::Name) else { return };
         let working = expr.show(figures);
-        let at = span(&sentence.tokens, &claim.working.tokens, figures, &operands, result);
+        let at = span(&sentence.tokens, &equation.working.tokens, figures, &operands, result);
 
         if value.rounds_to(result) {
             let counts_periods = operands.iter().any(|&index| self.may_count_periods(index));
-            self.bases[claim.result] = match Fault::of_period(&working, value, result, period) {
-                Some(fault) if claim.complete && !counts_periods => Basis::Wrong(fault.at(at)),
+            self.bases[equation.result] = match FigureError::of_period(&working, value, result, period) {
+                Some(fault) if equation.complete && !counts_periods => Basis::Wrong(fault.at(at)),
                 _ => Basis::calculated(working, operands),
             };
-            self.periods[claim.result] = period.or(value.period);
+            self.periods[equation.result] = period.or(value.period);
             return;
         }
         let factors = unwritten_factors(value, result, period, operands.iter().map(|&index| &figures[index]));
         if readings.iter().any(|value| value.rounds_to(result))
             || factors.iter().any(|&by| value.times(by).rounds_to(result))
         {
-            self.bases[claim.result] = Basis::calculated(working, operands);
+            self.bases[equation.result] = Basis::calculated(working, operands);
             return;
         }
         let others: Vec<_> =
-            sentence.figures.clone().filter(|index| !operands.contains(index) && *index != claim.result).collect();
-        if claim.link == Link::Loose
+            sentence.figures.clone().filter(|index| !operands.contains(index) && *index != equation.result).collect();
+        if equation.link == Link::Loose
             && let Some(&other) =
                 others.iter().find(|&&index| figures[index].unit == value.unit && value.rounds_to(&figures[index]))
         {
             self.bases[other] = Basis::calculated(working, operands);
-        } else if claim.complete
-            && self.is_about(sentence, &claim, value, &operands)
+        } else if equation.complete
+            && self.is_about(sentence, &equation, value, &operands)
             && !self.is_explained_by(&others, &operands, value, result, &factors)
         {
-            self.bases[claim.result] = Basis::Wrong(Fault::of_amount(&working, value, result, period).at(at));
+            self.bases[equation.result] = Basis::Wrong(FigureError::of_amount(&working, value, result, period).at(at));
         }
     }
 
     /// Whether the result is meant as the value of the working, and does not merely stand beside it.
-    fn is_about(&self, sentence: &Sentence<'_>, claim: &Claim<'_>, value: Value, operands: &[usize]) -> bool {
-        let result = &self.figures[claim.result];
-        let tokens = &sentence.tokens[claim.working.tokens.clone()];
+    fn is_about(&self, sentence: &Sentence<'_>, equation: &Equation<'_>, value: Amount, operands: &[usize]) -> bool {
+        let result = &self.figures[equation.result];
+        let tokens = &sentence.tokens[equation.working.tokens.clone()];
         let operands = || operands.iter().map(|&index| &self.figures[index]);
-        let bare = operands().all(|operand| operand.unit == Unit::Plain && operand.high <= 365.0);
+        let bare = operands().all(|operand| operand.unit == Denomination::Plain && operand.high <= 365.0);
         let has_sign = tokens.iter().any(|token| matches!(token.kind, Kind::Op(_)));
         let units_fit = match result.unit {
-            Unit::Money(_) => {
-                value.is_money() || (claim.link == Link::Sign && has_sign && operands().all(|o| o.noun.is_none()))
+            Denomination::Money(_) => {
+                value.is_money() || (equation.link == Link::Sign && has_sign && operands().all(|o| o.noun.is_none()))
             }
-            Unit::Percent | Unit::Points => !value.is_money() && (claim.link == Link::Sign || value.high.abs() <= 10.0),
-            Unit::Plain => !value.is_money() || (claim.link == Link::Sign && result.counts == Counts::Unsaid),
+            Denomination::Percent | Denomination::Points => {
+                !value.is_money() && (equation.link == Link::Sign || value.high.abs() <= 10.0)
+            }
+            Denomination::Plain => {
+                !value.is_money() || (equation.link == Link::Sign && result.counts == Counts::Unsaid)
+            }
         };
         // A dash that gives a loss where the text has a gain was probably no minus.
         let dash = value.high < 0.0 && result.low > 0.0 && tokens.iter().any(|token| token.kind == Kind::Dash);
@@ -138,13 +142,13 @@ impl Audit<'_> {
         let idiom =
             bare && tokens.iter().skip(1).any(|token| matches!(token.text, "/" | "-" | "–" | "x") && !token.spaced);
         let coincidental = idiom
-            || result.role == Role::Year
-            || operands().any(|operand| operand.same_amount(result) || operand.role == Role::Year)
+            || result.role == Usage::Year
+            || operands().any(|operand| operand.same_amount(result) || operand.role == Usage::Year)
             || (matches!(result.counts, Counts::Time | Counts::Measure)
                 && !has_sign
                 && operands().any(Figure::is_share));
         let within_bound = result.bound && (0.5..2.0).contains(&(value.high / result.high));
-        units_fit && !dash && !spaced_range && !within_bound && (claim.link == Link::Sign || !coincidental)
+        units_fit && !dash && !spaced_range && !within_bound && (equation.link == Link::Sign || !coincidental)
     }
 
     /// Whether the result also takes in another figure of the sentence, which the working left out.
@@ -152,14 +156,14 @@ impl Audit<'_> {
         &self,
         others: &[usize],
         operands: &[usize],
-        value: Value,
+        value: Amount,
         result: &Figure,
         factors: &[f64],
     ) -> bool {
         let is_new = |index: &&usize| {
             let figure = &self.figures[**index];
             let repeats = operands.iter().any(|&operand| self.figures[operand].same_amount(figure));
-            figure.role == Role::Quantity && !repeats && !self.is_operand[**index] && figure.at.start < result.at.start
+            figure.role == Usage::Quantity && !repeats && !self.is_operand[**index] && figure.at.start < result.at.start
         };
         others.iter().filter(is_new).any(|&index| {
             let other = self.value(index);
@@ -179,14 +183,14 @@ impl Audit<'_> {
             self.bases[operands[0]] = Basis::calculated(left.expr.show(self.figures), left.expr.operands());
             return;
         }
-        let close = |a: &Value, b: &Value| {
+        let close = |a: &Amount, b: &Amount| {
             [1.0, 100.0, 0.01, 1e3, 1e-3, 1e6, 1e-6]
                 .iter()
                 .any(|by| (a.high * by - b.high).abs() <= b.high.abs() * 0.01 + a.slack * by + b.slack)
         };
         let has_sign = sentence.tokens[left.tokens.clone()].iter().any(|token| matches!(token.kind, Kind::Op(_)));
         if has_sign && from.unit == to.unit && !before.iter().any(|a| after.iter().any(|b| close(a, b))) {
-            let show = |side: &Side, value: Value| {
+            let show = |side: &Side, value: Amount| {
                 let amount = Figure { unit: value.unit, ..value.written_as(next) };
                 format!("{} is {amount}", side.expr.show(self.figures))
             };
@@ -199,7 +203,7 @@ impl Audit<'_> {
 
 /// Conversions that writers make without showing them.
 pub fn unwritten_factors<'a>(
-    value: Value,
+    value: Amount,
     result: &Figure,
     period: Option<Period>,
     operands: impl Iterator<Item = &'a Figure> + Clone,
@@ -221,7 +225,7 @@ pub fn unwritten_factors<'a>(
     if result.scale > 1.0 && !any(&|operand| operand.scale > 1.0 || operand.high >= 1e3) {
         factors.push(result.scale);
     }
-    if result.scale == 1.0 && result.unit == Unit::Plain && value.is_money() {
+    if result.scale == 1.0 && result.unit == Denomination::Plain && value.is_money() {
         factors.extend(operands.clone().filter(|operand| operand.scale > 1.0).map(|operand| 1.0 / operand.scale));
     }
     if matches!(result.counts, Counts::Time | Counts::Measure) && !any(&|operand| operand.noun == result.noun) {

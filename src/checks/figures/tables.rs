@@ -1,7 +1,7 @@
 //! Judges tables and lists: a total under a column, and a row that breaks the rule of the others.
 
-use super::{Audit, Basis, Fault, expression::sign, value::Value};
-use crate::checks::reading::{Block, Kind, Op, Peek, Period, Role, Sentence, Token};
+use super::{Audit, Basis, FigureError, amount::Amount, expression::sign};
+use crate::checks::parse::{Kind, LineKind, Op, Peek, Period, Sentence, Token, Usage};
 
 /// These widen a total beyond the lines above it.
 const WIDER: &str = "with including incl after plus net over";
@@ -18,7 +18,7 @@ impl Audit<'_> {
     fn cells(&self, row: &Sentence<'_>) -> Vec<Option<usize>> {
         let lone = |cell: &[Token<'_>]| {
             let mut amounts =
-                cell.iter().filter_map(Token::figure).filter(|&at| self.figures[at].role == Role::Quantity);
+                cell.iter().filter_map(Token::figure).filter(|&at| self.figures[at].role == Usage::Quantity);
             amounts.next().filter(|_| amounts.next().is_none())
         };
         row.tokens.split(|token| token.kind == Kind::Cell).map(lone).collect()
@@ -32,10 +32,10 @@ impl Audit<'_> {
         let Some(last) = above.last().filter(|_| is_total(total)) else { return };
         let in_list = |row: &&Sentence<'_>| row.block == last.block && row.paragraph == last.paragraph;
         // A list's total may stand under it as a line of its own.
-        let stands_apart = total.block == Block::Prose
-            && last.block == Block::Item
+        let stands_apart = total.block == LineKind::Prose
+            && last.block == LineKind::Item
             && total.tokens.iter().take(6).any(|token| token.text == ":");
-        if !(stands_apart || (matches!(total.block, Block::Row | Block::Item) && in_list(&total))) {
+        if !(stands_apart || (matches!(total.block, LineKind::Row | LineKind::Item) && in_list(&total))) {
             return;
         }
         let is_part = |row: &&Sentence<'_>| in_list(row) && !row.figures.is_empty() && !is_total(row);
@@ -47,7 +47,7 @@ impl Audit<'_> {
         };
         let is_broken = earlier.last().filter(in_list).is_some_and(|row| !is_heading(row) || !row.figures.is_empty());
         let has_amount = |row: &Sentence<'_>| row.figures.clone().any(|at| self.figures[at].is_money());
-        let follows_a_list = earlier.iter().rev().take(3).any(|row| row.block == Block::Item && has_amount(row));
+        let follows_a_list = earlier.iter().rev().take(3).any(|row| row.block == LineKind::Item && has_amount(row));
         let (totals, table): (_, Vec<_>) = (self.cells(total), rows.iter().map(|row| self.cells(row)).collect());
         let last = totals.iter().rposition(Option::is_some);
         // "Total with tax", or "Total savings" under costs.
@@ -90,7 +90,7 @@ impl Audit<'_> {
             if sum.rounds_to(result) {
                 self.bases[index] = Basis::calculated(working, parts);
             } else if simple && same_period && near && !is_part && !is_net && !result.is_share() && !may_average {
-                let fault = Fault::of_amount(&working.replacen('t', "T", 1), sum, result, None);
+                let fault = FigureError::of_amount(&working.replacen('t', "T", 1), sum, result, None);
                 self.bases[index] = Basis::Wrong(fault.at(result.at.clone()));
             }
         }
@@ -99,12 +99,12 @@ impl Audit<'_> {
     /// Finds each column of money that two earlier columns give, in every row but at most one.
     pub(super) fn judge_rows(&mut self, paragraph: &[Sentence<'_>]) {
         let is_data = |row: &&Sentence<'_>| {
-            row.block == Block::Row && !row.tokens.iter().any(|token| token.is("total average mean cumulative"))
+            row.block == LineKind::Row && !row.tokens.iter().any(|token| token.is("total average mean cumulative"))
         };
         let rows = paragraph.iter().filter(is_data).take(MAX_ROWS).map(|row| self.cells(row));
         let table: Vec<_> = rows.filter(|cells| cells.iter().flatten().count() >= 3).collect();
         let width = table.first().map_or(0, Vec::len).min(MAX_COLUMNS);
-        let header = paragraph.iter().find(|row| row.block == Block::Row).map_or(&[][..], |row| &row.tokens);
+        let header = paragraph.iter().find(|row| row.block == LineKind::Row).map_or(&[][..], |row| &row.tokens);
         for (column, heading) in header.split(|token| token.kind == Kind::Cell).enumerate().take(width) {
             // Years and scenarios side by side follow a rule only by chance.
             let is_one_of_many =
@@ -115,12 +115,12 @@ impl Audit<'_> {
             let pairs = (0..column).flat_map(|a| (0..column).map(move |b| [a, b, column])).filter(|[a, b, _]| a != b);
             let rules = pairs.flat_map(|columns| RULES.map(|rule| (columns, rule)));
             let tried = rules.filter_map(|(columns, rule)| self.try_rule(&table, columns, rule));
-            let kept = |rows: &[Trial]| rows.iter().filter(|row| row.holds).count();
+            let kept = |rows: &[RuleTrial]| rows.iter().filter(|row| row.holds).count();
             let Some(rows) = tried.min_by_key(|rows| rows.len() - kept(rows)) else { continue };
             if kept(&rows) < 2 || rows.len() > kept(&rows) + 1 {
                 continue;
             }
-            for (Trial { figures: [a, b, index], working, value, holds }, cells) in rows.into_iter().zip(&table) {
+            for (RuleTrial { figures: [a, b, index], working, value, holds }, cells) in rows.into_iter().zip(&table) {
                 let result = &self.figures[index];
                 let mut others = cells.iter().flatten().filter(|at| ![a, b, index].contains(at));
                 let takes_in = |&other: &usize| {
@@ -131,7 +131,7 @@ impl Audit<'_> {
                     self.bases[index] = Basis::calculated(working, [a, b]);
                 } else if result.noun.is_none() && !others.any(takes_in) {
                     self.bases[index] =
-                        Basis::Wrong(Fault::of_amount(&working, value, result, None).at(result.at.clone()));
+                        Basis::Wrong(FigureError::of_amount(&working, value, result, None).at(result.at.clone()));
                 }
             }
         }
@@ -143,7 +143,7 @@ impl Audit<'_> {
         table: &[Vec<Option<usize>>],
         columns: [usize; 3],
         (op, times): (Op, f64),
-    ) -> Option<Vec<Trial>> {
+    ) -> Option<Vec<RuleTrial>> {
         let trial = |cells: &Vec<Option<usize>>| {
             let [a, b, index] = columns.map(|column| cells.get(column).copied().flatten());
             let figures = [a?, b?, index?];
@@ -154,8 +154,8 @@ impl Audit<'_> {
             // Cells are often rounded one by one.
             let rounding = |at: &usize| self.figures[*at].step < self.figures[*at].scale && b.is_money();
             let slack = figures[..2].iter().filter(|at| rounding(at)).map(|&at| self.figures[at].step / 2.0).sum();
-            let holds = Value { slack: value.slack.max(slack), ..value }.rounds_to(result);
-            Some(Trial { figures, working, value, holds })
+            let holds = Amount { slack: value.slack.max(slack), ..value }.rounds_to(result);
+            Some(RuleTrial { figures, working, value, holds })
         };
         table.iter().map(trial).collect()
     }
@@ -166,10 +166,10 @@ const RULES: [(Op, f64); 5] =
     [(Op::Multiply, 1.0), (Op::Multiply, 12.0), (Op::Add, 1.0), (Op::Subtract, 1.0), (Op::Divide, 1.0)];
 
 /// A rule, tried on one row.
-struct Trial {
+struct RuleTrial {
     /// The operands, then the result.
     figures: [usize; 3],
     working: String,
-    value: Value,
+    value: Amount,
     holds: bool,
 }

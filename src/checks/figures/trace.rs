@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::{Basis, Fault, RESTS_ON_ERROR, Verdicts};
+use super::{Basis, FigureError, RESTS_ON_ERROR, Verdicts};
 use crate::{
     checks::{
-        Evidence, Remark,
-        reading::{Figure, Reading, Sentence},
+        Evidence,
+        parse::{Figure, ParsedText, Sentence},
     },
-    domain::FindingKind::{self, TracedFigure, UnsourcedFigure, WrongFigure},
+    domain::{
+        FindingKind::{self, TracedFigure, UnsourcedFigure, WrongFigure},
+        RawFinding,
+    },
 };
 
 /// Words with which an answer quotes a figure only to reject it.
@@ -16,25 +19,25 @@ const REJECTIONS: &str = "incorrect incorrectly wrong wrongly error erroneous er
     miscalculated miscalculation misstated misstates corrected correction understates overstates";
 
 /// The errors in a text and, if it is an answer, the origin of each other figure at its first mention.
-pub fn findings(reading: &Reading<'_>, verdicts: Verdicts, evidence: &Evidence, is_answer: bool) -> Vec<Remark> {
+pub fn findings(parsed: &ParsedText<'_>, verdicts: Verdicts, evidence: &Evidence, is_answer: bool) -> Vec<RawFinding> {
     let mut remarks: Vec<_> =
         verdicts.other_faults.into_iter().map(|(at, message)| (WrongFigure, at, message)).collect();
     let mut seen = HashSet::new();
     let identity = |figure: &Figure| (format!("{figure}"), figure.period);
     // A figure that is worked out or assumed anywhere in the text is traced there, not where it first appears.
     let mut order: Vec<_> =
-        reading.sentences.iter().flat_map(|s| s.figures.clone().map(move |index| (s, index))).collect();
+        parsed.sentences.iter().flat_map(|s| s.figures.clone().map(move |index| (s, index))).collect();
     order.sort_by_key(|&(_, index)| matches!(verdicts.bases[index], Basis::Bare));
     for (sentence, index) in order {
-        let (figure, basis) = (&reading.figures[index], &verdicts.bases[index]);
+        let (figure, basis) = (&parsed.figures[index], &verdicts.bases[index]);
         if let Basis::Wrong(fault) = basis {
             seen.extend([identity(figure), (figure.to_string(), None)]);
-            if !is_rejected(fault, sentence, reading) {
+            if !is_rejected(fault, sentence, parsed) {
                 remarks.push((WrongFigure, fault.at.clone(), fault.message.clone()));
             }
         } else if is_answer && figure.is_notable() && seen.insert(identity(figure)) {
             seen.insert((figure.to_string(), None));
-            let origin = origin(figure, basis, evidence, |fault| is_rejected(fault, sentence, reading));
+            let origin = origin(figure, basis, evidence, |fault| is_rejected(fault, sentence, parsed));
             remarks.extend(origin.map(|(kind, message)| (kind, figure.at.clone(), message)));
         }
     }
@@ -42,12 +45,12 @@ pub fn findings(reading: &Reading<'_>, verdicts: Verdicts, evidence: &Evidence, 
 }
 
 /// Whether the sentence calls the figure an error, or gives the right one beside it.
-fn is_rejected(fault: &Fault, sentence: &Sentence<'_>, reading: &Reading<'_>) -> bool {
+fn is_rejected(fault: &FigureError, sentence: &Sentence<'_>, parsed: &ParsedText<'_>) -> bool {
     let says = |words| sentence.tokens.iter().take(200).any(|token| token.is(words));
     let is_due = |other: &Figure| {
         other.unit == fault.due.unit && (other.low - fault.due.low).abs() <= other.tolerance(other.low)
     };
-    let corrects = reading.figures[sentence.figures.clone()].iter().take(50).any(is_due);
+    let corrects = parsed.figures[sentence.figures.clone()].iter().take(50).any(is_due);
     let calls_wrong = says(REJECTIONS) && !says("rate rates margin standard medication");
     (corrects && says("not but instead rather actually however should")) || calls_wrong
 }
@@ -56,21 +59,21 @@ fn origin(
     figure: &Figure,
     basis: &Basis,
     evidence: &Evidence,
-    is_rejected: impl Fn(&Fault) -> bool,
+    is_rejected: impl Fn(&FigureError) -> bool,
 ) -> Option<(FindingKind, String)> {
     let period = figure.stated_period();
     let clashes = |other: &Figure| figure.is_money() && figure.period.zip(other.period).is_some_and(|(a, b)| a != b);
-    let given = evidence.ledger.sources.find(figure);
+    let given = evidence.known.sources.find(figure);
     if let Some(entry) = given.iter().find(|entry| !clashes(&entry.figure)) {
         return Some((TracedFigure, format!("From {}.", evidence.places[entry.origin])));
     }
-    let unsound = |fault: &Fault| Some((UnsourcedFigure, format!("{RESTS_ON_ERROR}: {}", fault.message)));
+    let unsound = |fault: &FigureError| Some((UnsourcedFigure, format!("{RESTS_ON_ERROR}: {}", fault.message)));
     match basis {
         Basis::Calculated(working) => return Some((TracedFigure, format!("Calculated: {}.", working.shown))),
         Basis::Unsound(fault) => return unsound(fault),
         _ => {}
     }
-    let contributed = evidence.ledger.contributions.find(figure);
+    let contributed = evidence.known.contributions.find(figure);
     let faults = || {
         contributed
             .iter()

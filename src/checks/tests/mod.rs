@@ -7,6 +7,7 @@ mod sums;
 mod tracing;
 
 use super::*;
+use crate::domain::FindingKind;
 
 fn evidence(question: &str) -> Evidence {
     Evidence::new([("the question", question)])

@@ -10,7 +10,7 @@ use super::{
     xml::{Node, attribute, find, is_on, number, value},
 };
 use crate::{
-    documents::{headings::Trail, limits, split::Draft},
+    documents::{headings::Trail, limits, split::UnsplitText},
     domain::{Document, Unit, text::list},
 };
 
@@ -28,7 +28,7 @@ pub struct Reader<'s, 'a> {
     asides: Vec<String>,
     in_note: bool,
     trail: Trail,
-    draft: Draft,
+    draft: UnsplitText,
     paragraphs: u32,
     has_pictures: bool,
     has_deletions: bool,
@@ -45,7 +45,7 @@ impl<'s, 'a> Reader<'s, 'a> {
             asides: Vec::new(),
             in_note: false,
             trail: Trail::default(),
-            draft: Draft::default(),
+            draft: UnsplitText::default(),
             paragraphs: 0,
             has_pictures: false,
             has_deletions: false,

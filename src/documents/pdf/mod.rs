@@ -14,7 +14,7 @@ use hayro_interpret::{
 use rayon::prelude::*;
 
 use self::page::PageText;
-use super::{files::guarded, headings, limits, places, split::Draft};
+use super::{headings, limits, panics::guarded, places, split::UnsplitText};
 use crate::domain::{Document, Unit};
 
 /// Type this much larger than the body's makes a heading.
@@ -79,7 +79,7 @@ fn extract(pdf: &Pdf) -> Result<Vec<PageText>> {
     pages.collect()
 }
 
-fn draft(pages: &[PageText]) -> Draft {
+fn draft(pages: &[PageText]) -> UnsplitText {
     let lines: Vec<_> =
         (1..).zip(pages).flat_map(|(number, page)| page.lines.iter().map(move |line| (number, line))).collect();
     let texts: Vec<_> = lines.iter().map(|(_, line)| line.text.as_str()).collect();
@@ -91,7 +91,7 @@ fn draft(pages: &[PageText]) -> Draft {
     let headings = headings::guess(&texts, is_large);
     // A large title may be wrapped.
     let continues = |index: usize| index > 0 && is_large(index) && lines[index - 1].1.size == lines[index].1.size;
-    let mut draft = Draft::default();
+    let mut draft = UnsplitText::default();
     for (index, (number, line)) in lines.iter().enumerate() {
         if !continues(index) && headings.binary_search(&index).is_ok() {
             let wrapped = (index + 1..lines.len()).take_while(|next| continues(*next)).count();

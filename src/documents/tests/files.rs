@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::*;
-use crate::documents::{files::guarded, limits};
+use crate::documents::{limits, panics::guarded};
 
 #[test]
 fn files_with_one_name_are_told_apart_and_one_file_is_read_once() {

@@ -34,7 +34,7 @@ fn reading(mut backend: Scripted) -> Scripted {
 }
 
 fn prompts(backend: &Scripted, phase: Phase) -> Vec<&str> {
-    let requests = backend.rounds.iter().flatten().filter(|request| request.phase == phase);
+    let requests = backend.rounds.iter().flatten().filter(|request| request.key.phase() == phase);
     requests.map(|request| request.messages[1].content.as_str()).collect()
 }
 
@@ -65,7 +65,7 @@ fn a_document_that_fits_is_given_whole_in_every_mode() {
     let (single, review) = (Run::new(Mode::Single, QUESTION, contract(20)), review::ask_panel(contract(20)));
     for (mut backend, run) in [(council(), single), (review::panel(), review), (council(), ask(contract(2)))] {
         let (last, run) = (run.settings.documents[0].passages.len(), backend.drive(run).unwrap());
-        for request in backend.rounds.iter().flatten().filter(|request| request.phase != Phase::Plan) {
+        for request in backend.rounds.iter().flatten().filter(|request| request.key.phase() != Phase::Plan) {
             assert!(
                 (1..=last).all(|page| request.messages[1].content.contains(&format!("marker{page}x"))),
                 "{}",
@@ -124,7 +124,7 @@ fn notes_that_were_made_without_a_part_are_made_again_once_it_is_read() {
     let mut first = small().on("read#1.2", Reply::Fails).on("single", Reply::Interrupted);
     let run = first.drive(Run::new(Mode::Single, "Summarise this.", contract(300))).unwrap();
     let mut second = small();
-    assert_eq!(second.drive(crate::protocol::sequel::resume(run).unwrap()).unwrap().status, Status::Complete);
+    assert_eq!(second.drive(crate::protocol::rerun::resume(run).unwrap()).unwrap().status, Status::Complete);
     assert_eq!(second.keys()[0], ["read#1.2"]);
     assert!(prompts(&second, Phase::Read).concat().contains("Notes1.2;"));
 }
@@ -152,7 +152,7 @@ fn a_private_value_that_spans_passages_is_masked_in_each() {
 fn a_follow_up_keeps_an_earlier_file_of_the_same_name_and_reads_the_same_file_once() {
     let first = council().drive(ask(contract(1))).unwrap();
     let names = |settings| {
-        let run = crate::protocol::sequel::follow_up(first.clone(), Mode::Single, "And now?", settings).unwrap();
+        let run = crate::protocol::rerun::follow_up(first.clone(), Mode::Single, "And now?", settings).unwrap();
         run.settings.documents.into_iter().map(|document| document.name).collect::<Vec<_>>()
     };
     assert_eq!(names(contract(1)), ["lease.pdf"]);

@@ -156,10 +156,10 @@ fn failed_seats_are_named_before_the_synthesis_begins() {
     let mut order = Vec::new();
     let mut listen = |event| match event {
         Event::Warned(warning) => order.push(warning.text),
-        Event::Finished(call) if call.phase.answers() => order.push(call.key),
+        Event::Finished(call) if call.phase.answers() => order.push(call.key.into()),
         _ => {}
     };
-    let run = drive(ask(settings()), &mut backend, None, &Cancel::default(), &mut listen).unwrap();
+    let run = drive(unsaved(ask(settings())).unwrap(), &mut backend, &mut listen).unwrap();
     let missing = [
         "The healthcare seat is missing from this answer: the disk caught fire",
         "The legal seat is missing from this answer: it wrote no answer",

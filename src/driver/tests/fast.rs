@@ -1,7 +1,7 @@
 //! `--fast`, and several runs at once.
 
 use super::*;
-use crate::driver::drive_all;
+use crate::driver::run_batch;
 
 const OUTLINE: &str =
     "## Tensions\n\n- One.\n\n## Synthesis\n\nSections of it are sound.\n\nSections:\n- Cost\n- Risk\n- Cost";
@@ -57,26 +57,27 @@ fn an_outline_with_no_headings_is_the_answer_and_is_degraded() {
 
 #[test]
 fn runs_share_their_rounds_and_one_can_be_stopped_or_fail_alone() {
-    let mut backend = Scripted::new();
-    for number in 1..=3 {
-        backend.replies.extend(council().replies.into_iter().map(|(key, reply)| (format!("{number}/{key}"), reply)));
-    }
-    backend = backend.says("1/plan", &plan(&["legal"], false)).on("3/synthesis", Reply::Fails);
-    let runs: Vec<_> = (0..3).map(|_| (ask(settings()), Cancel::default())).collect();
-    let (second, mut answers) = (runs[1].1.clone(), vec![String::new(); 3]);
-    let runs = drive_all(runs, &mut backend, None, &mut |index, event| match event {
+    let mut backend = council().says("0/plan", &plan(&["legal"], false)).on("2/synthesis", Reply::Fails);
+    let mut jobs = [(); 3].map(|()| unsaved(ask(settings())).unwrap());
+    let (second, mut answers, mut runs) = (jobs[1].cancel.clone(), vec![String::new(); 3], Vec::new());
+    let mut sink = |index: usize, event| match event {
         Event::Planned(_) if index == 1 => second.set(),
         Event::Answered(text) => answers[index] += &text,
         _ => {}
-    })
-    .unwrap();
-    assert_eq!(backend.keys()[0], ["1/plan", "2/plan", "3/plan"]);
-    assert_eq!(backend.keys()[2], ["1/synthesis", "3/synthesis"]);
+    };
+    run_batch(&mut jobs, &mut backend, &mut sink, &mut |_, run| runs.push(run)).unwrap();
+    assert_eq!(runs[0].id, jobs[1].run.id, "a run is handed over as soon as it ends");
+    runs.swap(0, 1);
+    let owners = |round: usize| backend.rounds[round].iter().map(|request| request.key.run).collect::<Vec<_>>();
+    assert_eq!([0, 1, 2].map(owners), [vec![0, 1, 2], vec![0, 2, 2, 2], vec![0, 2]]);
     assert_eq!(
         runs.iter().map(|run| run.status).collect::<Vec<_>>(),
         [Status::Complete, Status::Interrupted, Status::Failed]
     );
-    assert_eq!(runs[0].calls.iter().map(|call| &call.key).collect::<Vec<_>>(), ["plan", "consult:legal", "synthesis"]);
+    assert_eq!(
+        runs[0].calls.iter().map(|call| call.key.as_str()).collect::<Vec<_>>(),
+        ["plan", "consult:legal", "synthesis"]
+    );
     assert_eq!(answers, [ANSWER, "", ""]);
     assert!(runs.is_sorted_by(|a, b| a.id < b.id));
 }

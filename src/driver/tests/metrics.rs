@@ -26,7 +26,7 @@ fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
         run(true, ["$160", "$160", "$480"], "$160.", "ABc"),
         run(true, ["$500", "$500", "$500"], "$500.", "ABC"),
     ];
-    let metrics = Metrics::over(runs, Case::built_in());
+    let metrics = metrics_of(runs, Case::built_in());
     let rates = [
         metrics.disagreement,
         metrics.minority_followed,
@@ -42,19 +42,19 @@ fn keyed_runs_are_judged_by_their_conclusions_not_their_strings() {
 #[test]
 fn other_runs_are_judged_by_the_chairmans_agreement() {
     let with = |agrees_with| run(false, ["x", "y", "z"], "x", agrees_with);
-    let metrics = Metrics::over(["ABC", "ABc", "abC", "abc"].map(with), &[]);
+    let metrics = metrics_of(["ABC", "ABc", "abC", "abc"].map(with), &[]);
     assert_eq!(
         [metrics.disagreement, metrics.minority_followed, metrics.precision].map(counts),
         [(2, 3), (1, 2), (0, 0)]
     );
-    assert!(Metrics::over([with("ABC")], &[]).warnings[0].contains("under 10%"));
+    assert!(metrics_of([with("ABC")], &[]).warnings[0].contains("under 10%"));
 }
 
 #[test]
 fn time_and_tokens_are_by_mode_over_the_runs_that_answered() {
     let timed = |seconds| Run { seconds, ..council().drive(ask(settings())).unwrap() };
     let failed = council().on("single", Reply::Fails).drive(Run::new(Mode::Single, QUESTION, settings())).unwrap();
-    let metrics = Metrics::over([failed, timed(30.0), timed(10.0), timed(20.0)], &[]);
+    let metrics = metrics_of([failed, timed(30.0), timed(10.0), timed(20.0)], &[]);
     let rows: Vec<_> = metrics
         .modes
         .iter()
@@ -71,4 +71,8 @@ fn every_key_can_be_read_and_no_question_gives_its_own_away() {
         assert_eq!(key.read(&question, &format!("It is {}.", key.right())), Some(key.right()), "{question}");
         assert_ne!(key.read(&question, &question), Some(key.right()), "{question}");
     }
+}
+
+fn metrics_of(runs: impl IntoIterator<Item = Run>, cases: &[Case]) -> Metrics {
+    Metrics::over(runs.into_iter().map(|run| crate::runs::RunSummary::of(&run)), cases)
 }

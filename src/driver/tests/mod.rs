@@ -6,21 +6,22 @@ mod experts;
 mod fast;
 mod metrics;
 mod records;
+mod reruns;
 mod review;
-mod sequels;
 
 use anyhow::{Result, anyhow};
 use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::ApproximateTokEnv};
 
-use super::drive;
+use super::{Job, RunService, drive};
 use crate::{
     cabinet::{Config, Home, HubCache},
     domain::{
-        Backend, Call, Cancel, Demand, Event, Message, Mode, ModelId, Request, Run, Settings, Sink, Sizer, Status, Stop,
+        Backend, Call, Cancel, ContextEstimate, Event, Message, Mode, ModelId, Request, Run, Settings, Sink, Status,
+        Stop, TokenCounter,
     },
 };
 
-/// Replies by a call's key. A token is a word.
+/// Replies by a call's key, or for one run of a batch by `RUN/KEY`. A token is a word.
 struct Scripted {
     replies: Vec<(String, Reply)>,
     room: usize,
@@ -58,7 +59,7 @@ impl Scripted {
     }
 
     fn drive(&mut self, run: Run) -> Result<Run> {
-        drive(run, self, None, &Cancel::default(), &mut |_| {})
+        drive(unsaved(run)?, self, &mut |_| {})
     }
 
     /// The run, and the pieces in which its answer came.
@@ -69,7 +70,7 @@ impl Scripted {
                 pieces.push(text);
             }
         };
-        (drive(run, self, None, &Cancel::default(), &mut listen).unwrap(), pieces)
+        (drive(unsaved(run).unwrap(), self, &mut listen).unwrap(), pieces)
     }
 
     fn keys(&self) -> Vec<Vec<&str>> {
@@ -81,8 +82,8 @@ impl Scripted {
     }
 }
 
-impl Sizer for Scripted {
-    fn room(&self, _model: &str) -> Result<usize> {
+impl TokenCounter for Scripted {
+    fn capacity(&self, _model: &str) -> Result<usize> {
         Ok(self.room)
     }
 
@@ -92,7 +93,7 @@ impl Sizer for Scripted {
 }
 
 impl Backend for Scripted {
-    fn admit(&mut self, _forecast: &[Vec<Demand>], _sink: Sink<'_>) -> Result<()> {
+    fn admit(&mut self, _forecast: &[Vec<ContextEstimate>], _sink: Sink<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -106,10 +107,11 @@ impl Backend for Scripted {
             );
             let endpoint = self.on_server.then(|| "http://localhost/v1".into());
             let call = Call::begin(request, ModelId { name: request.model.clone(), endpoint, ..ModelId::default() });
-            let reply = self.replies.iter().find(|(key, _)| *key == request.key).expect(&request.key).1.clone();
+            let keys = [request.key.to_string(), format!("{}/{}", request.key.run, request.key)];
+            let reply = self.replies.iter().find(|(key, _)| keys.contains(key)).expect(&request.key).1.clone();
             if let Reply::Says(output) = &reply {
-                let Request { key, phase, model, .. } = request.clone();
-                sink(Event::Started { key: key.clone(), phase, model, prompt_tokens: 0 });
+                let Request { key, model, .. } = request.clone();
+                sink(Event::Started { key: key.clone(), phase: key.phase(), model, prompt_tokens: 0 });
                 output
                     .chars()
                     .for_each(|c| sink(Event::Wrote { key: key.clone(), text: c.into(), tokens: 0, reasoning: false }));
@@ -149,9 +151,16 @@ fn allows(grammar: &str, text: &str) -> bool {
     matcher.try_consume_tokens(&bytes).unwrap() == bytes.len() && matcher.is_accepting().unwrap()
 }
 
+fn home(folder: &std::path::Path) -> Home {
+    Home::at(folder, HubCache(folder.into()))
+}
+
+fn unsaved(run: Run) -> Result<Job> {
+    RunService::new(&home("/nonexistent".as_ref())).start(run, false)
+}
+
 fn config() -> Config {
-    let nowhere = std::path::Path::new("/nonexistent");
-    Config::load(&Home::at(nowhere, HubCache(nowhere.into())), None).unwrap()
+    Config::load(&home("/nonexistent".as_ref()), None).unwrap()
 }
 
 fn settings() -> Settings {

@@ -1,13 +1,13 @@
 use super::*;
 use crate::{
     domain::{Phase, Refusal, Severity, Stakes},
-    protocol::answer::{Draft, so_far},
+    protocol::answer::{PartialAnswer, so_far},
 };
 
 pub fn convened(council: &str) -> Settings {
     let config = config();
     let mut cabinet = config.cabinet(None).unwrap();
-    config.convene(&mut cabinet, Some(council)).unwrap();
+    config.add_council(&mut cabinet, Some(council)).unwrap();
     Settings { seed: 1, ..cabinet.settings() }
 }
 
@@ -294,7 +294,11 @@ fn a_verdict_that_comes_out_of_order_is_held_back_until_it_is_whole() {
     let (reply, settings) =
         ("Reaches the same conclusion: A: yes\nExplanation: It pays.\nFinal answer: Buy.", convened("resample"));
     let shown = |output: &str, whole| {
-        so_far(&settings, &[("chair".into(), Draft { phase: Phase::Chair, output: output.into(), whole })].into())
+        so_far(
+            &settings,
+            &[(crate::domain::CallKey::new(Phase::Chair, "chairman"), PartialAnswer { output: output.into(), whole })]
+                .into(),
+        )
     };
     assert!((0..=reply.len()).all(|end| shown(&reply[..end], false).is_empty()));
     assert!(shown(reply, true).starts_with("Buy.\n\nIt pays."));
@@ -330,4 +334,13 @@ fn auto_picks_the_mode_by_kind_and_then_by_stakes_and_says_why() {
     assert_eq!((run.chosen_mode(), run.calls[0].phase), (Mode::Light, Phase::Answer));
     let run = panel().on("triage", Reply::Fails).drive(auto(None)).unwrap();
     assert_eq!((run.status, run.chosen_mode()), (Status::Degraded, Mode::Review));
+}
+
+#[test]
+fn the_working_set_is_the_councils_with_the_chairman_pinned() {
+    let mut cabinet = config().cabinet_for(Mode::Review, None, None).unwrap();
+    cabinet.council.as_mut().unwrap().chairman = cabinet.models["saul"].speaker();
+    let set = crate::driver::working_set(&cabinet, &Run::new(Mode::Review, QUESTION, cabinet.settings()));
+    let models: Vec<_> = set.models.iter().map(|model| model.name.as_str()).collect();
+    assert_eq!((set.pinned.as_deref(), models), (Some("saul"), vec!["saul", "phi-4"]));
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     cabinet::{Home, HubCache},
-    engine::{Header, gguf::Float},
+    engine::Header,
 };
 
 fn fault(bytes: &[u8]) -> String {
@@ -12,7 +12,7 @@ fn fault(bytes: &[u8]) -> String {
     fault
 }
 
-fn with(key: &str, value: Value<'_>) -> Vec<u8> {
+fn with(key: &str, value: GgufValue<'_>) -> Vec<u8> {
     let mut gguf = QWEN.gguf();
     gguf.set(key, value).unwrap();
     gguf.header_bytes()
@@ -34,11 +34,11 @@ fn a_bad_file_is_named_with_its_fault() {
         (header[..header.len() / 2].to_vec(), "header is corrupt or cut short"),
         ([header, vec![0; 30_000]].concat(), "it is cut short, at"),
         (endless, "it is cut short, at"),
-        (with("llama.block_count", Value::U32(9999)), "block_count is 9999"),
-        (with("llama.attention.head_count_kv", Value::U32(5)), "head_count_kv is 5"),
-        (with("llama.embedding_length", Value::Text("64")), "no llama.embedding_length"),
-        (with("tokenizer.ggml.tokens", Value::Texts(&["a".into(), "a".into()])), "holds \"a\" twice"),
-        (with("split.count", Value::U32(3)), "one of 3 shards"),
+        (with("llama.block_count", GgufValue::U32(9999)), "block_count is 9999"),
+        (with("llama.attention.head_count_kv", GgufValue::U32(5)), "head_count_kv is 5"),
+        (with("llama.embedding_length", GgufValue::Text("64")), "no llama.embedding_length"),
+        (with("tokenizer.ggml.tokens", GgufValue::Texts(&["a".into(), "a".into()])), "holds \"a\" twice"),
+        (with("split.count", GgufValue::U32(3)), "one of 3 shards"),
     ] {
         assert!(fault(&bytes).contains(cause), "{}", fault(&bytes));
     }
@@ -52,7 +52,7 @@ fn the_head_size_comes_from_the_header_before_it_is_inferred() {
         Header::read(&[file.path().into()]).unwrap().shape.key_length
     };
     assert_eq!(key_length(QWEN.gguf().header_bytes()), 16);
-    assert_eq!(key_length(with("llama.attention.key_length", Value::U32(64))), 64);
+    assert_eq!(key_length(with("llama.attention.key_length", GgufValue::U32(64))), 64);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_header_is_remembered_until_its_file_changes() {
     let (home, files) = (Home::at(folder.path(), HubCache(folder.path().into())), [folder.path().join("model.gguf")]);
     for (family, thinks) in [(QWEN, true), (PHI, false)] {
         family.write(&files[0]);
-        let headers = [(); 2].map(|()| Header::remembered(&home, &files).unwrap());
+        let headers = [(); 2].map(|()| Header::cached(&home, &files).unwrap());
         assert!(headers.iter().all(|header| header.has_think_token == thinks));
         assert_eq!(headers[1], Header::read(&files).unwrap());
     }

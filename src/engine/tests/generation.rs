@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     domain::{Call, Event, Message, ModelId, Phase, Request, Stop},
-    engine::{grammar::Grammars, sequence::Sequence},
+    engine::{decode::sequence::Sequence, model::grammar::GrammarFactory},
 };
 
 struct Script {
@@ -9,34 +9,43 @@ struct Script {
     template: &'static str,
     max_tokens: usize,
     thinking_budget: usize,
+    repeat_penalty: f32,
     grammar: Option<&'static str>,
 }
 
-const CHATML: Script =
-    Script { family: QWEN, template: "chatml", max_tokens: 2000, thinking_budget: 100, grammar: None };
+const CHATML: Script = Script {
+    family: QWEN,
+    template: "chatml",
+    max_tokens: 2000,
+    thinking_budget: 100,
+    repeat_penalty: 1.0,
+    grammar: None,
+};
 const HARMONY: Script = Script { family: GPT_OSS, template: "harmony", ..CHATML };
 
 struct Outcome {
     call: Call,
-    /// What the model was given to read after its prompt.
+    /// What went into the KV cache after the prompt.
     read: String,
     passes: usize,
 }
 
 impl Script {
     /// Plays a model that wants to write `tokens`, one for each pass, and failing that a full stop or a quote.
-    fn play_tokens(&self, chat: &Chat, tokens: Vec<LlamaToken>) -> Outcome {
-        let request = Request::new(Phase::Direct, "lead", "m", Message::pair("S", "U"), self.max_tokens);
-        let matcher = self.grammar.map(|grammar| Grammars::new(&chat.vocabulary).unwrap().matcher(grammar).unwrap());
-        let prompt = chat.prompt(&request.messages).unwrap();
+    fn play_tokens(&self, encoder: &PromptEncoder, tokens: Vec<LlamaToken>) -> Outcome {
+        let mut request = Request::new(Phase::Direct, "lead", "m", Message::pair("S", "U"), self.max_tokens);
+        request.sampling.repeat_penalty = self.repeat_penalty;
+        let matcher =
+            self.grammar.map(|grammar| GrammarFactory::new(&encoder.vocabulary).unwrap().matcher(grammar).unwrap());
+        let prompt = encoder.prompt(&request.messages).unwrap();
         let prompt_tokens = prompt.tokens.len();
         let mut sequence =
-            Sequence::new(Call::begin(&request, ModelId::default()), chat, prompt, self.thinking_budget, matcher);
+            Sequence::new(Call::begin(&request, ModelId::default()), encoder, prompt, self.thinking_budget, matcher);
 
         let (mut wanted, mut read, mut streamed, mut passes) = (tokens.into_iter(), Vec::new(), String::new(), 0);
         while !sequence.is_stopped() {
-            read.append(&mut sequence.unread);
-            let mut logits = vec![0.0; chat.vocabulary.size()];
+            read.append(&mut sequence.pending);
+            let mut logits = vec![0.0; encoder.vocabulary.size()];
             (logits[usize::from(b'.')], logits[usize::from(b'"')]) = (2.0, 1.0);
             logits[wanted.next().expect("the script is long enough").0 as usize] = 9.0;
             sequence.advance(&logits);
@@ -44,14 +53,14 @@ impl Script {
             let Event::Wrote { text, .. } = sequence.progress() else { panic!() };
             streamed += &text;
         }
-        let call = sequence.finish();
+        let call = finished(sequence);
         assert_eq!(streamed, call.output, "the streamed text is the final text");
-        Outcome { call, read: spelled(chat, &read[prompt_tokens..]), passes }
+        Outcome { call, read: spelled(encoder, &read[prompt_tokens..]), passes }
     }
 
     fn play(&self, text: &str) -> Outcome {
-        let chat = self.family.chat(self.template);
-        self.play_tokens(&chat, chat.vocabulary.encode_continuation(text))
+        let encoder = self.family.encoder(self.template);
+        self.play_tokens(&encoder, encoder.vocabulary.encode_continuation(text))
     }
 }
 
@@ -89,11 +98,11 @@ fn reasoning_is_kept_apart_whoever_opens_it() {
 
 #[test]
 fn quoting_the_closing_tag_does_not_close_the_reasoning() {
-    let chat = QWEN.chat("chatml");
-    let (markers, plain) = (|text| chat.vocabulary.encode(text), |text| chat.vocabulary.encode_plain(text));
+    let encoder = QWEN.encoder("chatml");
+    let (markers, plain) = (|text| encoder.vocabulary.encode(text), |text| encoder.vocabulary.encode_plain(text));
     let tokens =
         [markers("<think>"), plain("They ask about </think> here."), markers("</think>A tag.<|im_end|>")].concat();
-    assert_eq!(CHATML.play_tokens(&chat, tokens).parts(), ("They ask about </think> here.", "A tag.", Stop::End));
+    assert_eq!(CHATML.play_tokens(&encoder, tokens).parts(), ("They ask about </think> here.", "A tag.", Stop::End));
 }
 
 #[test]
@@ -132,9 +141,9 @@ const FIELD: &str = "start: \"{\\\"note\\\": \\\"\" note \"\\\"}\"\nnote[max_tok
 
 #[test]
 fn a_grammar_forces_its_text_without_passes_and_overrules_the_model() {
-    let chat = MISTRAL.chat("mistral");
-    let wanted = ["Hi", "</s>", "\""].iter().flat_map(|text| chat.vocabulary.encode_continuation(text)).collect();
-    let outcome = Script { grammar: Some(FIELD), ..CHATML }.play_tokens(&chat, wanted);
+    let encoder = MISTRAL.encoder("mistral");
+    let wanted = ["Hi", "</s>", "\""].iter().flat_map(|text| encoder.vocabulary.encode_continuation(text)).collect();
+    let outcome = Script { grammar: Some(FIELD), ..CHATML }.play_tokens(&encoder, wanted);
     assert_eq!((outcome.parts(), outcome.passes), (("", r#"{"note": "Hi."}"#, Stop::End), 4));
 }
 
@@ -161,4 +170,15 @@ fn a_grammar_binds_only_the_answer_after_the_reasoning() {
     assert_eq!(Script { grammar: Some(FIELD), ..CHATML }.play("<think>Say \"hi\".</think>Hi\"").parts(), expected);
     assert_eq!(Script { grammar: Some(FIELD), ..HARMONY }.play("Say \"hi\".<|end|>Hi\"").parts(), expected);
     assert_eq!(Script { grammar: Some(FIELD), ..CHATML }.play("{Hi\"").parts(), ("", expected.1, Stop::End));
+}
+
+#[test]
+fn the_repeat_penalty_applies_to_letters_of_any_script_and_never_to_figures_or_signs() {
+    // The penalty takes a repeated token's logit below that of a full stop.
+    let repeats = |text: &str| {
+        let twice = text.repeat(2);
+        Script { repeat_penalty: 9.0, ..CHATML }.play(&format!("{twice}<|im_end|>")).call.output == twice
+    };
+    assert_eq!(["a", "ж", "租", "é", "ש"].map(repeats), [false; 5]);
+    assert_eq!(["7", "€", "×", "’", "。", "７"].map(repeats), [true; 6]);
 }

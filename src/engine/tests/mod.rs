@@ -1,21 +1,26 @@
-//! Prompts and generation, on made-up vocabularies and scripted logits. No weights are needed.
+//! Prompts and generation, on made-up vocabularies, scripted logits and toy models.
 
 mod files;
 mod generation;
-mod levers;
+#[cfg(own_kernels)]
+mod kernels;
+mod optimizations;
 mod prompts;
 
 use std::{fs, path::Path, sync::Arc};
 
-use llama_cpp_2::token::LlamaToken;
+use llama_cpp_2::{
+    model::{LlamaModel, params::LlamaModelParams},
+    token::LlamaToken,
+};
 use llama_cpp_sys_2 as sys;
 
 use super::{
-    chat::Chat,
-    gguf::{Gguf, Value},
-    template::Template,
-    vocabulary::Vocabulary,
+    decode::sequence::Sequence,
+    gguf::{Float, Gguf, GgufValue},
+    model::{chat_template::ChatTemplate, prompt::PromptEncoder, vocabulary::Vocabulary},
 };
+use crate::domain::{Call, Event};
 
 /// A vocabulary with a token for each byte, so a test can spell any text and split any character.
 #[derive(Clone, Copy, Default)]
@@ -64,19 +69,19 @@ impl Family {
 
         let mut gguf = Gguf::empty();
         for (key, value) in [
-            ("general.architecture", Value::Text("llama")),
-            ("llama.block_count", Value::U32(2)),
-            ("llama.context_length", Value::U32(4096)),
-            ("llama.embedding_length", Value::U32(64)),
-            ("llama.attention.head_count", Value::U32(4)),
-            ("tokenizer.ggml.model", Value::Text(if self.sentence_piece { "llama" } else { "gpt2" })),
-            ("tokenizer.ggml.pre", Value::Text("gpt-2")),
-            ("tokenizer.ggml.tokens", Value::Texts(&texts)),
-            ("tokenizer.ggml.token_type", Value::I32s(&kinds)),
-            ("tokenizer.ggml.merges", Value::Texts(&["q z".into()])),
-            ("tokenizer.ggml.bos_token_id", Value::U32(257)),
-            ("tokenizer.ggml.eos_token_id", Value::U32(258)),
-            ("tokenizer.ggml.add_bos_token", Value::Bool(self.adds_bos)),
+            ("general.architecture", GgufValue::Text("llama")),
+            ("llama.block_count", GgufValue::U32(2)),
+            ("llama.context_length", GgufValue::U32(4096)),
+            ("llama.embedding_length", GgufValue::U32(64)),
+            ("llama.attention.head_count", GgufValue::U32(4)),
+            ("tokenizer.ggml.model", GgufValue::Text(if self.sentence_piece { "llama" } else { "gpt2" })),
+            ("tokenizer.ggml.pre", GgufValue::Text("gpt-2")),
+            ("tokenizer.ggml.tokens", GgufValue::Texts(&texts)),
+            ("tokenizer.ggml.token_type", GgufValue::I32s(&kinds)),
+            ("tokenizer.ggml.merges", GgufValue::Texts(&["q z".into()])),
+            ("tokenizer.ggml.bos_token_id", GgufValue::U32(257)),
+            ("tokenizer.ggml.eos_token_id", GgufValue::U32(258)),
+            ("tokenizer.ggml.add_bos_token", GgufValue::Bool(self.adds_bos)),
         ] {
             gguf.set(key, value).unwrap();
         }
@@ -88,18 +93,55 @@ impl Family {
     }
 
     /// `template` is a built-in one's name, or a template.
-    fn chat(self, template: &str) -> Chat {
+    fn encoder(self, template: &str) -> PromptEncoder {
         let file = tempfile::NamedTempFile::new().unwrap();
         self.write(file.path());
-        let source =
-            if template.contains('{') { template.into() } else { Template::source_for(Some(template), None).unwrap() };
-        Chat::new(Arc::new(Vocabulary::load(file.path()).unwrap()), &source).unwrap()
+        let source = if template.contains('{') {
+            template.into()
+        } else {
+            ChatTemplate::source_for(Some(template), None).unwrap()
+        };
+        PromptEncoder::new(Arc::new(Vocabulary::load(file.path()).unwrap()), &source).unwrap()
     }
 }
 
+/// Writes a Llama of two layers and four heads, with random weights and a token for each byte.
+fn write_toy_model(path: &Path, width: usize, seed: u64) {
+    let mut gguf = Family { user_defined: &[], ..QWEN }.gguf();
+    for key in ["llama.embedding_length", "llama.feed_forward_length"] {
+        gguf.set(key, GgufValue::U32(width as u32)).unwrap();
+    }
+    gguf.set("llama.attention.layer_norm_rms_epsilon", GgufValue::F32(1e-5)).unwrap();
+    let mut shapes = vec![("token_embd".to_owned(), vec![259, width]), ("output_norm".into(), vec![width])];
+    for layer in 0..2 {
+        shapes.extend(["attn_norm", "ffn_norm"].map(|part| (format!("blk.{layer}.{part}"), vec![width])));
+        let matrices = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"];
+        shapes.extend(matrices.map(|part| (format!("blk.{layer}.{part}"), vec![width, width])));
+    }
+    let (mut random, mut data, spread) = (fastrand::Rng::with_seed(seed), Vec::new(), 5.6 / (width as f32).sqrt());
+    for (name, shape) in shapes {
+        gguf.add_tensor(&format!("{name}.weight"), &shape, Float::F32).unwrap();
+        let mut weight = || if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) * spread };
+        data.extend((0..shape.iter().product()).flat_map(|_| f32::to_le_bytes(weight())));
+    }
+    fs::write(path, [gguf.header_bytes(), data].concat()).unwrap();
+}
+
+fn finished(sequence: Sequence<'_>) -> Call {
+    let mut events = Vec::new();
+    sequence.finish(&mut |event| events.push(event));
+    let Some(Event::Finished(call)) = events.pop() else { panic!() };
+    *call
+}
+
+fn load_weights(path: &Path) -> LlamaModel {
+    let params = LlamaModelParams::default().with_n_gpu_layers(0);
+    LlamaModel::load_from_file(super::ffi::backend(), path, &params).unwrap()
+}
+
 /// Tokens as text, with each marker token in ⟦brackets⟧, so that a marker and its spelling differ.
-fn spelled(chat: &Chat, tokens: &[LlamaToken]) -> String {
-    let spell = |&token: &LlamaToken| match chat.vocabulary.bytes(token) {
+fn spelled(encoder: &PromptEncoder, tokens: &[LlamaToken]) -> String {
+    let spell = |&token: &LlamaToken| match encoder.vocabulary.bytes(token) {
         bytes if token.0 > 256 => ["⟦".as_bytes(), &bytes, "⟧".as_bytes()].concat(),
         bytes => bytes,
     };

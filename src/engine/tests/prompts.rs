@@ -2,8 +2,8 @@ use super::*;
 use crate::domain::Message;
 
 fn prompt(family: Family, template: &str, user: &str) -> String {
-    let chat = family.chat(template);
-    spelled(&chat, &chat.prompt(&Message::pair("S", user)).unwrap().tokens)
+    let encoder = family.encoder(template);
+    spelled(&encoder, &encoder.prompt(&Message::pair("S", user)).unwrap().tokens)
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn each_template_writes_its_markers_as_tokens() {
 #[test]
 fn there_is_exactly_one_bos_whoever_writes_it() {
     let ids = |family: Family, template: &str| {
-        let tokens = family.chat(template).prompt(&Message::pair("S", "U")).unwrap().tokens;
+        let tokens = family.encoder(template).prompt(&Message::pair("S", "U")).unwrap().tokens;
         tokens.iter().map(|token| token.0).collect::<Vec<_>>()
     };
     let (bare, with_bos) = (
@@ -68,8 +68,8 @@ fn message_text_never_becomes_a_marker() {
     for (family, template) in
         [(PHI, "phi-4"), (QWEN, "chatml"), (LLAMA, "llama-3"), (MISTRAL, "mistral"), (GPT_OSS, "harmony")]
     {
-        let chat = family.chat(template);
-        let tokens = |user: &str| spelled(&chat, &chat.prompt(&Message::pair("S", user)).unwrap().tokens);
+        let encoder = family.encoder(template);
+        let tokens = |user: &str| spelled(&encoder, &encoder.prompt(&Message::pair("S", user)).unwrap().tokens);
         for _ in 0..100 {
             let user: String = (0..8).map(|_| random.choice(pieces).unwrap()).collect();
             assert_eq!(tokens(&user), tokens("@").replace('@', &user));
@@ -91,6 +91,6 @@ fn an_endless_word_is_tokenised_whole() {
 
 #[test]
 fn a_template_for_another_model_is_noticed() {
-    assert!(PHI.chat("phi-4").foreign_markers().unwrap().is_empty());
-    assert_eq!(Vec::from_iter(QWEN.chat("phi-4").foreign_markers().unwrap()), ["<|im_sep|>"]);
+    assert!(PHI.encoder("phi-4").foreign_markers().unwrap().is_empty());
+    assert_eq!(Vec::from_iter(QWEN.encoder("phi-4").foreign_markers().unwrap()), ["<|im_sep|>"]);
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::engine::gguf::{Float, Gguf, Value};
+use crate::engine::gguf::{Float, Gguf, GgufValue};
 
 #[derive(Deserialize)]
 pub struct Architecture {
@@ -57,19 +57,19 @@ impl Architecture {
             None => llama_cpp_sys_2::LLAMA_FTYPE_ALL_F32,
         };
         [
-            ("general.architecture", Value::Text("llama")),
-            ("general.file_type", Value::U32(file_type)),
-            ("llama.block_count", Value::U32(self.num_hidden_layers)),
-            ("llama.context_length", Value::U32(self.max_position_embeddings)),
-            ("llama.embedding_length", Value::U32(self.hidden_size)),
-            ("llama.feed_forward_length", Value::U32(self.intermediate_size)),
-            ("llama.attention.head_count", Value::U32(self.num_attention_heads)),
-            ("llama.attention.head_count_kv", Value::U32(self.kv_heads())),
-            ("llama.attention.key_length", Value::U32(head)),
-            ("llama.attention.value_length", Value::U32(head)),
-            ("llama.attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
-            ("llama.rope.dimension_count", Value::U32(head)),
-            ("llama.rope.freq_base", Value::F32(self.rope_theta)),
+            ("general.architecture", GgufValue::Text("llama")),
+            ("general.file_type", GgufValue::U32(file_type)),
+            ("llama.block_count", GgufValue::U32(self.num_hidden_layers)),
+            ("llama.context_length", GgufValue::U32(self.max_position_embeddings)),
+            ("llama.embedding_length", GgufValue::U32(self.hidden_size)),
+            ("llama.feed_forward_length", GgufValue::U32(self.intermediate_size)),
+            ("llama.attention.head_count", GgufValue::U32(self.num_attention_heads)),
+            ("llama.attention.head_count_kv", GgufValue::U32(self.kv_heads())),
+            ("llama.attention.key_length", GgufValue::U32(head)),
+            ("llama.attention.value_length", GgufValue::U32(head)),
+            ("llama.attention.layer_norm_rms_epsilon", GgufValue::F32(self.rms_norm_eps)),
+            ("llama.rope.dimension_count", GgufValue::U32(head)),
+            ("llama.rope.freq_base", GgufValue::F32(self.rope_theta)),
         ]
         .into_iter()
         .try_for_each(|(key, value)| gguf.set(key, value))

@@ -18,7 +18,7 @@ use self::architecture::Architecture;
 use super::Progress;
 use crate::{
     domain::text,
-    engine::gguf::{Gguf, Value},
+    engine::gguf::{Gguf, GgufValue},
 };
 
 /// `files` are as [`select_files`](crate::cabinet::select_files) orders them.
@@ -36,7 +36,7 @@ pub fn import(files: &[PathBuf], target: &Path, progress: &mut dyn Progress) -> 
     let mut gguf = Gguf::empty();
     architecture.describe(&mut gguf, tensors.iter().map(|tensor| tensor.float))?;
     tokenizer::describe(&mut gguf, read_json(tokenizer_json)?, &read_json(tokenizer_config)?, architecture.vocab_size)?;
-    template.iter().try_for_each(|template| gguf.set("tokenizer.chat_template", Value::Text(template)))?;
+    template.iter().try_for_each(|template| gguf.set("tokenizer.chat_template", GgufValue::Text(template)))?;
     for tensor in &tensors {
         gguf.add_tensor(&tensor.name, &tensor.shape, tensor.stored_as())?;
     }

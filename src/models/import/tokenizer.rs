@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use crate::engine::{
     Vocabulary,
-    gguf::{Gguf, Value},
+    gguf::{Gguf, GgufValue},
 };
 
 /// Text on which the pre-tokenizers differ: digits, contractions, runs of white space, other scripts and markers.
@@ -85,27 +85,27 @@ pub fn describe(gguf: &mut Gguf, file: TokenizerFile, config: &Json, size: usize
         })
         .collect();
 
-    gguf.set("tokenizer.ggml.model", Value::Text("gpt2"))?;
-    gguf.set("tokenizer.ggml.pre", Value::Text(pre_tokenizer))?;
-    gguf.set("tokenizer.ggml.tokens", Value::Texts(&tokens))?;
-    gguf.set("tokenizer.ggml.token_type", Value::I32s(&kinds))?;
-    gguf.set("tokenizer.ggml.merges", Value::Texts(&merges))?;
+    gguf.set("tokenizer.ggml.model", GgufValue::Text("gpt2"))?;
+    gguf.set("tokenizer.ggml.pre", GgufValue::Text(pre_tokenizer))?;
+    gguf.set("tokenizer.ggml.tokens", GgufValue::Texts(&tokens))?;
+    gguf.set("tokenizer.ggml.token_type", GgufValue::I32s(&kinds))?;
+    gguf.set("tokenizer.ggml.merges", GgufValue::Texts(&merges))?;
     let special = |key: &str| config[key].as_str().or(config[key]["content"].as_str());
     for role in ["bos", "eos"] {
         if let Some(id) =
             special(&format!("{role}_token")).and_then(|text| tokens.iter().position(|token| token == text))
         {
-            gguf.set(&format!("tokenizer.ggml.{role}_token_id"), Value::U32(id as u32))?;
+            gguf.set(&format!("tokenizer.ggml.{role}_token_id"), GgufValue::U32(id as u32))?;
         }
     }
     let processor_adds_bos = special("bos_token").is_some_and(|bos| file.post_processor.to_string().contains(bos));
     gguf.set(
         "tokenizer.ggml.add_bos_token",
-        Value::Bool(config["add_bos_token"].as_bool().unwrap_or(processor_adds_bos)),
+        GgufValue::Bool(config["add_bos_token"].as_bool().unwrap_or(processor_adds_bos)),
     )?;
     config["chat_template"]
         .as_str()
-        .map_or(Ok(()), |template| gguf.set("tokenizer.chat_template", Value::Text(template)))
+        .map_or(Ok(()), |template| gguf.set("tokenizer.chat_template", GgufValue::Text(template)))
 }
 
 /// llama.cpp's name for these splitting rules. A wrong name loads without complaint, hence [`verify`].

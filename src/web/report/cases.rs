@@ -3,15 +3,16 @@
 use minijinja::{Value, context, value::Serde};
 use serde::Serialize;
 
-use super::{run_page, summary::Cell};
 use crate::{
     cabinet::Case,
-    runs::{Comparison, Entry, Figures, Item, Mark, Measure, Met},
-    web::view::{Format, Outcome},
+    domain::Run,
+    regex,
+    runs::{ComparedRun, Comparison, Figures, Item, Mark, Measure, Met},
+    web::view::{ExportFormat, Outcome},
 };
 
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct CaseRow<'a> {
     /// In the comparison's cases.
     pub place: usize,
     /// Its own page, or that of its only run.
@@ -25,7 +26,7 @@ pub struct Row<'a> {
     case: &'a Case,
     /// By mode.
     #[serde(skip)]
-    entries: Vec<Vec<&'a Entry>>,
+    entries: Vec<Vec<&'a ComparedRun>>,
 }
 
 /// How one mode did on one case.
@@ -48,7 +49,7 @@ struct Count {
     of: usize,
 }
 
-impl<'a> Row<'a> {
+impl<'a> CaseRow<'a> {
     /// The cases that have a run.
     pub fn all(comparison: &'a Comparison) -> Vec<Self> {
         let mut grid = vec![vec![Vec::new(); comparison.modes.len()]; comparison.cases.len()];
@@ -56,10 +57,10 @@ impl<'a> Row<'a> {
         grid.into_iter().enumerate().filter_map(|(place, entries)| Self::new(comparison, place, entries)).collect()
     }
 
-    fn new(comparison: &'a Comparison, place: usize, entries: Vec<Vec<&'a Entry>>) -> Option<Self> {
+    fn new(comparison: &'a Comparison, place: usize, entries: Vec<Vec<&'a ComparedRun>>) -> Option<Self> {
         let (case, first) = (&comparison.cases[place], entries.iter().flatten().next()?);
         let runs = entries.iter().map(Vec::len).sum();
-        let outline = |(mode, entries): (usize, &Vec<&Entry>)| {
+        let outline = |(mode, entries): (usize, &Vec<&ComparedRun>)| {
             let figures = (!entries.is_empty()).then(|| Figures::over(comparison, mode, entries))?;
             let (metrics, cell) = (&figures.metrics, |measure| Cell::of(&figures, measure));
             Some(Outline {
@@ -110,7 +111,7 @@ impl<'a> Row<'a> {
     }
 
     /// Shaped as a run's view is, as far as the answer's macros read one.
-    fn answer(&self, Entry { run, .. }: &Entry) -> Value {
+    fn answer(&self, ComparedRun { run, .. }: &ComparedRun) -> Value {
         let verdict = run.review.as_ref().and_then(|review| review.verdict.as_ref());
         let concluded = verdict.map(|verdict| &verdict.conclusion).or(run.answer.as_ref());
         let read = self.case.key.as_ref().zip(concluded).and_then(|(key, text)| key.read(&run.question, text));
@@ -125,13 +126,34 @@ impl<'a> Row<'a> {
             href => run_page(run),
             read,
             run => outline,
-            ..Value::from(Serde(Outcome::new(run, Format::Html)))
+            ..Value::from(Serde(Outcome::new(run, ExportFormat::Html)))
         }
     }
 }
 
-fn count(entries: &[&Entry], item: usize) -> Count {
+fn count(entries: &[&ComparedRun], item: usize) -> Count {
     let marks = entries.iter().filter(|entry| Mark::complete(&entry.marks)).map(|entry| entry.marks[item].met);
     let with = |wanted| marks.clone().filter(|met| *met == Some(wanted)).count();
     Count { yes: with(Met::Yes), of: with(Met::Yes) + with(Met::No) }
+}
+
+/// A measure as a table shows it.
+#[derive(Serialize)]
+pub struct Cell {
+    shown: String,
+    range: Option<String>,
+}
+
+impl Cell {
+    pub fn of(figures: &Figures, measure: Measure) -> Option<Self> {
+        let spread = figures.measures.get(&measure)?;
+        Some(Self { shown: measure.unit().show(spread.value), range: spread.range(measure.unit()) })
+    }
+}
+
+/// An id is a file's name, which a user may have changed to anything.
+pub fn run_page(run: &Run) -> String {
+    let plain =
+        regex!("[^0-9a-z-]").replace_all(&run.id, |odd: &regex::Captures<'_>| format!("_{}", hex::encode(&odd[0])));
+    format!("run-{plain}.html")
 }

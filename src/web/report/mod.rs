@@ -10,28 +10,27 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::{context, value::Serde};
 use serde::Serialize;
 
-use self::cases::Row;
+use self::cases::{CaseRow, run_page};
 use super::{
     site, templates,
-    view::{Format, RunView},
+    view::{ExportFormat, RunView},
 };
 use crate::{
-    domain::{Role, Run},
-    regex,
-    runs::{Comparison, Entry},
+    domain::Role,
+    runs::{ComparedRun, Comparison},
 };
 
 enum Page<'a> {
     Summary,
     Prompts,
     Stylesheet,
-    Case(&'a Row<'a>),
-    Run(&'a Entry),
+    Case(&'a CaseRow<'a>),
+    Run(&'a ComparedRun),
 }
 
 /// Writes the site, and returns the path of its first page.
 pub fn write(comparison: &Comparison, folder: &Path) -> Result<PathBuf> {
-    let rows = Row::all(comparison);
+    let rows = CaseRow::all(comparison);
     let mut pages = vec![Page::Summary, Page::Prompts, Page::Stylesheet];
     pages.extend(rows.iter().filter(|row| row.has_page()).map(Page::Case));
     pages.extend(comparison.entries.iter().map(Page::Run));
@@ -51,7 +50,7 @@ impl Page<'_> {
         }
     }
 
-    fn render(&self, comparison: &Comparison, rows: &[Row<'_>]) -> Result<String> {
+    fn render(&self, comparison: &Comparison, rows: &[CaseRow<'_>]) -> Result<String> {
         match self {
             Self::Summary => templates::render("report/index.html", summary::values(comparison, rows)),
             Self::Prompts => {
@@ -62,7 +61,7 @@ impl Page<'_> {
             Self::Run(entry) => {
                 let row = rows.iter().find(|row| row.place == entry.case);
                 let values = context! {
-                    view => Serde(RunView::new(&entry.run, Format::Html)),
+                    view => Serde(RunView::new(&entry.run, ExportFormat::Html)),
                     mode => Serde(&comparison.modes[entry.mode]),
                     series => entry.mode,
                     title => comparison.cases[entry.case].title.clone(),
@@ -74,15 +73,8 @@ impl Page<'_> {
     }
 }
 
-/// An id is a file's name, which a user may have changed to anything.
-fn run_page(run: &Run) -> String {
-    let plain =
-        regex!("[^0-9a-z-]").replace_all(&run.id, |odd: &regex::Captures<'_>| format!("_{}", hex::encode(&odd[0])));
-    format!("run-{plain}.html")
-}
-
 #[derive(Serialize)]
-struct Prompt<'a> {
+struct SentPrompt<'a> {
     text: &'a str,
     /// Its phase, and seat where seats differ.
     names: IndexSet<String>,
@@ -90,12 +82,12 @@ struct Prompt<'a> {
 }
 
 /// Each system prompt that was really sent, once.
-fn prompts(comparison: &Comparison) -> Vec<Prompt<'_>> {
+fn prompts(comparison: &Comparison) -> Vec<SentPrompt<'_>> {
     let mut prompts = IndexMap::new();
-    for Entry { run, mode, .. } in &comparison.entries {
+    for ComparedRun { run, mode, .. } in &comparison.entries {
         for call in &run.calls {
             for text in call.messages.iter().filter(|sent| sent.role == Role::System).map(|sent| &sent.content) {
-                let new = || Prompt { text, names: IndexSet::new(), modes: IndexSet::new() };
+                let new = || SentPrompt { text, names: IndexSet::new(), modes: IndexSet::new() };
                 let prompt = prompts.entry(text).or_insert_with(new);
                 prompt.names.insert(format!("{} ({})", call.phase, call.seat));
                 prompt.modes.insert(&comparison.modes[*mode].name);

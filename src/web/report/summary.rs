@@ -2,13 +2,12 @@
 
 use indexmap::IndexSet;
 use minijinja::{Value, context, value::Serde};
-use serde::Serialize;
 
-use super::cases::Row;
+use super::cases::{CaseRow, Cell};
 use crate::{
     domain::{Pressure, Run},
     runs::{Comparison, Figures, Measure, Sweep},
-    web::chart::{Chart, Reading},
+    web::chart::{Chart, Datum},
 };
 
 const CHARTED: [Measure; 8] = [
@@ -22,21 +21,7 @@ const CHARTED: [Measure; 8] = [
     Measure::CostUsd,
 ];
 
-/// A measure as a table shows it.
-#[derive(Serialize)]
-pub struct Cell {
-    shown: String,
-    range: Option<String>,
-}
-
-impl Cell {
-    pub fn of(figures: &Figures, measure: Measure) -> Option<Self> {
-        let spread = figures.measures.get(&measure)?;
-        Some(Self { shown: measure.unit().show(spread.value), range: spread.range(measure.unit()) })
-    }
-}
-
-pub fn values(comparison: &Comparison, rows: &[Row<'_>]) -> Value {
+pub fn values(comparison: &Comparison, rows: &[CaseRow<'_>]) -> Value {
     let figures = comparison.figures();
     let ran: Vec<_> = figures.iter().enumerate().filter(|(_, mode)| mode.metrics.runs > 0).collect();
     let modes = ran.iter().map(|(series, figures)| {
@@ -73,14 +58,14 @@ pub fn values(comparison: &Comparison, rows: &[Row<'_>]) -> Value {
 
 /// None where there is nothing to draw.
 fn chart(measure: Measure, modes: &[(usize, &Figures)]) -> Option<Chart> {
-    let readings = modes.iter().filter_map(|(series, figures)| {
+    let data = modes.iter().filter_map(|(series, figures)| {
         let spread = figures.measures.get(&measure)?;
         let samples = if spread.repeats.iter().any(|value| *value > 0.0) { &spread.repeats[..] } else { &[] };
-        Some(Reading { label: &figures.name, series: *series, value: spread.value, samples })
+        Some(Datum { label: &figures.name, series: *series, value: spread.value, samples })
     });
-    let readings: Vec<_> = readings.collect();
-    let worthwhile = readings.iter().any(|reading| measure.is_score() || reading.value > 0.0);
-    worthwhile.then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &readings))
+    let data: Vec<_> = data.collect();
+    let worthwhile = data.iter().any(|reading| measure.is_score() || reading.value > 0.0);
+    worthwhile.then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &data))
 }
 
 fn ran_hot(run: &Run) -> bool {

@@ -16,26 +16,26 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    App, Shared,
-    docket::Matter,
-    fault::Reply,
-    live::{self, Entry},
-    order::{self, Approval, Redo},
-    pairs::{Marking, PairOrder},
-    posted::{Posted, WithFiles},
+    app::App,
+    app::SharedApp,
+    error::ApiResult,
+    extract::{JsonBody, WithFiles},
+    live::LogItem,
+    pairs::{Marking, PairRequest},
+    requests::{Approval, Redo},
 };
 use crate::{
     cabinet::{Case, prompts},
     domain::{Event, Mode, Run},
-    driver::Question,
+    driver::{Deletion, Job, Question},
     refuse,
-    runs::{self, Listing, Marks},
-    web::memo::{self, Format},
+    runs::{self, Listing},
+    web::memo::{self, ExportFormat},
 };
 
 pub const USUAL_LIMIT: usize = 50;
 
-pub fn routes() -> Router<Shared> {
+pub fn routes() -> Router<SharedApp> {
     Router::new()
         .route("/api/runs", get(list).post(start))
         .route("/api/runs/{id}", get(read).delete(delete))
@@ -51,7 +51,7 @@ pub fn routes() -> Router<Shared> {
         .route("/api/pairs/{id}/marks", post(mark_pair))
         .route("/api/prompts", get(system_prompts))
         .route("/api/cases", get(async || Json(json!({ "cases": Case::built_in() }))))
-        .route("/api/memory", get(async |State(app): State<Shared>| Json(app.gauge())).delete(unload))
+        .route("/api/memory", get(async |State(app): State<SharedApp>| Json(app.gauge())).delete(unload))
 }
 
 #[derive(Deserialize)]
@@ -68,7 +68,7 @@ struct Deleting {
 }
 
 #[derive(Deserialize)]
-struct Export {
+struct ExportQuery {
     format: Option<String>,
 }
 
@@ -76,16 +76,6 @@ struct Export {
 pub struct Choice {
     pub cabinet: Option<String>,
     pub council: Option<String>,
-}
-
-impl App {
-    pub(super) fn listing(&self, search: &str, limit: usize) -> Reply<Listing> {
-        let mut listing = self.store.list(&runs::Query::new(search), limit)?;
-        for run in &mut listing.runs {
-            run.status = live::status(run.status, self.docket.live(&run.id).is_some());
-        }
-        Ok(listing)
-    }
 }
 
 /// Server-sent events, with a comment now and then so that a client does not give up on a long silence.
@@ -97,85 +87,88 @@ fn accepted(app: &App, kind: &str, id: &str) -> Response {
     (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": format!("{}/{kind}/{id}", app.root) }))).into_response()
 }
 
-async fn submit(app: Shared, matter: impl FnOnce(&App) -> Reply<Matter> + Send + 'static) -> Reply {
-    app.off_thread(|app| Ok(accepted(app, "runs", &app.docket.submit(vec![matter(app)?])?[0].run.id))).await
+async fn submit(app: SharedApp, job: impl FnOnce(&App) -> ApiResult<Job> + Send + 'static) -> ApiResult {
+    app.blocking(|app| Ok(accepted(app, "runs", &app.submit(vec![job(app)?], false)?[0].run.id))).await
 }
 
-async fn start(State(app): State<Shared>, WithFiles(question, uploads): WithFiles<Question>) -> Reply {
-    submit(app, move |app| app.matter(Question { documents: uploads.read()?, ..question })).await
+async fn start(State(app): State<SharedApp>, WithFiles(question, uploads): WithFiles<Question>) -> ApiResult {
+    submit(app, move |app| app.create(Question { documents: uploads.read()?, ..question }, true)).await
 }
 
-async fn approve(State(app): State<Shared>, Path(id): Path<String>, Posted(approval): Posted<Approval>) -> Reply {
-    submit(app, move |app| app.sequel(&id, |run| approval.apply(run))).await
+async fn approve(
+    State(app): State<SharedApp>,
+    Path(id): Path<String>,
+    JsonBody(approval): JsonBody<Approval>,
+) -> ApiResult {
+    submit(app, move |app| Ok(app.runs.reopen(app.find(&id)?, |run| approval.apply(run))?)).await
 }
 
-async fn resume(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    submit(app, move |app| app.sequel(&id, order::resume)).await
+async fn resume(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    submit(app, move |app| Ok(app.runs.resume(app.find(&id)?)?)).await
 }
 
-async fn redo(State(app): State<Shared>, Path(id): Path<String>, Posted(redo): Posted<Redo>) -> Reply {
-    submit(app, move |app| app.sequel(&id, |run| redo.apply(run))).await
+async fn redo(State(app): State<SharedApp>, Path(id): Path<String>, JsonBody(redo): JsonBody<Redo>) -> ApiResult {
+    submit(app, move |app| Ok(app.runs.redo(app.find(&id)?, &redo.seat, redo.note.as_deref(), redo.seed)?)).await
 }
 
 /// A run that has just ended by itself is no fault.
-async fn cancel(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| {
-        match app.docket.live(&id) {
-            Some(live) => app.docket.stop(&live),
-            None => app.find(&id)?,
+async fn cancel(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| {
+        match app.queue.live(&id) {
+            Some(live) => app.queue.stop(&live),
+            None => _ = app.find(&id)?,
         }
         Ok(accepted(app, "runs", &id))
     })
     .await
 }
 
-async fn list(State(app): State<Shared>, Query(Search { search, limit }): Query<Search>) -> Reply<Json<Value>> {
-    let Listing { runs, total, faults } =
-        app.off_thread(move |app| app.listing(&search, limit.unwrap_or(USUAL_LIMIT))).await?;
+async fn list(State(app): State<SharedApp>, Query(Search { search, limit }): Query<Search>) -> ApiResult<Json<Value>> {
+    let Listing { runs, total, faults } = app
+        .blocking(move |app| Ok(app.runs.store.list(&runs::Query::new(&search), limit.unwrap_or(USUAL_LIMIT))?))
+        .await?;
     let unreadable: Vec<_> = faults.iter().map(|fault| format!("{fault:#}")).collect();
     Ok(Json(json!({ "runs": runs, "total": total, "unreadable": unreadable })))
 }
 
-async fn read(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| Ok(Json(app.record(&id)?).into_response())).await
+async fn read(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| Ok(Json(app.record(&id)?).into_response())).await
 }
 
-async fn delete(State(app): State<Shared>, Path(id): Path<String>, Query(deleting): Query<Deleting>) -> Reply {
-    app.off_thread(move |app| {
-        app.find(&id)?;
-        let derived = if deleting.derived { app.store.derived(std::slice::from_ref(&id))? } else { Vec::new() };
-        derived.iter().chain([&id]).try_for_each(|id| app.ensure_idle(id))?;
-        let runs::Deletion { deleted, derived } =
-            app.store.delete_all(vec![id], deleting.derived, &Marks::new(&app.home), |_| {})?;
-        let page = format!("{}/runs?deleted={}&kept={}", app.root, deleted.len(), derived.join(","));
-        Ok(Json(json!({ "deleted": deleted, "derived": derived, "page": page })).into_response())
+async fn delete(State(app): State<SharedApp>, Path(id): Path<String>, Query(deleting): Query<Deleting>) -> ApiResult {
+    app.blocking(move |app| {
+        let Deletion { deleted, derived, sweeps } =
+            app.runs.delete(vec![app.find(&id)?.into()], deleting.derived, |_| {})?;
+        let (count, kept, held) = (deleted.len(), derived.join(","), sweeps.join(","));
+        let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}", app.root);
+        Ok(Json(json!({ "deleted": deleted, "derived": derived, "sweeps": sweeps, "page": page })).into_response())
     })
     .await
 }
 
-async fn export(State(app): State<Shared>, Path(id): Path<String>, Query(export): Query<Export>) -> Reply {
-    let (format, kind, extension) = match export.format.map(|format| Format::from_str(&format, true)) {
-        None | Some(Ok(Format::Markdown)) => (Format::Markdown, "text/markdown; charset=utf-8", "md"),
-        Some(Ok(Format::Html)) => (Format::Html, "text/html; charset=utf-8", "html"),
+async fn export(State(app): State<SharedApp>, Path(id): Path<String>, Query(export): Query<ExportQuery>) -> ApiResult {
+    let (format, kind, extension) = match export.format.map(|format| ExportFormat::from_str(&format, true)) {
+        None | Some(Ok(ExportFormat::Markdown)) => (ExportFormat::Markdown, "text/markdown; charset=utf-8", "md"),
+        Some(Ok(ExportFormat::Html)) => (ExportFormat::Html, "text/html; charset=utf-8", "html"),
         Some(Err(_)) => refuse!("`format` is markdown or html"),
     };
     let name = format!("attachment; filename=\"council-{id}.{extension}\"");
-    let memo = app.off_thread(move |app| Ok(memo::render(&app.record(&id)?, format)?)).await?;
+    let memo = app.blocking(move |app| Ok(memo::render(&app.record(&id)?, format)?)).await?;
     Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &name)], memo).into_response())
 }
 
 /// From the run's first event, or the one after `Last-Event-ID`. A run that is not going on has only its end.
-async fn events(State(app): State<Shared>, Path(id): Path<String>, headers: HeaderMap) -> Reply {
+async fn events(State(app): State<SharedApp>, Path(id): Path<String>, headers: HeaderMap) -> ApiResult {
     let ended = |run: &Run| sse::Event::default().event("ended").data(json!(run).to_string());
-    let Some(live) = app.docket.live(&id) else {
-        let end = app.off_thread(move |app| Ok(ended(&app.record(&id)?))).await?;
+    let Some(live) = app.queue.live(&id) else {
+        let end = app.blocking(move |app| Ok(ended(&app.record(&id)?))).await?;
         return Ok(event_stream(stream::iter([end])));
     };
     let first = headers.get("last-event-id").and_then(|last| last.to_str().ok()?.parse::<usize>().ok()?.checked_add(1));
     Ok(event_stream(live.follow(first.unwrap_or(0)).filter_map(move |entry| {
         future::ready(match entry {
-            Entry::End(end) => Some(ended(&end.run)),
-            Entry::Event(place, event) => describe(event)
+            LogItem::End(end) => Some(ended(&end.run)),
+            LogItem::Event(place, event) => describe(event)
                 .map(|(name, data)| sse::Event::default().id(place.to_string()).event(name).data(data.to_string())),
         })
     })))
@@ -203,36 +196,40 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
     })
 }
 
-async fn start_pair(State(app): State<Shared>, Posted(order): Posted<PairOrder>) -> Reply {
-    app.off_thread(|app| Ok(accepted(app, "pairs", &order.begin(app)?))).await
+async fn start_pair(State(app): State<SharedApp>, JsonBody(request): JsonBody<PairRequest>) -> ApiResult {
+    app.blocking(|app| Ok(accepted(app, "pairs", &request.begin(app)?))).await
 }
 
-async fn resume_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| {
+async fn resume_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| {
         app.resume_pair(&id)?;
         Ok(accepted(app, "pairs", &id))
     })
     .await
 }
 
-async fn cancel_pair(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| {
-        app.pending(app.pair(&id)?.sweep.as_ref()).iter().for_each(|live| app.docket.stop(live));
+async fn cancel_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| {
+        app.pending(app.pair(&id)?.sweep.as_ref()).iter().for_each(|live| app.queue.stop(live));
         Ok(accepted(app, "pairs", &id))
     })
     .await
 }
 
-async fn mark_pair(State(app): State<Shared>, Path(id): Path<String>, Posted(marking): Posted<Marking>) -> Reply {
-    app.off_thread(move |app| {
+async fn mark_pair(
+    State(app): State<SharedApp>,
+    Path(id): Path<String>,
+    JsonBody(marking): JsonBody<Marking>,
+) -> ApiResult {
+    app.blocking(move |app| {
         let unmarked = marking.record(app, &id)?;
         Ok(Json(json!({ "unmarked": unmarked, "page": format!("{}/pairs/{id}", app.root) })).into_response())
     })
     .await
 }
 
-async fn system_prompts(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply<Json<Value>> {
-    app.off_thread(move |app| {
+async fn system_prompts(State(app): State<SharedApp>, Query(choice): Query<Choice>) -> ApiResult<Json<Value>> {
+    app.blocking(move |app| {
         let settings =
             app.config.cabinet_for(Mode::Auto, choice.cabinet.as_deref(), choice.council.as_deref())?.settings();
         Ok(Json(json!({ "prompts": prompts::named(&settings) })))
@@ -240,7 +237,7 @@ async fn system_prompts(State(app): State<Shared>, Query(choice): Query<Choice>)
     .await
 }
 
-async fn unload(State(app): State<Shared>) -> impl IntoResponse {
-    app.docket.unload();
+async fn unload(State(app): State<SharedApp>) -> impl IntoResponse {
+    app.queue.unload();
     (StatusCode::ACCEPTED, Json(json!({})))
 }

@@ -8,8 +8,9 @@ use axum::{
 };
 
 use super::{
-    App, Shared,
-    fault::{Fault, Reply},
+    app::App,
+    app::SharedApp,
+    error::{ApiError, ApiResult},
     token::same,
 };
 use crate::regex;
@@ -29,7 +30,7 @@ const ALWAYS: [(&str, &str); 6] = [
 ];
 
 /// Runs before routing, since it takes a browser's [root](App::root) off the address.
-pub async fn guard(State(app): State<Shared>, mut request: Request, next: Next) -> Response {
+pub async fn guard(State(app): State<SharedApp>, mut request: Request, next: Next) -> Response {
     let has_root = take_root(&app, request.uri_mut());
     let as_page = !regex!("^/(?:api|v1)(?:/|$)").is_match(request.uri().path());
     let local_origin = request.headers().get(header::ORIGIN).filter(|origin| is_local_origin(origin)).cloned();
@@ -40,7 +41,7 @@ pub async fn guard(State(app): State<Shared>, mut request: Request, next: Next) 
     };
     // Anyone can get a fault's page, so its links name the root only to those who gave it.
     let page_root = as_page.then_some(if has_root { app.root.as_str() } else { "" });
-    let mut response = Fault::dress(response, page_root).await;
+    let mut response = ApiError::with_body(response, page_root).await;
     let headers = response.headers_mut();
     headers.extend(ALWAYS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))));
     // Credentials are not allowed, so another local page can read nothing without the token itself.
@@ -58,14 +59,14 @@ fn take_root(app: &App, uri: &mut Uri) -> bool {
 }
 
 /// None lets the request through.
-fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> Reply<Option<Response>> {
+fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> ApiResult<Option<Response>> {
     let headers = request.headers();
     // A site can point a name of its own at 127.0.0.1, and is then its own origin.
     if !is_local(text(headers, header::HOST)) {
-        return Err(Fault::new(StatusCode::FORBIDDEN, "this server answers only to 127.0.0.1 and localhost"));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "this server answers only to 127.0.0.1 and localhost"));
     }
     if headers.get(header::ORIGIN).is_some_and(|origin| !is_local_origin(origin)) {
-        return Err(Fault::new(StatusCode::FORBIDDEN, "pages from other sites may not use this server"));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "pages from other sites may not use this server"));
     }
     if request.method() == Method::OPTIONS {
         let allowed = [
@@ -83,14 +84,14 @@ fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> Reply<
     }
     let remedy = if is_page { "open that link" } else { "send it as `Authorization: Bearer TOKEN`" };
     let message = format!("this needs the token in the link that `council serve` printed; {remedy}");
-    Err(Fault::new(StatusCode::UNAUTHORIZED, message))
+    Err(ApiError::new(StatusCode::UNAUTHORIZED, message))
 }
 
 /// Trades the link's token for the root, which takes it out of the address bar.
-fn sign_in(app: &App, given: &str) -> Reply {
+fn sign_in(app: &App, given: &str) -> ApiResult {
     if !same(given, app.token.secret()) {
         let message = "that is not this server's token; open the link that `council serve` printed";
-        return Err(Fault::new(StatusCode::UNAUTHORIZED, message));
+        return Err(ApiError::new(StatusCode::UNAUTHORIZED, message));
     }
     Ok(Redirect::to(&format!("{}/", app.root)).into_response())
 }

@@ -1,99 +1,71 @@
 //! `council serve`: pages and an API on loopback.
 //!
-//! A request becomes a run, and waits on the [`docket`]. One thread, the [`clerk`], owns the models and drives the
+//! A request becomes a job, and waits in the [`queue`]. One thread, the [`worker`], owns the models and drives the
 //! runs. It appends their events to each run's [`live`] log, which every client reads at its own pace.
 
 mod api;
-mod board;
+mod app;
 mod chat;
-mod clerk;
-mod docket;
-mod fault;
+mod error;
+mod eta;
+mod extract;
 mod guard;
-mod holdings;
 mod live;
-mod order;
-mod pace;
+mod memory_status;
 mod pages;
 mod pairs;
-mod posted;
+mod progress;
+mod queue;
+mod requests;
 mod token;
+mod worker;
 
 use std::{
     net::{Ipv4Addr, TcpListener},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
 use axum::{Router, http::StatusCode, middleware};
-use tokio::{runtime, sync::oneshot, task::spawn_blocking, time};
+use tokio::{runtime, sync::oneshot, time};
 
-pub use self::docket::Limits;
+pub use self::{app::ServerOptions, queue::QueueLimits};
 use self::{
-    docket::Docket,
-    fault::{Fault, Reply},
-    holdings::Holdings,
-    token::Token,
+    app::{App, SharedApp},
+    error::ApiError,
+    queue::RunQueue,
+    token::AccessToken,
 };
 use crate::{
     cabinet::{Config, Home},
-    domain::{Cancel, Run, Status},
-    driver::Standby,
-    regex,
-    remote::Reach,
-    runs::Store,
+    domain::Cancel,
+    driver::RunService,
 };
 
 /// How long clients get to read the end of their streams, once the models are freed.
-const FAREWELL: Duration = Duration::from_millis(300);
-
-pub struct Options {
-    /// 0 takes any that is free.
-    pub port: u16,
-    pub memory_budget: Option<u64>,
-    pub reach: Reach,
-    pub limits: Limits,
-}
+const DRAIN_TIME: Duration = Duration::from_millis(300);
 
 /// Has its port, and answers nobody until it is run.
 pub struct Server {
     listener: TcpListener,
-    app: Shared,
+    app: SharedApp,
 }
-
-/// What the handlers and the clerk share.
-struct App {
-    home: Home,
-    config: Config,
-    /// With the port that was really taken.
-    options: Options,
-    store: Store,
-    token: Token,
-    /// The secret start of a browser's addresses, which admits it in place of the token. A cookie would not do, since
-    /// browsers send one to every port of a host. It is new at each start, since an open tab goes on sending it to
-    /// whoever has the port next.
-    root: String,
-    docket: Docket,
-    holdings: Mutex<Holdings>,
-}
-
-type Shared = Arc<App>;
 
 impl Server {
-    pub fn bind(home: Home, config: Config, options: Options) -> Result<Self> {
-        let (token, store, port) = (Token::find(&home)?, Store::new(&home), options.port);
+    pub fn bind(home: Home, config: Config, options: ServerOptions) -> Result<Self> {
+        let (token, port) = (AccessToken::find(&home)?, options.port);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on 127.0.0.1:{port} (choose another with --port)"))?;
         let app = App {
-            docket: Docket::new(store.clone(), options.limits),
-            options: Options { port: listener.local_addr()?.port(), ..options },
+            queue: RunQueue::new(options.limits),
+            options: ServerOptions { port: listener.local_addr()?.port(), ..options },
             root: format!("/{}", token::random()?),
-            holdings: Mutex::default(),
+            memory_status: Mutex::default(),
+            runs: RunService::new(&home),
             home,
             config,
-            store,
             token,
         };
         Ok(Self { listener, app: Arc::new(app) })
@@ -125,66 +97,23 @@ impl Server {
         let serving = runtime.spawn(serving.into_future());
 
         let worked = thread::scope(|scope| {
-            let clerk = scope.spawn(|| clerk::work(&app));
-            while !cancel.is_set() && !clerk.is_finished() {
+            let worker = scope.spawn(|| worker::work(&app));
+            while !cancel.is_set() && !worker.is_finished() {
                 thread::sleep(Duration::from_millis(50));
             }
-            app.docket.close();
-            clerk.join()
+            app.queue.close();
+            worker.join()
         });
         drop(stop);
-        runtime.block_on(async { _ = time::timeout(FAREWELL, serving).await });
+        runtime.block_on(async { _ = time::timeout(DRAIN_TIME, serving).await });
         worked.map_err(|_| anyhow!("the thread that runs the models failed"))
     }
 }
 
-fn router(app: Shared) -> Router {
+fn router(app: SharedApp) -> Router {
     let routes = (pages::routes().merge(api::routes()).merge(chat::routes()))
-        .fallback(async || Fault::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
-        .layer(posted::limit())
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
+        .layer(extract::limit())
         .with_state(app.clone());
     Router::new().fallback_service(routes).layer(middleware::from_fn_with_state(app, guard::guard))
-}
-
-impl App {
-    fn standby(&self) -> Standby {
-        Standby::new(self.home.clone(), self.options.memory_budget, self.options.reach)
-    }
-
-    /// Does work that reads files or takes long, away from the threads that tend the connections.
-    async fn off_thread<T: Send + 'static>(
-        self: Arc<Self>,
-        work: impl FnOnce(&Self) -> Reply<T> + Send + 'static,
-    ) -> Reply<T> {
-        spawn_blocking(move || work(&self)).await?
-    }
-
-    /// Refuses an id that is not a saved run's, and so any that would lead out of the folder.
-    fn find(&self, id: &str) -> Reply<()> {
-        let found = is_file_name(id) && self.store.path(id).exists();
-        if found { Ok(()) } else { Err(Fault::new(StatusCode::NOT_FOUND, format!("there is no run `{id}`"))) }
-    }
-
-    /// Refuses a run that this server or another process is making.
-    fn ensure_idle(&self, id: &str) -> Reply<()> {
-        let running = self.record(id).is_ok_and(|run| run.status == Status::Running);
-        if running { Err(Fault::still_running(id)) } else { Ok(()) }
-    }
-
-    fn record(&self, id: &str) -> Reply<Run> {
-        self.find(id)?;
-        // Asked first, since a run that is passed to the driver is unlocked for a moment.
-        let live = self.docket.live(id).is_some();
-        let run = self.store.load(id)?;
-        Ok(Run { status: live::status(run.status, live), ..run })
-    }
-}
-
-fn is_file_name(id: &str) -> bool {
-    regex!(r"^\w[\w.-]{0,100}$").is_match(id)
-}
-
-/// Nothing here is left half changed by a panic, and one request's must not fail all the rest.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

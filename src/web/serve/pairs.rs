@@ -2,42 +2,39 @@
 
 use std::{sync::Arc, thread, time::Duration};
 
-use anyhow::Context;
 use axum::http::StatusCode;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{
-    App,
-    docket::Matter,
-    fault::{Fault, Reply},
-    is_file_name,
-    live::Live,
-    order,
+    app::App,
+    app::is_file_name,
+    error::{ApiError, ApiResult},
+    live::LiveRun,
 };
 use crate::{
     bench::{
-        compare::{Design, Setup, Sweeper},
+        compare::{Design, ModeSetup, Sweeper},
         score,
     },
     cabinet::Case,
-    domain::{Mode, Run, Settings, Status},
+    domain::{Mode, Status},
     driver, refuse,
     runs::{Comparison, Marks, Met, Sweep, SweepLease, Sweeps},
 };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PairOrder {
+pub struct PairRequest {
     case: String,
-    first: Side,
-    second: Side,
+    first: PairSide,
+    second: PairSide,
     max_tokens: Option<usize>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Side {
+struct PairSide {
     mode: Mode,
     cabinet: Option<String>,
 }
@@ -50,13 +47,13 @@ pub fn is_pair(sweep: &Sweep) -> bool {
     (sweep.cases.len(), sweep.modes.len(), sweep.repeats) == (1, 2, 1) && !sweep.cases[0].rubric.is_empty()
 }
 
-impl PairOrder {
-    /// Puts both runs on the docket, and gives the sweep's id.
-    pub fn begin(self, app: &App) -> Reply<String> {
+impl PairRequest {
+    /// Puts both runs in the queue, and gives the sweep's id.
+    pub fn begin(self, app: &App) -> ApiResult<String> {
         let (case, max_tokens) = (Case::find(&self.case)?, driver::token_limit(self.max_tokens)?);
-        let setup = |Side { mode, cabinet }| -> Reply<_> {
+        let setup = |PairSide { mode, cabinet }| -> ApiResult<_> {
             let cabinet = app.config.cabinet_for(mode, cabinet.as_deref(), None)?;
-            Ok(Setup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: false })
+            Ok(ModeSetup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: false })
         };
         let modes = vec![setup(self.first)?, setup(self.second)?];
         if modes[0].name == modes[1].name {
@@ -64,35 +61,26 @@ impl PairOrder {
         } else if case.rubric.is_empty() {
             refuse!("the case {} has no rubric to mark", case.id);
         }
-        let design = Design { cases: vec![case.clone()], modes: modes.clone(), repeats: 1, seed: None, max_tokens };
-        let mut sweep = Sweeper::open(design, &app.home, true)?.sweep;
-        let matter = |Setup { mode, cabinet, .. }| {
-            let run = Run::new(mode, &case.question, Settings { seed: sweep.seed, max_tokens, ..cabinet.settings() });
-            Matter { alone: true, ..Matter::new(Run { case: Some(case.id.clone()), ..run }, cabinet) }
-        };
-        let mut matters: Vec<_> = modes.into_iter().map(matter).collect();
-        sweep.trials.iter_mut().zip(&matters).for_each(|(trial, matter)| trial.run = Some(matter.run.id.clone()));
+        let design = Design { cases: vec![case], modes, repeats: 1, seed: None, max_tokens };
+        let mut sweeper = Sweeper::open(design, &app.home, true)?;
+        let mut jobs = vec![sweeper.job(0)?, sweeper.job(1)?];
         // Whichever goes first may pay for a load, and would be known by its place.
-        fastrand::shuffle(&mut matters);
-
-        let (sweeps, id) = (Sweeps::new(&app.home), sweep.id.clone());
-        let lease = sweeps.lease(&id)?.context("another process took the pair")?;
-        lease.save(&sweep)?;
-        let lives = match app.docket.submit(matters) {
-            Ok(lives) => lives,
-            Err(fault) => {
+        fastrand::shuffle(&mut jobs);
+        let (id, Sweeper { sweep, lease, .. }) = (sweeper.sweep.id.clone(), sweeper);
+        match app.submit(jobs, true) {
+            Ok(lives) => save_when_ended(sweep, lease, lives),
+            Err(error) => {
                 drop(lease);
-                sweeps.delete(&id, &app.store, &Marks::new(&app.home))?;
-                return Err(fault);
+                app.runs.delete_sweep(&id)?;
+                return Err(error);
             }
-        };
-        save_when_ended(sweep, lease, lives);
+        }
         Ok(id)
     }
 }
 
 /// Holds the lease until these runs end, and then saves whether the sweep is finished.
-fn save_when_ended(mut sweep: Sweep, lease: SweepLease, lives: Vec<Arc<Live>>) {
+fn save_when_ended(mut sweep: Sweep, lease: SweepLease, lives: Vec<Arc<LiveRun>>) {
     tokio::spawn(async move {
         sweep.finished = true;
         for live in lives {
@@ -105,19 +93,19 @@ fn save_when_ended(mut sweep: Sweep, lease: SweepLease, lives: Vec<Arc<Live>>) {
 }
 
 /// [`save_when_ended`] keeps the lease for a moment after the runs have ended, so that long is waited.
-fn lease_again(sweeps: &Sweeps, id: &str) -> Reply<SweepLease> {
+fn lease_again(sweeps: &Sweeps, id: &str) -> ApiResult<SweepLease> {
     for _ in 0..100 {
         match sweeps.lease(id)? {
             Some(lease) => return Ok(lease),
             None => thread::sleep(Duration::from_millis(20)),
         }
     }
-    Err(Fault::new(StatusCode::CONFLICT, format!("another process is running the pair `{id}`")))
+    Err(ApiError::new(StatusCode::CONFLICT, format!("another process is running the pair `{id}`")))
 }
 
 impl Marking {
     /// Gives how many of the answers are still not marked in full.
-    pub fn record(self, app: &App, id: &str) -> Reply<usize> {
+    pub fn record(self, app: &App, id: &str) -> ApiResult<usize> {
         let comparison = app.pair(id)?;
         let (offered, mut marked) = (score::sheets(&comparison), Vec::new());
         for (token, given) in self.0 {
@@ -137,27 +125,26 @@ impl Marking {
 
 impl App {
     /// Resuming from a run's own page would show its answer under its mode.
-    pub(super) fn resume_pair(&self, id: &str) -> Reply<()> {
+    pub(super) fn resume_pair(&self, id: &str) -> ApiResult<()> {
         let unanswered = self.pair(id)?.entries.into_iter().filter(|entry| entry.run.answer.is_none());
-        let matters = unanswered.map(|entry| Ok(Matter { alone: true, ..self.sequel(&entry.run.id, order::resume)? }));
-        let (matters, sweeps) = (matters.collect::<Reply<_>>()?, Sweeps::new(&self.home));
+        let jobs = unanswered.map(|entry| self.runs.resume(&entry.run.id)).collect::<anyhow::Result<_>>()?;
+        let sweeps = Sweeps::new(&self.home);
         let lease = lease_again(&sweeps, id)?;
-        save_when_ended(sweeps.load(id)?, lease, self.docket.submit(matters)?);
+        save_when_ended(sweeps.load(id)?, lease, self.submit(jobs, true)?);
         Ok(())
     }
 
     /// The runs of a pair that are waiting or going on.
-    pub(super) fn pending(&self, sweep: Option<&Sweep>) -> Vec<Arc<Live>> {
-        let trials = sweep.iter().flat_map(|sweep| &sweep.trials);
-        trials.filter_map(|trial| self.docket.live(trial.run.as_ref()?)).collect()
+    pub(super) fn pending(&self, sweep: Option<&Sweep>) -> Vec<Arc<LiveRun>> {
+        sweep.into_iter().flat_map(Sweep::runs).filter_map(|id| self.queue.live(id)).collect()
     }
 
-    pub(super) fn pair(&self, id: &str) -> Reply<Comparison> {
+    pub(super) fn pair(&self, id: &str) -> ApiResult<Comparison> {
         let sweeps = Sweeps::new(&self.home);
         let known = is_file_name(id) && sweeps.ids()?.iter().any(|known| known == id);
         match known.then(|| sweeps.load(id)).transpose()?.filter(is_pair) {
             Some(sweep) => Ok(Comparison::of_sweep(sweep, &self.home)),
-            None => Err(Fault::new(StatusCode::NOT_FOUND, format!("there is no pair `{id}`"))),
+            None => Err(ApiError::new(StatusCode::NOT_FOUND, format!("there is no pair `{id}`"))),
         }
     }
 }

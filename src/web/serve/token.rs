@@ -12,11 +12,11 @@ use crate::{cabinet::Home, refuse, runs::stored};
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Token {
+pub struct AccessToken {
     token: String,
 }
 
-impl Token {
+impl AccessToken {
     /// `COUNCIL_TOKEN`, or else this install's own, which is made when it is first wanted.
     pub fn find(home: &Home) -> Result<Self> {
         let given = env::var_os("COUNCIL_TOKEN").unwrap_or_default();

@@ -218,3 +218,41 @@ fn a_stopped_pair_is_resumed_without_showing_either_run() {
     let is_finished = |_| served.user.run("bench sweeps --json").json()["sweeps"][0]["finished"] == true;
     assert!((0..500).any(is_finished));
 }
+
+#[test]
+fn a_run_that_is_resumed_and_deleted_at_once_is_gone_for_good_or_refused() {
+    let (served, _models) = scripted([Script::Hang(words("So far "))], "--rate 1000");
+    let stop = |id: &str| {
+        served.act(id, "cancel", &json!({})).expect(202, &[]);
+        served.ended(id);
+    };
+    for _ in 0..40 {
+        let id = served.ask(&single("Lease?"));
+        stop(&id);
+        let statuses = std::thread::scope(|scope| {
+            let resumed = scope.spawn(|| served.act(&id, "resume", &json!({})).status);
+            (served.send(&format!("DELETE /api/runs/{id}"), &[], b"").status, resumed.join().unwrap())
+        });
+        match statuses {
+            (200, 404 | 409) => assert!(!served.user.path(&format!("runs/{id}.json")).exists()),
+            (409, 202) => stop(&id),
+            other => panic!("the deletion and the resumption gave {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn only_the_models_that_a_run_needs_must_be_fetched_and_a_change_of_mode_unloads_none() {
+    let user = crate::memory::with_three_files();
+    let seats = fs::read_to_string(user.path("models.toml")).unwrap();
+    let council = "[councils.duo]\nchairman = 'a'\nmembers = [{ model = 'b' }, { model = 'lead' }]\n";
+    user.write("models.toml", seats + council);
+    fs::remove_file(user.path("c.gguf")).unwrap();
+    let served = Served::start(user, "");
+    let ask = |mode: &str, council: Option<&str>| {
+        served.ended(&served.ask(&json!({"question": "Lease?", "mode": mode, "council": council, "max_tokens": 8})))
+    };
+    assert!(ask("single", None)["answer"].is_string());
+    assert!(ask("experts", None)["error"].as_str().unwrap().contains("c.gguf"));
+    assert_eq!(each(&ask("light", Some("duo"))["loads"], "model"), ["b", "a"], "the Lead is still loaded");
+}

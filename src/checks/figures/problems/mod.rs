@@ -5,10 +5,10 @@ mod shapes;
 mod wording;
 
 use shapes::{Sum, verb};
-use wording::{Part, Term, says, terms};
+use wording::{Term, TermRole, WordProblem, says, terms};
 
-use super::{Audit, Basis, Fault, Ledger, expression::Expr, sums::unwritten_factors, value::Value};
-use crate::checks::reading::{Block, Figure, Kind, Op, Peek, Role, Sentence, Token, Unit};
+use super::{Audit, Basis, FigureError, amount::Amount, expression::Expr, sums::unwritten_factors};
+use crate::checks::parse::{Denomination, Figure, Kind, LineKind, Op, Peek, Sentence, Token, Usage};
 
 /// A sentence with more figures is a list of data.
 const MAX_TERMS: usize = 12;
@@ -18,24 +18,14 @@ const CONTEXT: usize = 24;
 const AFTERTHOUGHTS: &str = "after including includes inclusive net once accounting adjusted factoring depending \
     with discount discounted given assuming because due";
 
-/// A result, and the terms that it seems to follow from.
-struct Problem<'a> {
-    terms: Vec<Term<'a>>,
-    result: Term<'a>,
-    /// The words that set the terms out.
-    premise: &'a [Token<'a>],
-    /// The words that say what the result is.
-    claim: Vec<Token<'a>>,
-    /// Whether the wording gives it as a result.
-    is_offered: bool,
-    /// Whether an equals sign or brackets do, so that its subject does not matter.
-    is_stated: bool,
-    ledger: &'a Ledger,
-}
-
 impl Audit<'_> {
     /// `above` is the paragraph so far.
-    pub(super) fn problem_fault(&self, index: usize, sentence: &Sentence<'_>, above: &[Sentence<'_>]) -> Option<Fault> {
+    pub(super) fn problem_fault(
+        &self,
+        index: usize,
+        sentence: &Sentence<'_>,
+        above: &[Sentence<'_>],
+    ) -> Option<FigureError> {
         let problem = self.problem(index, sentence, above)?;
         let Sum { readings, is_sure } = problem.sum()?;
         let result = &self.figures[index];
@@ -43,8 +33,8 @@ impl Audit<'_> {
         if readings.iter().any(|expr| self.could_mean(expr, index, sentence)) {
             return None;
         }
-        let in_period = |value: Value| period.map_or(value, |period| value.per(period));
-        let distance = |value: Value| (in_period(value).high / result.high).abs().ln().abs();
+        let in_period = |value: Amount| period.map_or(value, |period| value.per(period));
+        let distance = |value: Amount| (in_period(value).high / result.high).abs().ln().abs();
         let valued = readings.iter().filter_map(|expr| Some((expr, expr.value(&|index, _| self.value(index))?)));
         let (expr, value) = match result.is_share() {
             true => valued.into_iter().next()?,
@@ -54,8 +44,8 @@ impl Audit<'_> {
         let near = problem.is_stated || distance(value) < 2.5_f64.ln();
         let alike = value.is_money() == result.is_money() && (value.low != value.high) == result.is_range();
         (alike && (in_period(value).has_slipped_to(result) || (is_sure && near))).then(|| match *expr {
-            Expr::Figure { index, .. } => Fault::of_conversion(&self.figures[index], value, result, period),
-            _ => Fault::of_amount(&expr.show(self.figures), value, result, period),
+            Expr::Figure { index, .. } => FigureError::of_conversion(&self.figures[index], value, result, period),
+            _ => FigureError::of_amount(&expr.show(self.figures), value, result, period),
         })
     }
 
@@ -64,8 +54,8 @@ impl Audit<'_> {
         index: usize,
         sentence: &'a Sentence<'a>,
         above: &'a [Sentence<'a>],
-    ) -> Option<Problem<'a>> {
-        let all = (sentence.figures.len() <= MAX_TERMS && sentence.block != Block::Row)
+    ) -> Option<WordProblem<'a>> {
+        let all = (sentence.figures.len() <= MAX_TERMS && sentence.block != LineKind::Row)
             .then(|| terms(sentence, self.figures))?;
         let nth = all.iter().position(|term| term.index == index)?;
         let (result, later) = (all[nth], &all[nth + 1..]);
@@ -77,14 +67,14 @@ impl Audit<'_> {
             let place = |byte: usize| sentence.tokens.partition_point(|token| token.start < byte);
             &sentence.tokens[place(from)..place(to)]
         };
-        let mut problem = Problem {
+        let mut problem = WordProblem {
             terms: self.still_in_play(&all[..nth]),
             result,
             premise: &[],
             claim: [result.lead(), result.trail()].concat(),
             is_offered: result.is_concluded(),
             is_stated: result.is_equated() && nth > 0,
-            ledger: self.ledger,
+            known: self.known,
         };
         if nth > 0 {
             // A heading such as "Break-even:" says nothing about an equation.
@@ -95,7 +85,7 @@ impl Audit<'_> {
             problem.premise = between(start.unwrap_or(0), result.figure.at.start);
             problem.terms.splice(..0, self.carried(&problem, above));
         } else if says(result.lead(), "annualized annualised that's") {
-            problem.terms.extend(self.amounts_before(above).pop().filter(|term| term.part == Part::Amount));
+            problem.terms.extend(self.amounts_before(above).pop().filter(|term| term.part == TermRole::Amount));
         } else if let Some(last) = later.last() {
             // "$91,000 (26 sites at $3,500)" or "$91,000 for 26 sites at $3,500".
             let joint = result.after.before(result.after.len());
@@ -134,10 +124,10 @@ impl Audit<'_> {
             let is_worked = self.is_worked(term.index);
             let explains_share = term.before.before(term.before.len()).kind == Kind::Open;
             match term.part {
-                Part::Amount if is_worked => kept.clear(),
-                Part::Price if is_worked => kept.retain(|other| other.part == Part::Count),
-                Part::Count if is_worked => kept.retain(|other| other.figure.is_money()),
-                Part::Count if explains_share => drop(kept.pop_if(|last| last.part == Part::Share)),
+                TermRole::Amount if is_worked => kept.clear(),
+                TermRole::Price if is_worked => kept.retain(|other| other.part == TermRole::Count),
+                TermRole::Count if is_worked => kept.retain(|other| other.figure.is_money()),
+                TermRole::Count if explains_share => drop(kept.pop_if(|last| last.part == TermRole::Share)),
                 _ => {}
             }
             kept.push(term);
@@ -146,12 +136,12 @@ impl Audit<'_> {
     }
 
     /// The term that a sentence takes from the one before: "For 50 users, this yields", or "Subtracting $2M leaves".
-    fn carried<'a>(&'a self, problem: &Problem<'a>, above: &'a [Sentence<'a>]) -> Option<Term<'a>> {
+    fn carried<'a>(&'a self, problem: &WordProblem<'a>, above: &'a [Sentence<'a>]) -> Option<Term<'a>> {
         let [term] = problem.terms[..] else { return None };
         let mut amounts = self.amounts_before(above);
         let last = amounts.pop()?;
         let follows = match term.part {
-            Part::Count => says(&problem.claim, "this") || (amounts.is_empty() && last.figure.per.is_some()),
+            TermRole::Count => says(&problem.claim, "this") || (amounts.is_empty() && last.figure.per.is_some()),
             _ => verb(term.before).is_some() && matches!(self.bases[last.index], Basis::Calculated(_)),
         };
         follows.then_some(last)
@@ -159,10 +149,11 @@ impl Audit<'_> {
 
     /// The terms of a list of two amounts that `line` closes.
     fn listed<'a>(&'a self, line: &Sentence<'_>, above: &'a [Sentence<'a>]) -> Option<Vec<Term<'a>>> {
-        let items: Vec<_> = above.iter().rev().take_while(|item| item.block == Block::Item).take(MAX_TERMS).collect();
+        let items: Vec<_> =
+            above.iter().rev().take_while(|item| item.block == LineKind::Item).take(MAX_TERMS).collect();
         let is_pair = items.iter().map(|item| item.figures.len()).sum::<usize>() == 2;
         let terms = || items.iter().rev().flat_map(|item| terms(item, self.figures)).collect::<Vec<_>>();
-        (line.block == Block::Item && is_pair)
+        (line.block == LineKind::Item && is_pair)
             .then(terms)
             .filter(|terms| terms.iter().all(|term| term.is_first && term.figure.is_money()))
     }
@@ -171,7 +162,7 @@ impl Audit<'_> {
     fn could_mean(&self, expr: &Expr, index: usize, sentence: &Sentence<'_>) -> bool {
         let (result, operands) = (&self.figures[index], expr.operands());
         let period = result.stated_period();
-        let converted = |value: Value| {
+        let converted = |value: Amount| {
             let factors = unwritten_factors(value, result, period, operands.iter().map(|&at| &self.figures[at]));
             // A result for another period than its working's must have been converted.
             let as_it_is = value.period.zip(period).is_none_or(|(own, claimed)| own == claimed);
@@ -185,17 +176,17 @@ impl Audit<'_> {
         }
         let is_new = |other: &usize| {
             let figure = &self.figures[*other];
-            figure.role == Role::Quantity
+            figure.role == Usage::Quantity
                 && !operands.iter().chain([&index]).any(|&at| self.figures[at].same_amount(figure))
         };
         let nearby = (index.saturating_sub(CONTEXT)..sentence.figures.end).chain(self.givens.clone());
         nearby.filter(is_new).map(|other| self.value(other)).any(|other| {
             let ops: &[Op] = match other.unit {
-                Unit::Money(_) => &[Op::Add, Op::Subtract],
-                Unit::Plain => &[Op::Multiply, Op::Divide],
+                Denomination::Money(_) => &[Op::Add, Op::Subtract],
+                Denomination::Plain => &[Op::Multiply, Op::Divide],
                 _ => &[Op::Multiply, Op::Add, Op::Subtract],
             };
-            let with = |value: Value| {
+            let with = |value: Amount| {
                 let fits = value.is_money() || !other.is_money();
                 ops.iter().filter(move |_| fits).filter_map(move |&op| value.apply(op, other))
             };

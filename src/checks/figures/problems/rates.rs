@@ -1,23 +1,23 @@
 //! The sums that multiply a rate: by a count, by a length of time, or into another period.
 
 use super::{
-    Problem,
+    WordProblem,
     shapes::{Sum, join, sure},
-    wording::{Flow, Part, Term, says},
+    wording::{Flow, Term, TermRole, says},
 };
 use crate::checks::{
     figures::expression::Expr,
-    reading::{Figure, Op, Peek, Period, Stem},
+    parse::{Figure, Op, Peek, Period, Stem},
 };
 
-impl Problem<'_> {
+impl WordProblem<'_> {
     /// "$90,000 a month comes to", for a year.
     pub fn conversion(&self, rate: Term<'_>) -> Option<Sum> {
         let (from, to) = (rate.figure.stated_period()?, self.result.figure.stated_period()?);
         let exact = from != to && ![from, to].iter().any(|period| matches!(period, Period::Day | Period::Week));
         // A price with no head of its own may be for whichever the result names.
         let same_head = match (rate.part, rate.figure.per) {
-            (Part::Price, None) => self.result.head().is_some(),
+            (TermRole::Price, None) => self.result.head().is_some(),
             _ => self.is_for_each(rate),
         };
         let asked = !self.is_stated && self.asks_for("") && self.flows_from(rate);
@@ -42,14 +42,14 @@ impl Problem<'_> {
         let of = |part| sorted.iter().copied().filter(move |term| term.part == part);
         let price = match sorted[..sorted.partition_point(|term| term.figure.is_money())] {
             [rate] if rate.figure.period.is_some() => rate,
-            [.., other, _] if other.part == Part::Price => return None,
-            [.., price] if price.part == Part::Price => price,
+            [.., other, _] if other.part == TermRole::Price => return None,
+            [.., price] if price.part == TermRole::Price => price,
             _ => return None,
         };
-        let counts: Vec<_> = of(Part::Count).collect();
+        let counts: Vec<_> = of(TermRole::Count).collect();
         let shares_out =
             |share: &Term<'_>| counts.iter().any(|count| count.index == share.index + 1) && share.after.at(0).is("of");
-        let share = of(Part::Share).find(shares_out);
+        let share = of(TermRole::Share).find(shares_out);
         let is_counted = match counts[..] {
             [count] if share.is_some() => count.is_priced_by(price, false),
             [count] => {
@@ -57,7 +57,7 @@ impl Problem<'_> {
                 let is_staff =
                     price.figure.per.is_some_and(|per| per != Stem::of("each")) && says(count.name(), "employees");
                 let is_it = |given: &Figure| given.same_amount(count.figure) && given.noun == count.figure.noun;
-                let is_population = (is_staff || self.ledger.givens().any(is_it))
+                let is_population = (is_staff || self.known.givens().any(is_it))
                     && !says(count.clause(), "each all")
                     && !self.is_stated;
                 count.is_priced_by(price, is_population)
@@ -70,18 +70,18 @@ impl Problem<'_> {
         if !is_counted || !asked || !self.is_simple() {
             return None;
         }
-        let span = of(Part::Span).find(|span| self.lasts(price, *span));
+        let span = of(TermRole::Span).find(|span| self.lasts(price, *span));
         let factors: Vec<_> = counts.into_iter().chain(share).chain(span).collect();
-        let is_sure = price.part == Part::Price && factors.len() + 1 == sorted.len();
+        let is_sure = price.part == TermRole::Price && factors.len() + 1 == sorted.len();
         let expr = factors.into_iter().fold(price.into(), |product: Expr, factor| join(product, Op::Multiply, factor));
         Some(Sum { readings: vec![expr], is_sure })
     }
 
     /// Whether the result is the same kind of money as `source`: a price says nothing of costs or savings.
     pub fn flows_from(&self, source: Term<'_>) -> bool {
-        let avoided = self.terms.iter().any(|term| term.part == Part::Count && term.flow() == Some(Flow::Saved));
+        let avoided = self.terms.iter().any(|term| term.part == TermRole::Count && term.flow() == Some(Flow::Saved));
         let own = if avoided { Some(Flow::Saved) } else { source.flow() };
-        let is_sold = self.ledger.is_given(source.figure)
+        let is_sold = self.known.is_given(source.figure)
             || says(self.premise, "seat seats subscription pmpm capitated fee priced charge charges");
         match (own, Flow::of(&self.claim)) {
             (_, None) => true,

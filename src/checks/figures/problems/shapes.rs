@@ -1,12 +1,9 @@
 //! The sums that a set of terms can pose. Each must use every term, and the result must be worded as its answer.
 
-use super::{
-    Problem,
-    wording::{Flow, Part, Term, is_plain, says},
-};
+use super::wording::{Flow, Term, TermRole, WordProblem, is_plain, says};
 use crate::checks::{
     figures::expression::{Expr, operator},
-    reading::{Counts, Kind, Op, Peek, Period, Stem, Token},
+    parse::{Counts, Kind, Op, Peek, Period, Stem, Token},
 };
 
 /// Words that show that a result is more than a price times a count.
@@ -49,19 +46,23 @@ pub fn verb(tokens: &[Token<'_>]) -> Option<Op> {
     verbs.into_iter().find(|(_, verbs)| says(tokens, verbs)).map(|(op, _)| op)
 }
 
-impl Problem<'_> {
+impl WordProblem<'_> {
     pub fn sum(&self) -> Option<Sum> {
         let mut sorted = self.terms.clone();
         sorted.sort_by_key(|term| term.part);
         let parts: Vec<_> = sorted.iter().map(|term| term.part).collect();
         let by_parts = || match parts[..] {
-            [Part::Amount | Part::Price] => self.conversion(sorted[0]),
-            [Part::Amount, Part::Amount] if self.result.part == Part::Span => self.payback(sorted[0], sorted[1]),
-            [Part::Amount, Part::Amount] | [Part::Price, Part::Price] => self.difference(sorted[0], sorted[1]),
-            [Part::Amount, Part::Price] => self.break_even(sorted[0], sorted[1]),
-            [Part::Amount, Part::Count] => self.per_head(sorted[0], sorted[1]),
-            [Part::Amount | Part::Price, Part::Share] => self.share(sorted[0], sorted[1]),
-            [Part::Amount, Part::Span] => self.over_time(sorted[0], sorted[1]),
+            [TermRole::Amount | TermRole::Price] => self.conversion(sorted[0]),
+            [TermRole::Amount, TermRole::Amount] if self.result.part == TermRole::Span => {
+                self.payback(sorted[0], sorted[1])
+            }
+            [TermRole::Amount, TermRole::Amount] | [TermRole::Price, TermRole::Price] => {
+                self.difference(sorted[0], sorted[1])
+            }
+            [TermRole::Amount, TermRole::Price] => self.break_even(sorted[0], sorted[1]),
+            [TermRole::Amount, TermRole::Count] => self.per_head(sorted[0], sorted[1]),
+            [TermRole::Amount | TermRole::Price, TermRole::Share] => self.share(sorted[0], sorted[1]),
+            [TermRole::Amount, TermRole::Span] => self.over_time(sorted[0], sorted[1]),
             _ => None,
         };
         self.instruction().or_else(|| self.steps()).or_else(by_parts).or_else(|| self.product(&sorted))

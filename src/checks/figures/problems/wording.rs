@@ -2,7 +2,7 @@
 
 use crate::checks::{
     figures::implied::is_cue,
-    reading::{Counts, Figure, JOINING, Kind, Peek, Period, Role, Sentence, Stem, Token, Unit, among},
+    parse::{Counts, Denomination, Figure, JOINING, Kind, Peek, Period, Sentence, Stem, Token, Usage, among},
 };
 
 /// Words that name no subject of their own: "the annual cost is", but not "training costs".
@@ -18,7 +18,7 @@ const PEOPLE: &str = "user patient employee member person people individual part
     clinician nurse staff fte seat licence license client customer subscriber";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum TermRole {
     /// Money that is not for each of something.
     Amount,
     Price,
@@ -52,7 +52,7 @@ impl Flow {
 pub struct Term<'a> {
     pub index: usize,
     pub figure: &'a Figure,
-    pub part: Part,
+    pub part: TermRole,
     /// The tokens since the term before.
     pub before: &'a [Token<'a>],
     /// The tokens up to the next term.
@@ -62,12 +62,12 @@ pub struct Term<'a> {
 
 pub fn terms<'a>(sentence: &'a Sentence<'a>, figures: &'a [Figure]) -> Vec<Term<'a>> {
     let tokens = &sentence.tokens[..];
-    let is_term = |token: &Token<'_>| token.figure().is_some_and(|index| figures[index].role == Role::Quantity);
+    let is_term = |token: &Token<'_>| token.figure().is_some_and(|index| figures[index].role == Usage::Quantity);
     let gaps: Vec<_> = tokens.split(is_term).collect();
     let mut terms: Vec<Term<'_>> = Vec::new();
     for (index, gaps) in tokens.iter().filter(|token| is_term(token)).filter_map(Token::figure).zip(gaps.windows(2)) {
         let (figure, is_first) = (&figures[index], terms.is_empty());
-        let term = Term { index, figure, part: Part::Other, before: gaps[0], after: gaps[1], is_first };
+        let term = Term { index, figure, part: TermRole::Other, before: gaps[0], after: gaps[1], is_first };
         terms.push(Term { part: term.part_after(terms.last()), ..term });
     }
     terms
@@ -82,22 +82,22 @@ fn is_break(token: &Token<'_>) -> bool {
 }
 
 impl<'a> Term<'a> {
-    fn part_after(&self, previous: Option<&Self>) -> Part {
+    fn part_after(&self, previous: Option<&Self>) -> TermRole {
         match (self.figure.unit, self.figure.counts) {
-            (Unit::Money(_), _) if self.is_price(previous) => Part::Price,
-            (Unit::Money(_), _) => Part::Amount,
-            (Unit::Percent, _) => Part::Share,
-            (Unit::Plain, Counts::Things) => Part::Count,
-            (Unit::Plain, Counts::Unsaid) if self.figure.low >= 100.0 => Part::Count,
-            (Unit::Plain, Counts::Time) => Part::Span,
-            _ => Part::Other,
+            (Denomination::Money(_), _) if self.is_price(previous) => TermRole::Price,
+            (Denomination::Money(_), _) => TermRole::Amount,
+            (Denomination::Percent, _) => TermRole::Share,
+            (Denomination::Plain, Counts::Things) => TermRole::Count,
+            (Denomination::Plain, Counts::Unsaid) if self.figure.low >= 100.0 => TermRole::Count,
+            (Denomination::Plain, Counts::Time) => TermRole::Span,
+            _ => TermRole::Other,
         }
     }
 
     /// "$5 a seat", "each pays $5", "At $5 a month" or "40 seats at $5", but not "costs are put at $5".
     fn is_price(&self, previous: Option<&Self>) -> bool {
         let clause = self.clause();
-        let count = previous.filter(|term| term.part == Part::Count && clause.len() == self.before.len());
+        let count = previous.filter(|term| term.part == TermRole::Count && clause.len() == self.before.len());
         let is_at = |token: &Token<'_>| token.is("at") || token.text == "@";
         let counted_at = count.is_some()
             && clause.iter().any(is_at)
@@ -180,4 +180,19 @@ pub fn is_plain(tokens: &[Token<'_>], also: &str) -> bool {
     let is_period = |word: &str| Period::named(word).or(Period::implied_by(word)).is_some();
     let words = tokens.iter().filter(|token| token.kind == Kind::Word);
     words.into_iter().all(|word| word.is(PLAIN) || word.is(also) || is_cue(word) || is_period(word.text))
+}
+
+/// A result, and the terms that it seems to follow from.
+pub struct WordProblem<'a> {
+    pub terms: Vec<Term<'a>>,
+    pub result: Term<'a>,
+    /// The words that set the terms out.
+    pub premise: &'a [Token<'a>],
+    /// The words that say what the result is.
+    pub claim: Vec<Token<'a>>,
+    /// Whether the wording gives it as a result.
+    pub is_offered: bool,
+    /// Whether an equals sign or brackets do, so that its subject does not matter.
+    pub is_stated: bool,
+    pub known: &'a crate::checks::figures::KnownFigures,
 }

@@ -16,16 +16,16 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use self::{
-    reply::{Close, Piece},
-    request::Request,
+    reply::{Close, Delta},
+    request::ChatRequest,
 };
-use super::{Shared, api::event_stream, fault::Reply, live::Live, posted::Posted};
+use super::{SharedApp, api::event_stream, error::ApiResult, extract::JsonBody, live::LiveRun};
 use crate::domain::Mode;
 
 /// How long a stream's status is held back, in case the engine refuses the question. After that a refusal is an event.
 const ADMISSION: Duration = Duration::from_secs(10);
 
-pub fn routes() -> Router<Shared> {
+pub fn routes() -> Router<SharedApp> {
     Router::new()
         .route("/v1/models", get(models))
         .route("/v1/models/{name}", get(model))
@@ -33,9 +33,9 @@ pub fn routes() -> Router<Shared> {
 }
 
 /// A run that is stopped if its client leaves, since nobody else is waiting for it.
-struct Consultation {
-    app: Shared,
-    live: Arc<Live>,
+struct ChatRun {
+    app: SharedApp,
+    live: Arc<LiveRun>,
     model: String,
 }
 
@@ -48,22 +48,22 @@ async fn models() -> Json<Value> {
     Json(json!({ "object": "list", "data": modes }))
 }
 
-async fn model(State(app): State<Shared>, Path(name): Path<String>) -> Reply<Json<Value>> {
+async fn model(State(app): State<SharedApp>, Path(name): Path<String>) -> ApiResult<Json<Value>> {
     request::model(&app, &name).map(|_| Json(describe(&name)))
 }
 
-async fn complete(State(app): State<Shared>, Posted(request): Posted<Request>) -> Reply {
+async fn complete(State(app): State<SharedApp>, JsonBody(request): JsonBody<ChatRequest>) -> ApiResult {
     let (model, streams, shared) = (request.model.clone(), request.stream == Some(true), app.clone());
     let with_usage = request.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true));
-    let begin = app.off_thread(move |app| {
-        let live = app.docket.submit(vec![request.matter(app)?])?.remove(0);
-        Ok(Consultation { app: shared, live, model })
+    let begin = app.blocking(move |app| {
+        let live = app.submit(vec![request.job(app)?], false)?.remove(0);
+        Ok(ChatRun { app: shared, live, model })
     });
-    let consultation = begin.await?;
-    if streams { consultation.stream(with_usage).await } else { consultation.whole().await }
+    let chat = begin.await?;
+    if streams { chat.stream(with_usage).await } else { chat.whole().await }
 }
 
-impl Consultation {
+impl ChatRun {
     fn envelope(&self, object: &str, choices: Value) -> Value {
         let (id, created) = (format!("chatcmpl-{}", self.live.run.id), self.live.run.created.as_second());
         json!({ "id": id, "object": object, "created": created, "model": self.model, "choices": choices })
@@ -73,9 +73,9 @@ impl Consultation {
         self.envelope("chat.completion.chunk", json!([{ "index": 0, "delta": delta, "finish_reason": finish_reason }]))
     }
 
-    async fn whole(self) -> Reply {
+    async fn whole(self) -> ApiResult {
         let (mut pieces, mut content) = (pin!(reply::pieces(self.live.clone())), String::new());
-        while let Some(Piece { text, close }) = pieces.next().await.transpose()? {
+        while let Some(Delta { text, close }) = pieces.next().await.transpose()? {
             content += &text;
             let Some(Close { finish_reason, usage, council }) = close else { continue };
             let message = json!({ "role": "assistant", "content": content, "refusal": null });
@@ -87,7 +87,7 @@ impl Consultation {
         unreachable!("the last piece closes the reply")
     }
 
-    async fn stream(self, with_usage: bool) -> Reply {
+    async fn stream(self, with_usage: bool) -> ApiResult {
         _ = tokio::time::timeout(ADMISSION, self.live.wait_for(|log| !log.events.is_empty())).await;
         let early_failure = self.live.log.borrow().end.as_deref().and_then(reply::failure);
         early_failure.map_or(Ok(()), Err)?;
@@ -101,7 +101,7 @@ impl Consultation {
         Ok(event_stream(stream::iter([opening]).chain(rest).map(|data| sse::Event::default().data(data))))
     }
 
-    fn frames(&self, Piece { text, close }: Piece, with_usage: bool) -> Vec<String> {
+    fn frames(&self, Delta { text, close }: Delta, with_usage: bool) -> Vec<String> {
         let mut frames = vec![self.chunk(json!({ "content": text }), None).to_string()];
         if let Some(Close { finish_reason, usage, council }) = close {
             let mut last = self.chunk(json!({}), Some(finish_reason));
@@ -115,11 +115,11 @@ impl Consultation {
     }
 }
 
-impl Drop for Consultation {
+impl Drop for ChatRun {
     fn drop(&mut self) {
         if !self.live.has_ended() {
             let (app, live) = (self.app.clone(), self.live.clone());
-            tokio::task::spawn_blocking(move || app.docket.stop(&live));
+            tokio::task::spawn_blocking(move || app.queue.stop(&live));
         }
     }
 }

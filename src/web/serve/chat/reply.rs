@@ -12,16 +12,16 @@ use crate::{
     regex,
     web::{
         serve::{
-            fault::{Fault, Reply},
-            live::{End, Entry, Live},
+            error::{ApiError, ApiResult},
+            live::{LiveRun, LogItem, RunEnd},
         },
         templates,
-        view::Totals,
+        view::RunTotals,
     },
 };
 
 /// The reply's text is its pieces joined, whether or not it is streamed.
-pub struct Piece {
+pub struct Delta {
     pub text: String,
     /// With the last piece.
     pub close: Option<Close>,
@@ -41,40 +41,40 @@ struct Writer {
     has_begun: bool,
 }
 
-pub fn pieces(live: Arc<Live>) -> impl Stream<Item = Reply<Piece>> + Send {
+pub fn pieces(live: Arc<LiveRun>) -> impl Stream<Item = ApiResult<Delta>> + Send {
     let mut writer = Writer::default();
     live.clone().follow(0).filter_map(move |entry| {
         std::future::ready(match entry {
-            Entry::Event(_, Event::Warned(Warning { weight: Weight::Missing, text })) if !writer.has_begun => {
+            LogItem::Event(_, Event::Warned(Warning { weight: Weight::Missing, text })) if !writer.has_begun => {
                 writer.above.push(text);
                 None
             }
-            Entry::Event(_, Event::Answered(text)) => Some(writer.answer(&live.run, text)),
-            Entry::Event(..) => None,
-            Entry::End(end) => Some(writer.close(&end)),
+            LogItem::Event(_, Event::Answered(text)) => Some(writer.answer(&live.run, text)),
+            LogItem::Event(..) => None,
+            LogItem::End(end) => Some(writer.close(&end)),
         })
     })
 }
 
 /// Why there is no answer, if there is none.
-pub fn failure(End { run, refused }: &End) -> Option<Fault> {
+pub fn failure(RunEnd { run, refused }: &RunEnd) -> Option<ApiError> {
     let status = match run.status {
         Status::Complete | Status::Degraded => return None,
         _ if *refused => StatusCode::BAD_REQUEST,
         Status::Interrupted => StatusCode::SERVICE_UNAVAILABLE,
         Status::Failed | Status::Running => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    Some(Fault::new(status, anonymous(run, run.error.as_deref().unwrap_or("the run was stopped"))))
+    Some(ApiError::new(status, anonymous(run, run.error.as_deref().unwrap_or("the run was stopped"))))
 }
 
 impl Writer {
-    fn answer(&mut self, run: &Run, text: String) -> Reply<Piece> {
+    fn answer(&mut self, run: &Run, text: String) -> ApiResult<Delta> {
         let first = !std::mem::replace(&mut self.has_begun, true);
         let above = self.above.iter().filter(|_| first).map(|warning| anonymous(run, warning));
-        Ok(Piece { text: around_answer(above.collect(), context! {})? + &text, close: None })
+        Ok(Delta { text: around_answer(above.collect(), context! {})? + &text, close: None })
     }
 
-    fn close(&self, end: &End) -> Reply<Piece> {
+    fn close(&self, end: &RunEnd) -> ApiResult<Delta> {
         failure(end).map_or(Ok(()), Err)?;
         let run = &end.run;
         let hidden = |texts: &[String]| texts.iter().map(|text| anonymous(run, text)).collect::<Vec<_>>();
@@ -85,7 +85,7 @@ impl Writer {
         let findings = run.findings.iter().filter(|finding| finding.seat.is_none()).map(
             |finding| json!({ "kind": finding.kind, "text": finding.text, "message": anonymous(run, &finding.message) }),
         );
-        let Totals { prompt, completion, .. } = Totals::of(run);
+        let RunTotals { prompt, completion, .. } = RunTotals::of(run);
         let cut = run.calls.iter().any(|call| call.phase.answers() && call.stop == Stop::Length);
         let close = Close {
             finish_reason: if cut { "length" } else { "stop" },
@@ -95,11 +95,11 @@ impl Writer {
                 "findings": findings.collect::<Vec<_>>(),
             }),
         };
-        Ok(Piece { text: format!("\n\n{coda}").trim_end().into(), close: Some(close) })
+        Ok(Delta { text: format!("\n\n{coda}").trim_end().into(), close: Some(close) })
     }
 }
 
-fn around_answer(warnings: Vec<String>, more: minijinja::Value) -> Reply<String> {
+fn around_answer(warnings: Vec<String>, more: minijinja::Value) -> ApiResult<String> {
     Ok(templates::render("serve/chat.md", context! { warnings => Serde(warnings), ..more })?)
 }
 

@@ -8,12 +8,11 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     domain::{Earlier, Mode, Refusal, text},
-    driver::Question,
+    driver::{Job, Question},
     refuse,
     web::serve::{
-        App,
-        docket::Matter,
-        fault::{Fault, Reply},
+        app::App,
+        error::{ApiError, ApiResult},
     },
 };
 
@@ -22,9 +21,9 @@ const LABELS: [&str; 6] =
     ["user", "metadata", "safety_identifier", "service_tier", "prompt_cache_key", "parallel_tool_calls"];
 
 #[derive(Deserialize)]
-pub struct Request {
+pub struct ChatRequest {
     pub model: String,
-    messages: Vec<Message>,
+    messages: Vec<ChatMessage>,
     pub stream: Option<bool>,
     pub stream_options: Option<StreamOptions>,
     max_tokens: Option<usize>,
@@ -43,7 +42,7 @@ pub struct StreamOptions {
 }
 
 #[derive(Deserialize)]
-struct Message {
+struct ChatMessage {
     role: String,
     #[serde(default)]
     content: Value,
@@ -52,7 +51,7 @@ struct Message {
 }
 
 /// `MODE`, or `MODE:CABINET`.
-pub fn model<'a>(app: &App, name: &'a str) -> Reply<(Mode, Option<&'a str>)> {
+pub fn model<'a>(app: &App, name: &'a str) -> ApiResult<(Mode, Option<&'a str>)> {
     let (mode, cabinet) = name.split_once(':').map_or((name, None), |(mode, cabinet)| (mode, Some(cabinet)));
     let has_cabinet = cabinet.is_none_or(|given| app.config.cabinet_names().any(|known| known == given));
     Mode::from_str(mode, false).ok().filter(|_| has_cabinet).map(|mode| (mode, cabinet)).ok_or_else(|| {
@@ -60,12 +59,12 @@ pub fn model<'a>(app: &App, name: &'a str) -> Reply<(Mode, Option<&'a str>)> {
         let cabinets = text::list(app.config.cabinet_names());
         let message =
             format!("there is no model `{name}`; give one of {modes}, or MODE:CABINET with one of {cabinets}");
-        Fault::new(StatusCode::NOT_FOUND, message)
+        ApiError::new(StatusCode::NOT_FOUND, message)
     })
 }
 
-impl Request {
-    pub fn matter(self, app: &App) -> Reply<Matter> {
+impl ChatRequest {
+    pub fn job(self, app: &App) -> ApiResult<Job> {
         if let Some((name, _)) = self.others.iter().find(|(name, value)| !changes_nothing(name, value)) {
             refuse!("the council does not support `{name}`, and ignoring it would change the answer; leave it out");
         } else if self.temperature.is_some_and(|given| !(0.0..=2.0).contains(&given)) {
@@ -82,15 +81,15 @@ impl Request {
             seed: self.seed.map(i64::cast_unsigned),
             ..Question::default()
         };
-        let mut matter = app.matter(question)?;
-        let settings = &mut matter.run.settings;
+        let mut job = app.create(question, self.store != Some(false))?;
+        let settings = &mut job.run.settings;
         settings.earlier = earlier;
         // They are for whoever writes the final answer. A seat's sampling is part of what its model is.
         for writer in [&mut settings.lead].into_iter().chain(settings.council.as_mut().map(|one| &mut one.chairman)) {
             writer.sampling.temperature = self.temperature.unwrap_or(writer.sampling.temperature);
             writer.sampling.top_p = self.top_p.unwrap_or(writer.sampling.top_p);
         }
-        Ok(Matter { saved: self.store != Some(false), ..matter })
+        Ok(job)
     }
 }
 
@@ -116,7 +115,7 @@ fn changes_nothing(name: &str, value: &Value) -> bool {
 
 /// The question, and the turns before it. All of it is the user's text, a system message too, and none is left out.
 /// Earlier answers are kept apart from the questions, so that the checks do not take them for the user's own facts.
-fn conversation(messages: &[Message]) -> Reply<(String, Option<Earlier>)> {
+fn conversation(messages: &[ChatMessage]) -> ApiResult<(String, Option<Earlier>)> {
     let (mut instructions, mut asked, mut questions, mut answers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (place, message) in messages.iter().enumerate() {
         let text = message.text().with_context(|| format!("messages[{place}]")).map_err(Refusal::of)?;
@@ -145,7 +144,7 @@ fn conversation(messages: &[Message]) -> Reply<(String, Option<Earlier>)> {
     Ok((asked.join("\n\n"), (!answers.is_empty()).then_some(Earlier { questions, answer, masked: false })))
 }
 
-impl Message {
+impl ChatMessage {
     fn text(&self) -> anyhow::Result<String> {
         anyhow::ensure!(self.tool_calls.as_ref().is_none_or(Vec::is_empty), "the council does not support tools");
         let parts = match &self.content {

@@ -4,15 +4,15 @@ use axum::extract::{Query, State};
 use indexmap::IndexMap;
 use minijinja::{context, value::Serde};
 
-use super::choices;
+use super::render::{self, choices};
 use crate::{
     bench::survey::Survey,
     cabinet::{Cabinet, prompts},
     domain::{Call, Mode},
-    runs::{Comparison, Gist, Measure, Metrics, Score, Unit},
+    runs::{Comparison, Measure, MeasureUnit, Metrics, RunSummary, Score},
     web::{
-        chart::{Chart, Reading},
-        serve::{App, Shared, api::Choice, fault::Reply, pace::Pace},
+        chart::{Chart, Datum},
+        serve::{api::Choice, app::App, app::SharedApp, error::ApiResult, eta::SpeedHistory},
         view,
     },
 };
@@ -26,15 +26,15 @@ const CHARTED: [Measure; 6] = [
     Measure::KeyedRight,
 ];
 
-pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Reply {
-    app.off_thread(move |app| {
+pub async fn page(State(app): State<SharedApp>, Query(choice): Query<Choice>) -> ApiResult {
+    app.blocking(move |app| {
         let name = choice.cabinet.as_deref();
         let cabinet = app.config.cabinet(name)?;
         // The default council may want a seat that this cabinet lacks, and then there are just fewer prompts.
         let settings =
             app.config.cabinet_for(Mode::Auto, name, None).map_or_else(|_| cabinet.settings(), |one| one.settings());
         let (survey, metrics) =
-            (Survey::of(&cabinet, &app.home, app.standby().options()), metrics(app, &cabinet.name)?);
+            (Survey::of(&cabinet, &app.home, app.options.engine.clone(), true), metrics(app, &cabinet.name)?);
         let values = context! {
             choices => choices(app, name),
             name => cabinet.name.as_str(),
@@ -44,33 +44,33 @@ pub async fn page(State(app): State<Shared>, Query(choice): Query<Choice>) -> Re
             plan => Serde(survey.plan.as_ref().ok()),
             plan_fault => survey.plan.as_ref().err().map(|fault| format!("{fault:#}")),
             gauge => Serde(app.gauge()),
-            speeds => Serde(speeds(&Pace::of(&app.store, &cabinet.name), &cabinet)),
+            speeds => Serde(speeds(&SpeedHistory::of(&app.runs.store, &cabinet.name), &cabinet)),
             charts => Serde(CHARTED.into_iter().filter_map(|measure| chart(measure, &metrics)).collect::<Vec<_>>()),
             metrics => Serde(&metrics),
             prompts => Serde(prompts::named(&settings)),
         };
-        super::page(app, "cabinet", values)
+        render::page(app, "cabinet", values)
     })
     .await
 }
 
-fn metrics(app: &App, cabinet: &str) -> Reply<Metrics> {
-    let runs = Gist::load_all(&app.store, &app.store.ids()?).into_iter().flatten();
+fn metrics(app: &App, cabinet: &str) -> ApiResult<Metrics> {
+    let runs = RunSummary::load_all(&app.runs.store, &app.runs.store.ids()?).into_iter().flatten();
     Ok(Metrics::over(runs.filter(|run| run.used(Some(cabinet), None)), &Comparison::known_cases(&app.home)?))
 }
 
 /// Writing and reading, for each seat that has spoken with the model that it has now.
-fn speeds(pace: &Pace, cabinet: &Cabinet) -> Vec<Chart> {
+fn speeds(history: &SpeedHistory, cabinet: &Cabinet) -> Vec<Chart> {
     let by_seat = cabinet.lead_and_seats().map(|(seat, model)| {
-        (seat, pace.0.iter().filter(|call| call.seat == seat && call.model.name == model.name).collect())
+        (seat, history.0.iter().filter(|call| call.seat == seat && call.model.name == model.name).collect())
     });
     let by_seat: IndexMap<_, Vec<_>> = by_seat.collect();
     let chart = |title, speed: fn(&[&Call]) -> Option<f64>| {
-        let readings = by_seat.iter().enumerate().filter_map(|(series, (label, calls))| {
-            Some(Reading { label, series, value: (10.0 * speed(calls)?).round() / 10.0, samples: &[] })
+        let data = by_seat.iter().enumerate().filter_map(|(series, (label, calls))| {
+            Some(Datum { label, series, value: (10.0 * speed(calls)?).round() / 10.0, samples: &[] })
         });
-        let readings: Vec<_> = readings.collect();
-        (!readings.is_empty()).then(|| Chart::new(title, "tokens a second", Unit::PerAnswer, &readings))
+        let data: Vec<_> = data.collect();
+        (!data.is_empty()).then(|| Chart::new(title, "tokens a second", MeasureUnit::PerAnswer, &data))
     };
     let reading = |calls: &[&Call]| {
         let tokens: usize = calls.iter().map(|call| call.tokens.prompt.saturating_sub(call.tokens.cached)).sum();
@@ -85,9 +85,9 @@ fn speeds(pace: &Pace, cabinet: &Cabinet) -> Vec<Chart> {
 
 fn chart(measure: Measure, metrics: &Metrics) -> Option<Chart> {
     let names: Vec<_> = metrics.modes.iter().map(|mode| mode.mode.to_string()).collect();
-    let readings = metrics.modes.iter().zip(&names).filter_map(|(mode, label)| {
-        Some(Reading { label, series: mode.mode as usize, value: measure.read(mode, &Score::default())?, samples: &[] })
+    let data = metrics.modes.iter().zip(&names).filter_map(|(mode, label)| {
+        Some(Datum { label, series: mode.mode as usize, value: measure.read(mode, &Score::default())?, samples: &[] })
     });
-    let readings: Vec<_> = readings.collect();
-    (!readings.is_empty()).then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &readings))
+    let data: Vec<_> = data.collect();
+    (!data.is_empty()).then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &data))
 }

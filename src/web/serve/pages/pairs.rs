@@ -6,28 +6,28 @@ use axum::{
 };
 use minijinja::{Value, context, value::Serde};
 
-use super::{choices, redrawn, render};
+use super::render::{self, choices, redrawn, render};
 use crate::{
     bench::score::{self, Sheet},
     runs::{Comparison, Score, Sweeps},
     web::{
-        serve::{App, Shared, fault::Reply, pairs::is_pair},
-        view::{Format, Outcome},
+        serve::{app::App, app::SharedApp, error::ApiResult, pairs::is_pair},
+        view::{ExportFormat, Outcome},
     },
 };
 
-pub async fn list(State(app): State<Shared>) -> Reply {
-    app.off_thread(|app| {
+pub async fn list(State(app): State<SharedApp>) -> ApiResult {
+    app.blocking(|app| {
         let sweeps = Sweeps::new(&app.home);
         let pairs = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).filter(is_pair);
         let rows: Vec<_> = pairs.map(|sweep| summary(app, &Comparison::of_sweep(sweep, &app.home))).collect();
-        super::page(app, "pairs", context! { pairs => rows, choices => choices(app, None) })
+        render::page(app, "pairs", context! { pairs => rows, choices => choices(app, None) })
     })
     .await
 }
 
-pub async fn page(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
-    app.off_thread(move |app| {
+pub async fn page(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| {
         let comparison = app.pair(&id)?;
         let sheets = score::sheets(&comparison);
         let revealed = sheets.iter().filter(|_| comparison.unmarked() == 0).map(|sheet| reveal(&comparison, sheet));
@@ -35,17 +35,17 @@ pub async fn page(State(app): State<Shared>, Path(id): Path<String>) -> Reply {
         let values = context! {
             pair => summary(app, &comparison),
             sheets => Serde(&sheets),
-            revealed => revealed.collect::<Reply<Vec<_>>>()?,
+            revealed => revealed.collect::<ApiResult<Vec<_>>>()?,
             unanswered => Serde(unanswered.collect::<Vec<_>>()),
         };
-        super::page(app, "pair", values)
+        render::page(app, "pair", values)
     })
     .await
 }
 
-pub async fn live(State(app): State<Shared>, Path(id): Path<String>) -> Reply<Response> {
+pub async fn live(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult<Response> {
     let of = id.clone();
-    let sweep = app.clone().off_thread(move |app| Ok(app.pair(&of)?.sweep)).await?;
+    let sweep = app.clone().blocking(move |app| Ok(app.pair(&of)?.sweep)).await?;
     Ok(redrawn(app, move |app| {
         let pending = app.pending(sweep.as_ref()).len();
         (pending > 0)
@@ -70,11 +70,11 @@ fn summary(app: &App, comparison: &Comparison) -> Value {
     }
 }
 
-fn reveal(comparison: &Comparison, sheet: &Sheet) -> Reply<Value> {
+fn reveal(comparison: &Comparison, sheet: &Sheet) -> ApiResult<Value> {
     let (entry, mut score) = (score::reveal(comparison, &sheet.token)?, Score::default());
     score.add(&entry.marks);
     Ok(context! {
         mode => Serde(&comparison.modes[entry.mode]), score => Serde(score), run => Serde(&entry.run),
-        ..Value::from(Serde(Outcome::new(&entry.run, Format::Html)))
+        ..Value::from(Serde(Outcome::new(&entry.run, ExportFormat::Html)))
     })
 }

@@ -1,0 +1,109 @@
+//! What every command is given, and what it gives back.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, builder::RangedU64ValueParser};
+
+use crate::{
+    cabinet::{Cabinet, Config, Home},
+    domain::{Mode, Run, Status},
+    driver::BackendRouter,
+    engine::{Engine, EngineOptions, Optimizations, WorkingSet},
+    remote::NetworkPolicy,
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// The Lead and seats to use: experts, resident, gpt-oss, small, tiny, or your own
+    #[arg(long, global = true, value_name = "NAME")]
+    pub cabinet: Option<String>,
+    /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
+    #[arg(long, global = true, value_name = "NAME")]
+    pub council: Option<String>,
+    /// A models.toml to lay over the built-in one
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The most memory to use, such as 20GB
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
+    pub memory_budget: Option<u64>,
+    /// Let text go to an `endpoint` that is off this machine
+    #[arg(long, global = true)]
+    pub allow_remote: bool,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+/// What every command gets.
+pub struct Invocation {
+    pub common: Common,
+    pub home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Complete = 0,
+    Failed = 1,
+    Refused = 2,
+    Degraded = 3,
+    Interrupted = 130,
+}
+
+impl Invocation {
+    pub fn policy(&self) -> NetworkPolicy {
+        NetworkPolicy::given(self.common.allow_remote)
+    }
+
+    pub fn engine_options(&self) -> EngineOptions {
+        EngineOptions { memory_budget: self.common.memory_budget, ..EngineOptions::default() }
+    }
+
+    /// With the models that `run` may call.
+    pub fn router(&self, config: &Config, run: &Run, optimizations: Optimizations) -> Result<BackendRouter> {
+        let options = EngineOptions { optimizations, ..self.engine_options() };
+        let mut router = BackendRouter::new(&self.home, options, self.policy());
+        router.open(config, &[run]).map(|()| router)
+    }
+
+    pub fn engine(&self, cabinet: &Cabinet, models: &[&str]) -> Result<Engine> {
+        let models = WorkingSet::of(models.iter().map(|model| &cabinet.models[*model]));
+        Engine::open(&models, &self.home, self.engine_options())
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Config::load(&self.home, self.common.config.as_deref())
+    }
+
+    pub fn cabinet(&self) -> Result<Cabinet> {
+        self.cabinet_in(&self.config()?)
+    }
+
+    /// With the council that `--council` names, if any.
+    pub fn cabinet_in(&self, config: &Config) -> Result<Cabinet> {
+        let Common { cabinet, council, .. } = &self.common;
+        config.cabinet_for(Mode::implied(false, council.is_some()), cabinet.as_deref(), council.as_deref())
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Complete => Self::Complete,
+            Status::Degraded => Self::Degraded,
+            Status::Interrupted => Self::Interrupted,
+            Status::Failed | Status::Running => Self::Failed,
+        }
+    }
+}
+
+/// A bare number is refused: nobody means `20` as bytes.
+fn parse_size(given: &str) -> Result<u64, String> {
+    let size = given.trim().parse::<bytesize::ByteSize>().ok().filter(|_| given.contains(char::is_alphabetic));
+    size.map(|size| size.0).ok_or_else(|| "give a number and a unit, such as 20GB or 900MB".into())
+}
+
+pub fn count(least: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=1_000_000)
+}

@@ -1,0 +1,98 @@
+//! Drives one run and prints it, for `ask`, `runs resume` and `runs redo`.
+
+use std::io;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::{Exit, Invocation, explain, interrupt, output, progress::ProgressView};
+use crate::{
+    cabinet::Config,
+    domain::{Run, Status},
+    driver::{self, BackendRouter, Job},
+    engine::Optimizations,
+};
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// After a review's verdict, show the answers, critiques, ranking and the chairman's reasons
+    #[arg(long)]
+    pub explain: bool,
+    /// The reference path: no snapshots, speculation or batching
+    #[arg(long)]
+    plain: bool,
+}
+
+impl RunOptions {
+    /// Opens the back end for runs like this one, and says what it is.
+    pub fn router(&self, invocation: &Invocation, config: &Config, run: &Run) -> Result<BackendRouter> {
+        let optimizations = if self.plain { Optimizations::plain() } else { Optimizations::default() };
+        let router = invocation.router(config, run, optimizations)?;
+        let cabinet = output::cabinet_label(&run.settings.cabinet, run.settings.cabinet_note.as_ref());
+        output::note(&format!("Cabinet {cabinet} on {router}"));
+        Ok(router)
+    }
+
+    /// `is_kept` says, once the run is over, whether its record is there to go back to.
+    pub fn drive(
+        &self,
+        invocation: &Invocation,
+        config: &Config,
+        mut job: Job,
+        is_kept: impl Fn() -> bool,
+    ) -> Result<Exit> {
+        let cancel = interrupt::listen()?;
+        job.cancel = cancel.clone();
+        let (mut router, mut view) =
+            (self.router(invocation, config, &job.run)?, ProgressView::new(!invocation.common.json));
+        let run = driver::drive(job, &mut router, &mut |event| {
+            view.show(event);
+            // A closed pipe means that nobody wants the rest. After any other failure the record still gets it.
+            if view.failure.as_ref().is_some_and(|failure| failure.kind() == io::ErrorKind::BrokenPipe) {
+                cancel.set();
+            }
+        })?;
+        let streamed = view.failure.take().map_or(Ok(()), Err).context("cannot print the answer");
+        drop(view);
+        let printed = streamed.and_then(|()| self.print(&run, invocation.common.json));
+        summarise(&run, is_kept());
+        // A failed run is a failure whether or not it could be printed.
+        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| run.status.into()) }
+    }
+
+    /// What follows the answer, or takes its place.
+    pub fn print(&self, run: &Run, json: bool) -> Result<()> {
+        if json {
+            return output::json(run);
+        }
+        if let Some(plan) = run.plan.as_ref().filter(|_| run.settings.plan_only) {
+            return output::pretty_json(plan);
+        }
+        explain::confidence(run)
+            .into_iter()
+            .chain(notes(run))
+            .try_for_each(|part| output::line(format!("\n{part}")))?;
+        if self.explain { explain::print(run) } else { Ok(()) }
+    }
+}
+
+/// What goes under the answer.
+pub fn notes(run: &Run) -> Option<String> {
+    let items: Vec<_> = run.notes.iter().map(|note| format!("- {}", note.replace('\n', " "))).collect();
+    (!items.is_empty() && run.answer.is_some()).then(|| format!("## Notes\n\n{}", items.join("\n")))
+}
+
+pub fn summarise(run: &Run, saved: bool) {
+    if let Some(error) = &run.error {
+        output::error(error);
+    }
+    let (outcome, next) = match run.status {
+        Status::Complete => ("Done in", "See it again with: council runs show"),
+        Status::Degraded => ("Done, but degraded as warned above, in", "See it again with: council runs show"),
+        Status::Interrupted => ("Interrupted after", "Go on with: council runs resume"),
+        Status::Failed | Status::Running => ("Failed after", "Try again with: council runs resume"),
+    };
+    let next = if run.settings.redact { "See it with: council runs show" } else { next };
+    let record = if saved { format!(" {next} {}", run.id) } else { String::new() };
+    output::note(&format!("{outcome} {:.1} s.{record}", run.seconds));
+}

@@ -1,0 +1,121 @@
+//! Batched decoding: the calls that share a model are prefilled, and then share each forward pass.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use llama_cpp_2::token::LlamaToken;
+
+use super::{prefill::Prefill, sequence::Sequence};
+use crate::{
+    domain::{Cancel, Sink},
+    engine::{
+        llama::context::{Context, common_prefix_len},
+        prefix_cache::{disk::DiskPrefixCache, memory::MemoryPrefixCache},
+        speculate::speculator::Speculator,
+    },
+};
+
+/// The optimisations that a batch may use.
+pub struct BatchFeatures<'a> {
+    pub disk_cache: Option<DiskPrefixCache>,
+    /// With the number of this model's file.
+    pub memory_cache: Option<(&'a MemoryPrefixCache, usize)>,
+    pub speculator: Option<Speculator<'a>>,
+    pub jump_forward: bool,
+}
+
+struct Batch<'a, 'model, 'encoder> {
+    context: Context<'model>,
+    features: BatchFeatures<'model>,
+    running: &'a mut Vec<Sequence<'encoder>>,
+    cancel: &'a Cancel,
+    sink: Sink<'a>,
+}
+
+/// Emits one `Finished` for each sequence, whatever happens.
+pub fn run<'a>(
+    setup: Result<(Context<'a>, BatchFeatures<'a>)>,
+    mut running: Vec<Sequence<'_>>,
+    cancel: &Cancel,
+    sink: Sink<'_>,
+) {
+    running.iter_mut().enumerate().for_each(|(seq_id, sequence)| sequence.seq_id = seq_id);
+    let outcome =
+        setup.and_then(|(context, features)| Batch { context, features, running: &mut running, cancel, sink }.run());
+    for mut sequence in running {
+        if let Some(error) = outcome.as_ref().err().filter(|_| !cancel.is_set() && !sequence.is_stopped()) {
+            sequence.fail(error);
+        }
+        sequence.finish(sink);
+    }
+}
+
+impl Batch<'_, '_, '_> {
+    fn run(&mut self) -> Result<()> {
+        let (disk_cache, memory_cache) = (self.features.disk_cache.as_ref(), self.features.memory_cache);
+        Prefill { context: &mut self.context, disk_cache, memory_cache, cancel: self.cancel }
+            .run(self.running, self.sink)?;
+        let started = Instant::now();
+        while self.retire()? && !self.cancel.is_set() {
+            self.step()?;
+            self.running.iter_mut().for_each(|sequence| sequence.call.seconds.decode = started.elapsed().as_secs_f64());
+        }
+        Ok(())
+    }
+
+    /// One forward pass, over each sequence's pending tokens and its draft.
+    fn step(&mut self) -> Result<()> {
+        let pending: Vec<_> = self.running.iter().map(|sequence| (sequence.seq_id, &sequence.pending[..])).collect();
+        let drafts = match &mut self.features.speculator {
+            Some(speculator) => speculator.draft(&mut self.context, &pending, self.cancel)?,
+            None => vec![Vec::new(); pending.len()],
+        };
+        let most = if self.features.jump_forward { self.context.batch_space() / pending.len() } else { 1 };
+        let mut rows = Vec::new();
+        for (Sequence { seq_id, pending, .. }, draft) in self.running.iter_mut().zip(&drafts) {
+            let mut tokens: Vec<_> = pending.drain(..pending.len().min(most)).collect();
+            let outputs = if pending.is_empty() { 1 + draft.len() } else { 0 };
+            tokens.extend(draft.iter().filter(|_| outputs > 0));
+            rows.push(Some(self.context.add(*seq_id, &tokens, outputs)?).filter(|_| outputs > 0));
+        }
+        self.context.decode()?;
+
+        let share = 1.0 / self.running.len() as f64;
+        for (sequence, (draft, row)) in self.running.iter_mut().zip(drafts.iter().zip(rows)) {
+            sequence.call.work.passes += share;
+            let Some(row) = row else { continue };
+            let accepted = verify(&mut self.context, sequence, draft, row)?;
+            if let Some(speculator) = &mut self.features.speculator {
+                speculator.update(&self.context, (sequence.seq_id, &sequence.pending), draft.len(), accepted);
+            }
+            (self.sink)(sequence.progress());
+        }
+        Ok(())
+    }
+
+    /// Reports the sequences that have stopped or been cancelled, and frees their KV cells. Says if any remain.
+    fn retire(&mut self) -> Result<bool> {
+        for sequence in self.running.extract_if(.., |sequence| sequence.is_stopped() || sequence.cancel.is_set()) {
+            let seq_id = sequence.seq_id;
+            sequence.finish(self.sink);
+            self.context.truncate_kv(seq_id, 0)?;
+        }
+        Ok(!self.running.is_empty())
+    }
+}
+
+/// Samples from `row`, and from the later rows for as long as the samples match `draft`.
+/// Rejected draft tokens leave the KV cache. Returns how many were accepted.
+fn verify(context: &mut Context<'_>, sequence: &mut Sequence<'_>, draft: &[LlamaToken], row: i32) -> Result<usize> {
+    let mut accepted = 0;
+    while sequence.pending.is_empty() && !sequence.is_stopped() {
+        sequence.advance(context.logits(row + accepted as i32));
+        let matched = common_prefix_len(&sequence.pending, &draft[accepted..]);
+        sequence.pending.drain(..matched);
+        accepted += matched;
+    }
+    context.truncate_kv(sequence.seq_id, context.tokens(sequence.seq_id).len() - (draft.len() - accepted))?;
+    sequence.call.work.drafted += draft.len();
+    sequence.call.work.accepted += accepted;
+    Ok(accepted)
+}

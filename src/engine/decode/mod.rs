@@ -1,0 +1,8 @@
+//! From prompts to replies: prefill, batched decoding and sampling.
+
+pub mod batch;
+pub mod executor;
+mod loop_detector;
+pub mod prefill;
+pub mod sampler;
+pub mod sequence;

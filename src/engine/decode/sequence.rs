@@ -1,0 +1,260 @@
+//! One call's state from prompt to stop. It sees logits and never the model, so tests can script it.
+
+use anyhow::{Result, anyhow};
+use llama_cpp_2::token::LlamaToken;
+use llguidance::Matcher;
+
+use super::{loop_detector::LoopDetector, sampler::Sampler};
+use crate::{
+    domain::{Call, Cancel, Event, Sink, Stop},
+    engine::{
+        llama::context::common_prefix_len,
+        model::prompt::{Prompt, PromptEncoder},
+    },
+    stream::{ParserState, ReasoningParser},
+};
+
+/// How the start of a prompt can be reused. Lengths are in tokens.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prefix {
+    /// What comes before the user's text.
+    pub system: usize,
+    /// What it takes from the sequence before it in its batch.
+    pub shared: usize,
+    /// The next round begins as this prompt does, so it goes into the prefix cache.
+    pub retain: bool,
+}
+
+pub struct Sequence<'a> {
+    /// The record so far. Its `max_tokens` is the answer's limit.
+    pub call: Call,
+    /// Its id in the batch's KV cache.
+    pub seq_id: usize,
+    /// Tokens that are not in the KV cache yet: the prompt, then each sample and whatever is forced after it.
+    pub pending: Vec<LlamaToken>,
+    pub prefix: Prefix,
+    pub cancel: Cancel,
+    encoder: &'a PromptEncoder,
+    sampler: Sampler,
+    matcher: Option<Matcher>,
+    /// A token that only free text allows.
+    free_text_probe: Vec<u32>,
+    in_free_text: bool,
+    parser: ReasoningParser,
+    loop_detector: LoopDetector,
+    thinking_budget: usize,
+    stopped: bool,
+}
+
+impl<'a> Sequence<'a> {
+    pub fn new(
+        mut call: Call,
+        encoder: &'a PromptEncoder,
+        prompt: Prompt,
+        thinking_budget: usize,
+        matcher: Option<Matcher>,
+    ) -> Self {
+        call.tokens.prompt = prompt.tokens.len();
+        // Under a grammar the first sample must settle whether the model reasons, so the opener has to be one token.
+        let may_open = matcher.is_none() || encoder.vocabulary.marker(encoder.reasoning.open).is_some();
+        let state = match prompt.opens_reasoning {
+            true => ParserState::Reasoning,
+            false if may_open => ParserState::Opening,
+            false => ParserState::Answer,
+        };
+        let mut sequence = Self {
+            sampler: Sampler::new(call.sampling, call.seed),
+            call,
+            pending: prompt.tokens,
+            seq_id: 0,
+            prefix: Prefix::default(),
+            cancel: Cancel::default(),
+            encoder,
+            matcher,
+            free_text_probe: encoder.vocabulary.encode_plain("~").iter().map(|token| token.0 as u32).collect(),
+            in_free_text: false,
+            parser: ReasoningParser::new(encoder.reasoning, state),
+            loop_detector: LoopDetector::default(),
+            thinking_budget,
+            stopped: false,
+        };
+        if let Err(error) = sequence.append_forced() {
+            sequence.fail(&error);
+        }
+        sequence
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    /// Sharing part of a system prompt is not worth a miss in the disk cache, so that counts as 0.
+    pub fn prefix_shared_with(&self, other: &Self) -> usize {
+        let length = common_prefix_len(&other.pending, &self.pending).min(self.pending.len().saturating_sub(1));
+        if length >= self.prefix.system { length } else { 0 }
+    }
+
+    /// The KV cache holds the next `count` tokens already, and `cached` of them cost this call no prefill.
+    pub fn skip(&mut self, count: usize, cached: usize) {
+        self.pending.drain(..count);
+        self.call.tokens.cached = (self.call.tokens.cached + cached).min(self.call.tokens.prompt);
+    }
+
+    /// Samples from the logits after the last pending token. Leaves more tokens pending, or stops.
+    pub fn advance(&mut self, logits: &[f32]) {
+        if let Err(error) = self.sample(logits).and_then(|token| self.append(token)).and_then(|()| self.append_forced())
+        {
+            self.fail(&error);
+        }
+    }
+
+    pub fn started(&self) -> Event {
+        let Call { key, phase, model, tokens, .. } = &self.call;
+        Event::Started { key: key.clone(), phase: *phase, model: model.name.clone(), prompt_tokens: tokens.prompt }
+    }
+
+    /// The text since the last call of this.
+    pub fn progress(&mut self) -> Event {
+        Event::Wrote {
+            key: self.call.key.clone(),
+            text: self.parser.take_text(),
+            tokens: self.call.tokens.completion,
+            reasoning: self.parser.state() == ParserState::Reasoning,
+        }
+    }
+
+    pub fn fail(&mut self, error: &anyhow::Error) {
+        self.call = self.call.clone().failed(error);
+        self.stopped = true;
+    }
+
+    /// Emits the record, which reads as cancelled if the call has not stopped.
+    pub fn finish(mut self, sink: Sink<'_>) {
+        sink(self.progress());
+        let (output, reasoning) = (self.parser.answer().into(), self.parser.reasoning().into());
+        sink(Event::Finished(Box::new(Call { output, reasoning, ..self.call })));
+    }
+
+    fn sample(&mut self, logits: &[f32]) -> Result<LlamaToken> {
+        let token = self.sampler.sample(logits, None)?;
+        let ends = self.ends_answer(token);
+        let Some(matcher) = &mut self.matcher else { return Ok(token) };
+        let opens = || self.encoder.vocabulary.marker(self.encoder.reasoning.open) == Some(token);
+        match self.parser.state() {
+            ParserState::Reasoning => return Ok(token),
+            ParserState::Opening if opens() => return Ok(token),
+            _ => self.parser.begin_answer(),
+        }
+        // Checking one token is far cheaper than a mask over the vocabulary, and it usually passes.
+        let allowed = match ends {
+            true => matcher.is_accepting()?,
+            false => matcher.validate_tokens(&[token.0 as u32])? == 1,
+        };
+        if allowed { Ok(token) } else { self.sampler.sample(logits, Some(&matcher.compute_mask_or_eos()?)) }
+    }
+
+    /// Harmony closes every channel with the same token, and the final channel is the last.
+    fn ends_answer(&self, token: LlamaToken) -> bool {
+        let PromptEncoder { vocabulary, reasoning, .. } = self.encoder;
+        vocabulary.ends_turn(token) || (reasoning.always && vocabulary.marker(reasoning.close) == Some(token))
+    }
+
+    fn append(&mut self, token: LlamaToken) -> Result<()> {
+        let PromptEncoder { vocabulary, reasoning, .. } = self.encoder;
+        let before = self.parser.state();
+        let close = vocabulary.marker(reasoning.close);
+        if vocabulary.ends_turn(token) || (before == ParserState::Answer && self.ends_answer(token)) {
+            match before {
+                ParserState::Reasoning => self.close_reasoning(),
+                _ => self.stop(Stop::End),
+            }
+            return Ok(());
+        }
+
+        self.pending.push(token);
+        self.call.tokens.completion += 1;
+        let text = self.parser.push(&vocabulary.bytes(token), close.is_none_or(|close| close == token));
+        self.sampler.accept(token, &text, self.parser.is_mid_character());
+        let looping = self.loop_detector.push(token);
+        if before == ParserState::Reasoning || self.parser.state() == ParserState::Reasoning {
+            self.after_reasoning_token(looping);
+            Ok(())
+        } else {
+            self.after_answer_token(token, looping)
+        }
+    }
+
+    fn after_reasoning_token(&mut self, looping: bool) {
+        self.call.tokens.reasoning = self.call.tokens.completion;
+        if self.parser.state() == ParserState::Answer {
+            self.bridge_to_answer();
+        } else if looping || self.call.tokens.reasoning >= self.thinking_budget {
+            self.call.reasoning_cut = true;
+            self.close_reasoning();
+        }
+    }
+
+    fn after_answer_token(&mut self, token: LlamaToken, looping: bool) -> Result<()> {
+        self.follow_grammar(token)?;
+        if self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
+            self.stop(Stop::End);
+        } else if looping && self.matcher.as_mut().map_or(Ok(true), Matcher::is_accepting)? {
+            self.stop(Stop::Loop);
+        } else if self.call.tokens.completion - self.call.tokens.reasoning >= self.call.max_tokens {
+            self.stop(Stop::Length);
+        }
+        Ok(())
+    }
+
+    /// llguidance does not say when it closes a field at its cap. It shows as free text ending on a token that lacks
+    /// what ends a field: a quote in JSON, and otherwise a line end.
+    fn follow_grammar(&mut self, token: LlamaToken) -> Result<()> {
+        let Some(matcher) = &mut self.matcher else { return Ok(()) };
+        matcher.consume_token(token.0 as u32)?;
+        if !self.parser.is_mid_character() {
+            let was_free =
+                std::mem::replace(&mut self.in_free_text, matcher.validate_tokens(&self.free_text_probe)? > 0);
+            let terminator = if self.parser.answer().starts_with('{') { b'"' } else { b'\n' };
+            if was_free && !self.in_free_text && !self.encoder.vocabulary.bytes(token).contains(&terminator) {
+                self.call.cuts.push(self.parser.answer().len());
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the close for a model that did not.
+    fn close_reasoning(&mut self) {
+        self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.close));
+        self.parser.begin_answer();
+        self.bridge_to_answer();
+    }
+
+    fn bridge_to_answer(&mut self) {
+        self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.bridge));
+        self.loop_detector = LoopDetector::default();
+    }
+
+    /// Jump-forward decoding: appends the tokens that the grammar leaves no choice about.
+    fn append_forced(&mut self) -> Result<()> {
+        let Some(matcher) =
+            self.matcher.as_mut().filter(|_| !self.stopped && self.parser.state() == ParserState::Answer)
+        else {
+            return Ok(());
+        };
+        for token in matcher.compute_ff_tokens() {
+            if !self.stopped {
+                self.append(LlamaToken(token as i32))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, stop: Stop) {
+        self.parser.begin_answer();
+        self.pending.clear();
+        (self.call.stop, self.stopped) = (stop, true);
+        if stop == Stop::End && self.parser.answer().is_empty() {
+            self.fail(&anyhow!("it wrote no answer"));
+        }
+    }
+}

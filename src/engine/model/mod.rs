@@ -1,0 +1,9 @@
+//! A model without its weights: its file, vocabulary, chat template and grammars.
+
+pub mod chat_template;
+pub mod grammar;
+pub mod header;
+pub mod prompt;
+pub mod registry;
+pub mod tokenizers;
+pub mod vocabulary;

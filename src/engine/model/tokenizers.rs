@@ -1,0 +1,112 @@
+//! The working set's vocabularies, chat templates and grammar factories. No weights are loaded.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::{Context, Result, anyhow};
+use llguidance::Matcher;
+use rayon::prelude::*;
+
+use super::{
+    grammar::GrammarFactory,
+    prompt::PromptEncoder,
+    registry::{ModelEntry, ModelFile, ModelRegistry, unusable},
+    vocabulary::Vocabulary,
+};
+use crate::{
+    cabinet::{Home, digest},
+    domain::{Call, Event, ModelId, Request, Sink, Warning, Weight, text},
+    refuse,
+};
+
+type LazyGrammarFactory = OnceLock<Result<GrammarFactory, String>>;
+
+#[derive(Default)]
+pub struct Tokenizers {
+    /// By the registry's file numbers.
+    files: HashMap<usize, (Arc<Vocabulary>, LazyGrammarFactory)>,
+    /// By the names of its entries.
+    encoders: HashMap<String, PromptEncoder>,
+    ids: HashMap<String, ModelId>,
+}
+
+impl Tokenizers {
+    /// A vocabulary that is loaded already is kept.
+    pub fn load(&mut self, registry: &ModelRegistry) -> Result<()> {
+        let files = registry.entries.values().map(|entry| entry.file);
+        let new: BTreeSet<_> = files.filter(|file| !self.files.contains_key(file)).collect();
+        let loaded: Vec<_> = new.par_iter().map(|&file| load_vocabulary(&registry.files[file])).collect();
+        for (file, vocabulary) in new.into_iter().zip(loaded) {
+            self.files.insert(file, (Arc::new(vocabulary?), OnceLock::new()));
+        }
+        for (name, entry) in &registry.entries {
+            let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template);
+            self.encoders.insert(name.clone(), encoder.with_context(|| format!("model {name}"))?);
+        }
+        Ok(())
+    }
+
+    pub fn encoder(&self, entry: &ModelEntry) -> &PromptEncoder {
+        &self.encoders[&entry.model.name]
+    }
+
+    pub fn can_truncate_kv(&self, file: usize) -> bool {
+        self.files[&file].0.can_truncate_kv()
+    }
+
+    pub fn matcher(&self, file: usize, grammar: &str) -> Result<Matcher> {
+        let (vocabulary, factory) = &self.files[&file];
+        let factory = factory.get_or_init(|| GrammarFactory::new(vocabulary).map_err(|error| format!("{error:#}")));
+        factory.as_ref().map_err(|error| anyhow!("{error}"))?.matcher(grammar)
+    }
+
+    /// Learns each file's digest for the record, and warns of a template that does not suit its model.
+    pub fn identify(&mut self, registry: &ModelRegistry, sink: Sink<'_>) -> Result<()> {
+        for (name, entry) in &registry.entries {
+            self.ids.insert(name.clone(), identify(entry, &registry.home, sink)?);
+            let foreign = self.encoder(entry).foreign_markers()?;
+            if !foreign.is_empty() {
+                let text = format!(
+                    "The template of {name} writes {}, which that model does not know. Check `template` in \
+                     models.toml.",
+                    text::list(foreign)
+                );
+                sink(Event::Warned(Warning { weight: Weight::Marked, text }));
+            }
+        }
+        Ok(())
+    }
+
+    /// A call that has not begun.
+    pub fn call(&self, request: &Request) -> Call {
+        let unknown = || ModelId { name: request.model.clone(), ..ModelId::default() };
+        Call::begin(request, self.ids.get(&request.model).cloned().unwrap_or_else(unknown))
+    }
+}
+
+fn load_vocabulary(file: &ModelFile) -> Result<Vocabulary> {
+    let vocabulary = Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))?;
+    if let Some(draft) = &file.draft {
+        let drafted = load_vocabulary(draft)?;
+        if !drafted.matches(&vocabulary) || !drafted.can_truncate_kv() {
+            refuse!("{} cannot be the `draft` of {}, since their vocabularies differ", draft.name, file.name);
+        }
+    }
+    Ok(vocabulary)
+}
+
+/// A digest that `fetch-models` verified is trusted. A user's own file is read, once for each version.
+fn identify(ModelEntry { model, located, .. }: &ModelEntry, home: &Home, sink: Sink<'_>) -> Result<ModelId> {
+    let (name, path) = (&model.name, &located.files[0]);
+    let sha256 = match located.digests[0].as_ref().filter(|digest| digest::is_sha256(digest)) {
+        Some(sha256) => sha256.clone(),
+        None => home.cached("sha256", &digest::version(&[path])?, || {
+            sink(Event::Noted(format!("Computing the SHA-256 of {name}, once")));
+            digest::sha256(path, &mut |_| {})
+        })?,
+    };
+    located.check_pin(&sha256).with_context(|| format!("model {name}"))?;
+    Ok(ModelId { name: name.clone(), path: path.clone(), sha256, endpoint: None })
+}

@@ -1,0 +1,48 @@
+//! Replays a record through its mode's rounds, up to the first that has calls still to make.
+
+use super::state::{Decision, Halt, ProtocolState};
+use crate::{
+    documents,
+    domain::{PassageId, Phase, Run, TokenCounter, Triage, Weight},
+};
+
+/// The result is `Ok` if the run is over.
+pub fn decide(run: &Run, counter: &dyn TokenCounter) -> (Decision, Result<(), Halt>) {
+    let (settings, mut state) = (&run.settings, ProtocolState::new(run, run.mode, counter));
+    if settings.earlier.as_ref().is_some_and(|earlier| earlier.masked) {
+        state.warn(Weight::Marked, "The earlier run was redacted, so the models see its text with the masks.".into());
+    }
+    state.decision.triage =
+        settings.stakes.map(|stakes| Triage { mode: stakes.mode(), reason: format!("you set the stakes to {stakes}") });
+    let outcome = state.replay();
+    let (mut decision, documents) = (state.decision, &settings.documents);
+    let unseen = documents::describe(documents, PassageId::all(documents).filter(|id| !state.seen.contains(id)));
+    decision.notes.extend((!unseen.is_empty()).then(|| format!("Not seen by any model: {unseen}.")));
+    decision.notes.extend(documents::omissions(documents));
+    (decision, outcome)
+}
+
+impl ProtocolState<'_> {
+    /// The shape is read afresh after each round, since a triage or a plan changes it.
+    fn replay(&mut self) -> Result<(), Halt> {
+        let mut done = None;
+        while let Some(round) = self.rounds().into_iter().find(|round| Some(round[0].key.phase()) > done) {
+            let (first, phase) = (&round[0], round[0].key.phase());
+            if let Some(budget) = self.reading_budget(first)? {
+                self.read_documents(budget)?;
+            }
+            match phase {
+                Phase::Triage => self.triage(first),
+                Phase::Plan => self.plan(first),
+                Phase::Consult => self.consult(&round),
+                Phase::Synthesis => self.synthesise(first),
+                Phase::Direct | Phase::Single | Phase::Read => self.answer_alone(first),
+                Phase::Answer => self.collect_responses(&round),
+                Phase::Critique => self.critique(&round),
+                Phase::Chair => self.chair(first),
+            }?;
+            done = Some(phase);
+        }
+        Ok(())
+    }
+}

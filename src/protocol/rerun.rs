@@ -1,0 +1,93 @@
+//! Makes a run to drive out of one that is over: the same run resumed, a seat done again, or a further question.
+
+use anyhow::Result;
+
+use super::review::forms;
+use crate::{
+    domain::{CHAIRMAN, Call, Document, Earlier, LEAD, Mode, Phase, Run, Settings, Status, Stop, text},
+    refuse,
+};
+
+/// It must fit beside a prompt that was sized without it.
+const LONGEST_NOTE: usize = 2000;
+
+/// The run, with every call open again that failed and that nothing was built on.
+pub fn resume(run: Run) -> Result<Run> {
+    if matches!(run.status, Status::Complete | Status::Degraded) {
+        refuse!("run {} is finished; `council runs redo` does a part of it again", run.id);
+    }
+
+    // A reply can be whole and still be what failed the run.
+    let failed_it = |call: &Call| match call.phase {
+        Phase::Plan => run.settings.plan_only,
+        Phase::Answer => forms::read_answer(&call.seat, call.output.clone()).is_err(),
+        phase => phase == Phase::Chair,
+    };
+    let is_sound = |call: &Call| call.usable().is_ok() && !(run.status == Status::Failed && failed_it(call));
+    let reached = run.calls.iter().filter(|call| is_sound(call)).map(|call| call.phase).max();
+    let reopen = |call: &Call| match is_sound(call) || Some(call.phase) < reached {
+        true => call.clone(),
+        false => Call { stop: Stop::Cancelled, ..call.clone() },
+    };
+    let calls = run.calls.iter().map(reopen).collect();
+    let Run { id, created, case, ancestors, seconds, untimed, memory, loads, pauses, plan, .. } = run;
+    // The plan's call is kept, so the plan can be shown before the run goes on.
+    let fresh = Run::new(run.mode, &run.question, run.settings);
+    Ok(Run { id, created, case, ancestors, calls, seconds, untimed, memory, loads, pauses, plan, ..fresh })
+}
+
+/// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
+/// answer or the chairman. It has a new seed, or the seat would only repeat itself. It is no longer a
+/// trial of a case, since a note may give the answer away.
+pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Result<Run> {
+    let speaks = |call: &&Call| call.phase.speaks();
+    let seats: indexmap::IndexSet<_> = run.calls.iter().filter(speaks).map(|call| call.seat.as_str()).collect();
+    if seats.is_empty() {
+        refuse!("nobody has answered in run {} yet; try `council runs resume`", run.id);
+    } else if !seats.contains(seat) {
+        refuse!("`{seat}` did not answer in run {}; choose from {}", run.id, text::list(seats));
+    }
+    let depends = |call: &Call| {
+        let critiqued = call.key.subject() == Some(seat);
+        (call.phase.speaks() && [seat, LEAD, CHAIRMAN].contains(&call.seat.as_str())) || critiqued
+    };
+    let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));
+    let calls = kept.map(|call| Call { started: None, ..call.clone() }).collect();
+
+    let mut settings = Settings { seed: seed.unwrap_or_else(Settings::random_seed), ..run.settings };
+    if let Some(note) = note.map(str::trim).filter(|note| !note.is_empty()) {
+        let notes = settings.corrections.entry(seat.into()).or_default();
+        *notes = format!("{notes}\n{note}").trim_start().into();
+        if notes.chars().count() > LONGEST_NOTE {
+            refuse!("the notes for one seat may hold {LONGEST_NOTE} characters in all");
+        }
+    }
+    Ok(Run {
+        untimed: true,
+        plan: run.plan,
+        ancestors: [run.ancestors, vec![run.id]].concat(),
+        calls,
+        ..Run::new(run.mode, &run.question, settings)
+    })
+}
+
+/// A new run that knows the questions so far, the last answer, and their documents as well as its own.
+pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Settings) -> Result<Run> {
+    let Some(answer) = earlier.answer else { refuse!("run {} has no answer to follow up", earlier.id) };
+    let mut questions = earlier.settings.earlier.map(|before| before.questions).unwrap_or_default();
+    questions.push(earlier.question);
+    settings.earlier = Some(Earlier { questions, answer, masked: earlier.settings.redact });
+    settings.redact |= earlier.settings.redact;
+    let mut documents = earlier.settings.documents;
+    documents.retain(|old| !settings.documents.contains(old));
+    // Another file of the same name, or a new version, is a document of its own.
+    for index in 0..documents.len() {
+        let is_taken =
+            |name: &str, older: &[Document]| settings.documents.iter().chain(older).any(|other| other.name == name);
+        while is_taken(&documents[index].name, &documents[..index]) {
+            documents[index].name += " (earlier)";
+        }
+    }
+    settings.documents.splice(..0, documents);
+    Ok(Run { ancestors: [earlier.ancestors, vec![earlier.id]].concat(), ..Run::new(mode, question, settings) })
+}
