@@ -27,11 +27,11 @@ mod driver;
 
 mod protocol;
 
-mod checks;
-
 mod documents;
 
 mod runs;
+
+mod checks;
 
 mod models;
 

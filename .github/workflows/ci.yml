@@ -30,7 +30,9 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/demo
+        env:
+          DEMO_CABINET: tiny
       - name: scripts/test, with the linters
         run: .ci/run
       - run: cargo install --path . --locked
-      - run: council doctor --cabinet small
+      - run: council doctor --cabinet tiny

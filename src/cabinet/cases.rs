@@ -117,7 +117,7 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
         ensure!(!case.question.trim().is_empty(), "the question of `{name}` is empty");
         ensure!(
             case.key.iter().all(AnswerKey::is_readable),
-            "no answer could match the key of `{name}`; give a number that is not negative, or choices of one word each"
+            "no answer could match the key of `{name}`; give a number of six decimals at most, or choices of one word each"
         );
         Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })
     };

@@ -139,6 +139,7 @@ impl Config {
                 cabinet.name
             );
         }
+        cabinet.models.values_mut().for_each(|model| model.thinking = settings.thinking.or(model.thinking));
         Ok(cabinet)
     }
 
@@ -206,6 +207,7 @@ impl Cabinet {
             stakes: None,
             redact: false,
             fast: false,
+            thinking: None,
             documents: Vec::new(),
             earlier: None,
             corrections: IndexMap::new(),

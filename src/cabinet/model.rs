@@ -90,6 +90,8 @@ pub struct Model {
     pub context: Option<usize>,
     #[serde(default)]
     pub sampling: Sampling,
+    /// Whether it reasons before it answers. None leaves that to the model.
+    pub thinking: Option<bool>,
     pub thinking_budget: Option<usize>,
     /// A smaller model with the same vocabulary, which drafts for this one in speculative decoding.
     pub draft: Option<String>,

@@ -1,21 +1,21 @@
 //! What a text is checked against.
 
-use std::borrow::Cow;
-
 use super::{
     citations::{PhraseIndex, prose_of},
     figures::{self, Basis, IndexedFigure, KnownFigures},
-    parse::{ParsedText, Respaced},
+    parse::{Notation, ParsedText, Respaced},
 };
 use crate::domain::{Document, PassageId};
 
 /// The user's sources, indexed once, and the seats' contributions so far.
 #[derive(Clone, Default)]
 pub struct Evidence {
-    /// Of each passage.
+    /// The place and the text of each passage.
     pub(super) places: Vec<String>,
-    /// Of each contribution.
+    pub(super) passages: Vec<String>,
+    /// The writer and the text of each contribution.
     pub(super) seats: Vec<String>,
+    pub(super) contributions: Vec<String>,
     pub(super) known: KnownFigures,
     pub(super) phrase_index: PhraseIndex,
 }
@@ -24,52 +24,73 @@ impl Evidence {
     /// Takes each passage with its place, which must read well after "From": "the question", "lease.pdf, page 8".
     /// The question goes first, since a text may calculate from the first few figures without repeating them.
     pub fn new(sources: impl IntoIterator<Item = (impl Into<String>, impl AsRef<str>)>) -> Self {
-        let (mut evidence, mut entries) = (Self::default(), Vec::new());
-        for (origin, (place, text)) in sources.into_iter().enumerate() {
-            evidence.places.push(place.into());
-            evidence.phrase_index.add_passage(text.as_ref());
-            let figures = ParsedText::of(text.as_ref()).figures;
-            entries.extend(figures.into_iter().map(|figure| IndexedFigure { figure, origin, basis: Basis::Bare }));
+        let mut evidence = Self::default();
+        for (place, text) in sources {
+            evidence.add_source(place.into(), text.as_ref().into(), Notation::of(text.as_ref()));
         }
-        evidence.known.sources.extend(entries);
         evidence
     }
 
     /// All of these documents.
     pub fn of_documents(documents: &[Document]) -> Self {
-        Self::new(sources(documents, PassageId::all(documents)))
+        Self::default().with_passages(documents, PassageId::all(documents))
+    }
+
+    pub(super) fn with_passages(
+        mut self,
+        documents: &[Document],
+        passages: impl IntoIterator<Item = PassageId>,
+    ) -> Self {
+        let mut read = vec![None; documents.len()];
+        for id in passages {
+            let (texts, notation) = read[id.document].get_or_insert_with(|| {
+                let texts = passage_texts(&documents[id.document]);
+                let notation = Notation::of(&texts.concat());
+                (texts, notation)
+            });
+            self.add_source(id.label(documents), texts[id.passage].clone(), *notation);
+        }
+        self
+    }
+
+    fn add_source(&mut self, place: String, text: String, notation: Notation) {
+        let parsed = ParsedText::in_notation(&text, notation);
+        self.known.sources.extend(IndexedFigure::all(&parsed, self.places.len(), std::iter::repeat(Basis::Bare)));
+        self.phrase_index.add_passage(&text);
+        self.places.push(place);
+        self.passages.push(text);
     }
 
     /// Lets an answer's figures be traced to this text's assumptions and calculations, and to its errors.
     pub fn add_contribution(&mut self, seat: &str, text: &str) {
-        let (prose, _) = prose_of(&Respaced::of(text));
+        let respaced = Respaced::of(text);
+        let (prose, _) = prose_of(&respaced);
         let parsed = ParsedText::of(&prose);
         let bases = figures::audit(&parsed, &self.known).bases;
-        let origin = self.seats.len();
+        self.known.contributions.extend(IndexedFigure::all(&parsed, self.seats.len(), bases));
         self.seats.push(seat.into());
-        let entries =
-            parsed.figures.into_iter().zip(bases).map(|(figure, basis)| IndexedFigure { figure, origin, basis });
-        self.known.contributions.extend(entries);
+        self.contributions.push(respaced.text);
     }
 }
 
-/// These passages, as [`Evidence::new`] takes them.
-pub(super) fn sources(
-    documents: &[Document],
-    passages: impl IntoIterator<Item = PassageId>,
-) -> impl Iterator<Item = (String, Cow<'_, str>)> {
-    let mut tables = vec![None; documents.len()];
-    passages.into_iter().map(move |id| {
-        let document = &documents[id.document];
-        let text = match document.separator {
-            Some(separator) => {
-                let passages = tables[id.document].get_or_insert_with(|| with_cells_apart(document, separator));
-                passages[id.passage].clone().into()
-            }
-            None => id.of(documents).text.as_str().into(),
-        };
-        (id.label(documents), text)
-    })
+/// Says how it was read, for a named text and each document whose numbers could be read in two ways.
+pub fn notation_notes(text: (&str, &str), documents: &[Document]) -> Vec<String> {
+    let note = |name: &str, text: &str| {
+        let amount = Notation::doubt(text)?;
+        let read = ParsedText::in_notation(amount, Notation::of(text)).figures.pop()?;
+        Some(format!(
+            "It is not clear whether a point marks thousands or decimals in {name}: “{amount}” was read as {read:#}."
+        ))
+    };
+    let documents = documents.iter().filter_map(|document| note(&document.name, &passage_texts(document).concat()));
+    note(text.0, text.1).into_iter().chain(documents).collect()
+}
+
+fn passage_texts(document: &Document) -> Vec<String> {
+    match document.separator {
+        Some(separator) => with_cells_apart(document, separator),
+        None => document.passages.iter().map(|passage| passage.text.clone()).collect(),
+    }
 }
 
 /// Each passage with its cells as a list and its rows as paragraphs, so that no figure takes in its neighbour.

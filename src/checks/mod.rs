@@ -1,5 +1,7 @@
 //! Checks on text, made by code: text in, findings out. docs/checks.md says what they catch and what they miss.
 
+mod answer_key;
+mod calculator;
 mod caveats;
 mod citations;
 mod evidence;
@@ -12,12 +14,14 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+pub use answer_key::concluded;
+pub use calculator::Calculator;
 pub use caveats::is_cutoff;
-pub use evidence::Evidence;
+pub use evidence::{Evidence, notation_notes};
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
 use parse::{ParsedText, Respaced};
-pub use run::of_run;
+pub use run::{corrections, of_run};
 
 use crate::domain::{Finding, RawFinding};
 
@@ -36,8 +40,8 @@ pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding
     let (prose, cited) = citations::prose_of(&respaced);
     let parsed = ParsedText::of(&prose);
     let verdicts = figures::audit(&parsed, &evidence.known);
-    let mut remarks = figures::findings(&parsed, verdicts, evidence, author.seat.is_none());
-    remarks.extend(citations::findings(&cited, &evidence.phrase_index, &evidence.places));
+    let mut remarks = figures::findings(&prose, &parsed, verdicts, evidence, author.seat.is_none());
+    remarks.extend(citations::findings(&respaced.text, &cited, &evidence.phrase_index, &evidence.places));
     remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
     remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));
     let finding = |(kind, at, message): RawFinding| {

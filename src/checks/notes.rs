@@ -2,17 +2,17 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::figures::RESTS_ON_ERROR;
+use super::{citations::WELL_KNOWN_LAW, figures::RESTS_ON_ERROR, parse::month};
 use crate::domain::{
     Finding, FindingKind,
-    text::{counted, shorten},
+    text::{counted, list, shorten},
 };
 
 const MAX_ERRORS: usize = 5;
 /// The most figures or citations that one note names.
 const MAX_NAMED: usize = 5;
 
-/// Errors first. `cutoffs` pairs each seat's name with its model's real cutoff, where that is known.
+/// Errors first, and whatever is routine in one line at the end. `cutoffs` pairs each seat's name with its model's real cutoff, where that is known.
 /// No note means that nothing was found, which does not make an answer correct.
 pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
     let of = |kind, in_answer: bool| {
@@ -44,19 +44,39 @@ pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
     let (unsound, unsourced): (Vec<_>, Vec<_>) =
         of(FindingKind::UnsourcedFigure, true).partition(|found| found.message.starts_with(RESTS_ON_ERROR));
     notes.extend(listing(RESTS_ON_ERROR, unsound.into_iter()));
-    notes.extend(listing("Unverified, from model memory", of(FindingKind::UnverifiedCitation, true)));
+    let is_routine = |found: &&Finding| found.message == WELL_KNOWN_LAW;
+    let unverified = |in_answer| of(FindingKind::UnverifiedCitation, in_answer).filter(|found| !is_routine(found));
+    notes.extend(listing("Unverified, from model memory", unverified(true)));
     notes.extend(listing("No source or working", unsourced.into_iter()));
-    let unverified: IndexSet<_> = of(FindingKind::UnverifiedCitation, false).map(|found| &found.text).collect();
-    if !unverified.is_empty() {
+    let theirs: IndexSet<_> = unverified(false).map(|found| &found.text).collect();
+    if !theirs.is_empty() {
         notes.push(format!(
             "The contributions rest on {} from model memory.",
-            counted(unverified.len(), "unverified citation")
+            counted(theirs.len(), "unverified citation")
         ));
     }
 
     let dated = findings.iter().filter(|found| matches!(found.kind, FindingKind::Caveat | FindingKind::WrongCutoff));
     let seats: IndexSet<_> = dated.filter_map(|found| found.seat.as_deref()).collect();
-    notes.extend(seats.into_iter().map(|seat| staleness(seat, findings, cutoffs)));
+    let mut stock = IndexMap::<_, Vec<_>>::new();
+    for seat in seats {
+        let cutoff = cutoffs.iter().find(|(name, _)| *name == seat).map(|(_, cutoff)| *cutoff);
+        match staleness(seat, findings, cutoff) {
+            Some(note) => notes.push(note),
+            None => stock.entry(cutoff).or_default().push(seat),
+        }
+    }
+    let laws = findings.iter().filter(is_routine).map(|found| &found.text).collect::<IndexSet<_>>().len();
+    let warned = stock.iter().map(|(cutoff, seats)| {
+        let cutoff = cutoff.map_or(String::new(), |cutoff| format!(" (training cutoff {cutoff})"));
+        format!("a general warning from {}{cutoff} that facts may have changed", list(seats))
+    });
+    let routine: Vec<_> = (laws > 0)
+        .then(|| format!("{} named from memory", counted(laws, "well-known law")))
+        .into_iter()
+        .chain(warned)
+        .collect();
+    notes.extend((!routine.is_empty()).then(|| format!("Routine: {}.", routine.join("; "))));
     notes
 }
 
@@ -67,24 +87,31 @@ fn listing<'a>(heading: &str, findings: impl Iterator<Item = &'a Finding>) -> Op
     (!names.is_empty()).then(|| format!("{heading}: {}{more}.", named.join("; ").trim_end_matches('.')))
 }
 
-/// One seat's most specific warning, with its real cutoff.
-fn staleness(seat: &str, findings: &[Finding], cutoffs: &[(&str, &str)]) -> String {
+/// One seat's most specific warning, with its real cutoff. None if it has only stock warnings, which name nothing.
+fn staleness(seat: &str, findings: &[Finding], cutoff: Option<&str>) -> Option<String> {
     let of = |kind| findings.iter().filter(move |found| found.kind == kind && found.seat.as_deref() == Some(seat));
     let misdated = of(FindingKind::WrongCutoff).next();
     let mut note = format!("May be out of date, says {seat}");
-    if let Some((_, cutoff)) = cutoffs.iter().find(|(name, _)| *name == seat) {
+    if let Some(cutoff) = cutoff {
         let claim = misdated.map_or(String::new(), |claim| format!("; it wrongly says “{}”", brief(&claim.text, 60)));
         note += &format!(" (training cutoff {cutoff}{claim})");
     }
     let repeats_error = |caveat: &Finding| of(FindingKind::WrongCutoff).any(|claim| caveat.text.contains(&claim.text));
-    let warnings: Vec<_> = of(FindingKind::Caveat).collect();
+    let names_something = |caveat: &Finding| {
+        let mut words =
+            caveat.text.split([' ', '(', '*']).skip(1).filter(|word| word.len() > 2 && month(word).is_none());
+        words.any(|word| word.starts_with(|c: char| c.is_uppercase() || "$€£".contains(c)) || word.contains('%'))
+    };
     let says_what = |caveat: &Finding| ["may ", "might ", "could "].iter().any(|hedge| caveat.text.contains(hedge));
-    match warnings.iter().filter(|caveat| !repeats_error(caveat)).min_by_key(|caveat| !says_what(caveat)) {
+    let warnings: Vec<_> = of(FindingKind::Caveat).collect();
+    let shown =
+        warnings.iter().filter(|caveat| !repeats_error(caveat) && (misdated.is_some() || names_something(caveat)));
+    match shown.min_by_key(|caveat| !says_what(caveat)) {
         Some(caveat) if warnings.len() > 1 => {
-            format!("{note}: “{}” ({})", brief(&caveat.text, 220), counted(warnings.len() - 1, "more warning"))
+            Some(format!("{note}: “{}” ({})", brief(&caveat.text, 220), counted(warnings.len() - 1, "more warning")))
         }
-        Some(caveat) => format!("{note}: “{}”", brief(&caveat.text, 220)),
-        None => note + ".",
+        Some(caveat) => Some(format!("{note}: “{}”", brief(&caveat.text, 220))),
+        None => misdated.map(|_| note + "."),
     }
 }
 

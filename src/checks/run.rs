@@ -1,7 +1,7 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{Author, Evidence, check, evidence::sources, notes};
-use crate::domain::{Finding, PassageId, Phase, Run};
+use super::{Author, Evidence, check, notation_notes, notes};
+use crate::domain::{Finding, FindingKind, PassageId, Phase, Run};
 
 impl Evidence {
     /// The user's questions, and these passages of their documents.
@@ -12,15 +12,32 @@ impl Evidence {
             .into_iter()
             .chain(earlier.map(|question| ("an earlier question", question)))
             .chain(settings.corrections.values().map(|note| ("your note", note)));
-        Self::new(typed.map(|(place, text)| (place.to_owned(), text.into())).chain(sources(documents, passages)))
+        Self::new(typed).with_passages(documents, passages)
     }
 
-    /// Each wrong figure in a seat's text with its correction, for whoever reads that text next.
-    pub fn corrections(&self, seat: &str, text: &str) -> Vec<String> {
-        let findings = check(text, self, Author { seat: Some(seat), cutoff: None });
-        let errors = findings.iter().filter(|finding| finding.kind.is_error());
-        errors.map(|error| format!("\"{}\": {}", super::brief(&error.text, 120), error.message)).collect()
+    /// The same, with all of the documents.
+    pub fn of_all(run: &Run) -> Self {
+        Self::of(run, PassageId::all(&run.settings.documents))
     }
+
+    /// What the run's answer is checked against, given each seat's or member's text.
+    #[must_use]
+    pub fn with_contributions<'a>(mut self, run: &'a Run, texts: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let earlier = run.settings.earlier.iter().map(|earlier| ("the earlier answer", &*earlier.answer));
+        texts.chain(earlier).for_each(|(seat, text)| self.add_contribution(seat, text));
+        self
+    }
+
+    /// The [`corrections`] of a seat's text, or with no seat, of a final answer.
+    pub fn corrections(&self, seat: Option<&str>, text: &str) -> Vec<String> {
+        corrections(check(text, self, Author { seat, cutoff: None }).iter())
+    }
+}
+
+/// Each wrong figure with its correction, for a model to read.
+pub fn corrections<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+    let errors = findings.filter(|finding| finding.kind == FindingKind::WrongFigure);
+    errors.map(|error| format!("\"{}\": {}", super::brief(&error.text, 120), error.message)).collect()
 }
 
 /// The findings in whatever the run has written, the answer's first, and the notes that sum them up.
@@ -37,13 +54,13 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
         return Default::default();
     }
 
-    let (mut evidence, mut theirs) = (Evidence::of(run, PassageId::all(&settings.documents)), Vec::new());
+    let (evidence, mut theirs) = (Evidence::of_all(run), Vec::new());
     for (seat, speaker, text) in &contributions {
         theirs.extend(check(text, &evidence, Author { seat: Some(seat), cutoff: speaker.cutoff.as_deref() }));
     }
     // No contribution may vouch for another, so they join the evidence only now.
-    contributions.iter().for_each(|(seat, _, text)| evidence.add_contribution(seat, text));
-    settings.earlier.iter().for_each(|earlier| evidence.add_contribution("the earlier answer", &earlier.answer));
+    let evidence =
+        evidence.with_contributions(run, contributions.iter().map(|(seat, _, text)| (seat.as_str(), text.as_str())));
 
     let chaired = run.calls.iter().any(|call| call.phase == Phase::Chair);
     let writer = settings.council.as_ref().filter(|_| chaired).map_or(&settings.lead, |council| &council.chairman);
@@ -54,6 +71,7 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
         .iter()
         .filter_map(|(seat, speaker, _)| Some((seat.as_str(), speaker.cutoff.as_deref()?)))
         .collect();
-    let notes = notes(&findings, &cutoffs);
+    let notes =
+        [notes(&findings, &cutoffs), notation_notes(("the question", &run.question), &settings.documents)].concat();
     (findings, notes)
 }

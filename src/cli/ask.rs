@@ -41,6 +41,12 @@ pub struct Ask {
     /// Write the parts of each answer at the same time. Faster, and less joined up
     #[arg(long)]
     fast: bool,
+    /// Let every model that can reason do so before it answers
+    #[arg(long, conflicts_with = "no_think")]
+    think: bool,
+    /// Make every model answer without reasoning first
+    #[arg(long)]
+    no_think: bool,
     /// How to answer [default: experts; review with --council; auto with --stakes]
     #[arg(long)]
     mode: Option<Mode>,
@@ -129,6 +135,7 @@ impl Ask {
             max_tokens: self.max_tokens,
             seed: self.seed,
             fast: self.fast,
+            think: (self.think || self.no_think).then_some(self.think),
             redact: self.redact,
             documents: documents::read(&self.files)?,
         })

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cabinet::Config,
     documents,
-    domain::{Event, Refusal, Status, text},
+    domain::{Event, Refusal, text},
     driver::{self, Job},
     protocol, refuse,
 };
@@ -52,9 +52,9 @@ pub fn drive(
     let passages = first.settings.documents.iter().flat_map(|document| &document.passages);
     let document_bytes: usize = passages.map(|passage| passage.text.len()).sum();
     let at_once = (DOCUMENT_BYTES_AT_ONCE / document_bytes.max(1)).clamp(1, AT_ONCE);
-    let mut statuses = Vec::new();
+    let mut exits = Vec::new();
     for wave in questions.chunks(at_once).take_while(|_| !cancel.is_set()) {
-        let (first, mut view) = (statuses.len() + 1, ProgressView::new(false));
+        let (first, mut view) = (exits.len() + 1, ProgressView::new(false));
         let mut jobs = wave.iter().map(|(_, question)| create(question, saved)).collect::<Result<Vec<_>>>()?;
         jobs.iter_mut().for_each(|job| job.cancel = cancel.clone());
         let (mut last, mut missing, mut runs) = (None, vec![Vec::new(); wave.len()], BTreeMap::new());
@@ -81,11 +81,12 @@ pub fn drive(
             }
             options.print(run, invocation.common.json)?;
             summarise(run, saved);
-            statuses.push(run.status);
+            exits.push(options.exit(run));
         }
     }
-    let worst = [Status::Interrupted, Status::Failed, Status::Degraded].into_iter().find(|bad| statuses.contains(bad));
-    Ok(if statuses.len() < questions.len() { Exit::Interrupted } else { worst.map_or(Exit::Complete, Exit::from) })
+    let worst =
+        [Exit::Interrupted, Exit::Failed, Exit::Wrong, Exit::Degraded].into_iter().find(|bad| exits.contains(bad));
+    Ok(if exits.len() < questions.len() { Exit::Interrupted } else { worst.unwrap_or(Exit::Complete) })
 }
 
 /// An event that says which question it is about, or None if it is not for showing.

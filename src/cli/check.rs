@@ -28,6 +28,9 @@ pub struct CheckArgs {
     /// The training cutoff of the model that wrote it, such as "June 2024"
     #[arg(long, value_name = "DATE")]
     cutoff: Option<String>,
+    /// Exit 4 if an error is proved
+    #[arg(long)]
+    strict: bool,
 }
 
 impl CheckArgs {
@@ -44,7 +47,8 @@ impl CheckArgs {
         let empty = sources.iter().filter(|source| source.passages.is_empty()).map(|source| source.name.as_str());
         let empty = text.trim().is_empty().then_some("the text to check").into_iter().chain(empty);
         let omissions = [document.as_slice(), &sources].into_iter().flat_map(documents::omissions);
-        for warning in empty.map(|name| format!("{name} is empty")).chain(omissions) {
+        let doubts = checks::notation_notes(("the text to check", &text), &sources);
+        for warning in empty.map(|name| format!("{name} is empty")).chain(omissions).chain(doubts) {
             output::aside(&output::warning_line(&warning));
         }
         let evidence = Evidence::of_documents(&sources);
@@ -54,7 +58,11 @@ impl CheckArgs {
         } else {
             print(&text, document.as_ref(), &findings)?;
         }
-        Ok(Exit::Complete)
+        Ok(if self.strict && findings.iter().any(|finding| finding.kind.is_error()) {
+            Exit::Wrong
+        } else {
+            Exit::Complete
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The Lead and seats to use: experts, resident, gpt-oss, small, tiny, or your own
+    /// The Lead and seats to use: experts, resident, gpt-oss, compact, small, tiny, or your own
     #[arg(long, global = true, value_name = "NAME")]
     pub cabinet: Option<String>,
     /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
@@ -48,6 +48,8 @@ pub enum Exit {
     Failed = 1,
     Refused = 2,
     Degraded = 3,
+    /// Under `--strict`, the checks proved an error.
+    Wrong = 4,
     Interrupted = 130,
 }
 

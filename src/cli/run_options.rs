@@ -21,6 +21,9 @@ pub struct RunOptions {
     /// The reference path: no snapshots, speculation or batching
     #[arg(long)]
     plain: bool,
+    /// Exit 4 if the checks prove an error in the answer
+    #[arg(long)]
+    strict: bool,
 }
 
 impl RunOptions {
@@ -57,7 +60,12 @@ impl RunOptions {
         let printed = streamed.and_then(|()| self.print(&run, invocation.common.json));
         summarise(&run, is_kept());
         // A failed run is a failure whether or not it could be printed.
-        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| run.status.into()) }
+        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| self.exit(&run)) }
+    }
+
+    pub fn exit(&self, run: &Run) -> Exit {
+        let is_wrong = run.findings.iter().any(|finding| finding.seat.is_none() && finding.kind.is_error());
+        if self.strict && is_wrong { Exit::Wrong } else { run.status.into() }
     }
 
     /// What follows the answer, or takes its place.

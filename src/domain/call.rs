@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CallKey, Cancel, Phase, is_default};
+use super::{CallKey, Cancel, ComputedFigure, NewReviser, Phase, is_default};
 
 /// Whose a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -67,6 +67,8 @@ pub struct Request {
     /// A grammar in llguidance's Lark dialect. It binds the answer, after any reasoning.
     /// It must cap every part that has to be followed by more, since a loop there is not stopped.
     pub grammar: Option<String>,
+    /// Only a back end that does its own decoding can use it.
+    pub reviser: Option<NewReviser>,
     /// The call times out if it makes no progress for this long, however long it has run.
     pub stall_limit: Option<Duration>,
     /// How many calls write this answer between them. Each gets that share of the model's thinking budget.
@@ -89,6 +91,7 @@ impl Request {
             seed: 0,
             max_tokens,
             grammar: None,
+            reviser: None,
             stall_limit: None,
             parts: 1,
             continued: false,
@@ -170,6 +173,9 @@ pub struct Call {
     pub output: String,
     /// Where in `output`, in bytes, the grammar closed a field that had reached its cap.
     pub cuts: Vec<usize>,
+    /// The figures in its reasoning and output that the calculator computed, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub computed: Vec<ComputedFigure>,
     pub reasoning: String,
     /// Whether the back end closed the reasoning, because it ran out of budget or looped.
     pub reasoning_cut: bool,
@@ -201,6 +207,7 @@ impl Call {
             max_tokens: request.max_tokens,
             output: String::new(),
             cuts: Vec::new(),
+            computed: Vec::new(),
             reasoning: String::new(),
             reasoning_cut: false,
             stop: Stop::Cancelled,

@@ -6,6 +6,7 @@ use strum::{Display, EnumString};
 /// The `seat` of the Lead's calls, and of the chairman's.
 pub const LEAD: &str = "lead";
 pub const CHAIRMAN: &str = "chairman";
+const CORRECTION: &str = "+correction";
 
 /// The step of a protocol that a call is for. Within a run, a phase builds only on earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ impl Phase {
 
 /// Names a call: unique in its run, and the same in every run that makes that call.
 ///
-/// It reads as the string that records hold, `PHASE[:SEAT[:SUBJECT]][#PART]`.
+/// It reads as the string that records hold, `PHASE[:SEAT[:SUBJECT]][#PART][+correction]`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct CallKey {
@@ -71,6 +72,15 @@ impl CallKey {
     /// The key of one of the calls that share this one's job, or with no numbers, of the job itself.
     pub(crate) fn with_part(&self, numbers: &[usize]) -> Self {
         Self::of(self.phase, self.seat.clone(), self.subject.clone(), numbers.into())
+    }
+
+    /// The key of the call in which this one's wrong figures are sent back.
+    pub(crate) fn correction(&self) -> Self {
+        Self { text: format!("{}{CORRECTION}", self.text), ..self.clone() }
+    }
+
+    pub fn is_correction(&self) -> bool {
+        self.text.ends_with(CORRECTION)
     }
 
     fn of(phase: Phase, seat: Option<String>, subject: Option<String>, part: Vec<usize>) -> Self {
@@ -108,6 +118,9 @@ impl TryFrom<String> for CallKey {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> anyhow::Result<Self> {
+        if let Some(corrected) = text.strip_suffix(CORRECTION) {
+            return Ok(Self::try_from(corrected.to_owned())?.correction());
+        }
         let (names, part) = text.split_once('#').unwrap_or((&text, ""));
         let mut names = names.split(':').map(String::from);
         let phase = Phase::from_str(&names.next().unwrap_or_default())?;
@@ -157,6 +170,7 @@ mod tests {
             (CallKey::new(Phase::Plan, LEAD).with_part(&[2]), "plan#2"),
             (CallKey::new(Phase::Read, "reader").with_part(&[1, 30]), "read#1.30"),
             (CallKey::new(Phase::Consult, "tax.uk").with_part(&[3]), "consult:tax.uk#3"),
+            (CallKey::new(Phase::Consult, "tax").with_part(&[3]).correction(), "consult:tax#3+correction"),
             (CallKey::critique("member-1", "member-2"), "critique:member-1:member-2"),
         ] {
             assert_eq!(serde_json::to_value(&key).unwrap(), text);

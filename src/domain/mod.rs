@@ -13,6 +13,7 @@ mod mode;
 mod plan;
 mod refusal;
 mod review;
+mod reviser;
 mod run;
 mod settings;
 pub mod text;
@@ -30,6 +31,7 @@ pub use mode::{Mode, Stakes, Triage};
 pub use plan::Plan;
 pub use refusal::Refusal;
 pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
+pub use reviser::{ComputedFigure, NewReviser, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
 pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
 

@@ -171,9 +171,15 @@ impl Run {
     /// What a seat or a member answered, with its parts in order. None if it has given nothing to use.
     pub fn contribution(&self, seat: &str) -> Option<String> {
         let own = |call: &&Call| call.seat == seat && matches!(call.phase, Phase::Consult | Phase::Answer);
+        let first = self.calls.iter().filter(own).filter(|call| !call.key.is_correction());
         let parts: BTreeMap<_, _> =
-            self.calls.iter().filter(own).filter_map(|call| Some((&call.key, call.usable().ok()?))).collect();
+            first.filter_map(|call| Some((&call.key, self.corrected(call).usable().ok()?))).collect();
         (!parts.is_empty()).then(|| parts.into_values().collect::<Vec<_>>().join("\n\n"))
+    }
+
+    /// The call that wrote this one's text again without its wrong figures, if that is whole, or else itself.
+    pub fn corrected<'a>(&'a self, call: &'a Call) -> &'a Call {
+        self.finished(&call.key.correction()).filter(|again| again.stop == Stop::End).unwrap_or(call)
     }
 
     /// The call with this key, if it ran to its own end, good or bad.

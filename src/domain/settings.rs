@@ -73,6 +73,9 @@ pub struct Earlier {
     pub questions: Vec<String>,
     /// To the last of them.
     pub answer: String,
+    /// The errors that the checks found in that answer, each with its correction.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub errors: Vec<String>,
     /// They and their documents are known only with their private details masked.
     pub masked: bool,
 }
@@ -103,6 +106,9 @@ pub struct Settings {
     /// Seats and the Lead write the parts of their answers at the same time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fast: bool,
+    /// Set by the user, in place of each model's `thinking`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thinking: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub documents: Vec<Document>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -5,7 +5,7 @@ mod question;
 mod recorder;
 mod router;
 mod run_batch;
-mod service;
+mod run_service;
 #[cfg(test)]
 mod tests;
 
@@ -14,5 +14,5 @@ pub use self::{
     recorder::Job,
     router::{BackendRouter, working_set},
     run_batch::{drive, run_batch},
-    service::{Deletion, RunService, mask_refusal, plan_of},
+    run_service::{Deletion, RunService, mask_refusal, plan_of},
 };

@@ -43,6 +43,8 @@ pub struct Question {
     pub seed: Option<u64>,
     /// Write the parts of each answer at the same time.
     pub fast: bool,
+    /// Whether the models that can reason before they answer do so. The default is each model's own setting.
+    pub think: Option<bool>,
     /// Mask private details in the events and the record.
     pub redact: bool,
     /// From [`read_documents`](crate::read_documents).
@@ -85,6 +87,7 @@ impl Question {
             stakes: self.stakes,
             redact: self.redact,
             fast: self.fast,
+            thinking: self.think,
             documents: self.documents,
             ..usual
         };

@@ -30,7 +30,7 @@ impl WorkingSet {
     }
 }
 
-/// A speed-up that changes logits only by rounding. The names are those that `COUNCIL_WITHOUT` takes.
+/// What `COUNCIL_WITHOUT` can turn off, by these names. All but the calculator change logits only by rounding.
 #[derive(Clone, Copy, Debug, PartialEq, EnumString, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Optimization {
@@ -47,6 +47,8 @@ pub enum Optimization {
     /// The context parameters that `council tune` saved.
     Tuning,
     Kernels,
+    /// Each request's reviser.
+    Calculator,
 }
 
 /// All are on by default.
@@ -62,7 +64,8 @@ impl Optimizations {
 
     /// The reference path: one call at a time, and one forward pass for each token.
     pub fn plain() -> Self {
-        Self::without(<Optimization as VariantArray>::VARIANTS)
+        let all = <Optimization as VariantArray>::VARIANTS.iter().copied();
+        Self { off: all.filter(|optimization| *optimization != Optimization::Calculator).collect() }
     }
 
     /// Also turns off those that `COUNCIL_WITHOUT` lists.

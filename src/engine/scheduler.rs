@@ -140,6 +140,8 @@ pub(super) fn prepare<'a>(
     let mut sequence = Sequence::new(call, encoder, prompt, thinking, matcher);
     (sequence.prefix.system, sequence.prefix.retain) = (system, request.continued);
     sequence.cancel = request.cancel.clone();
+    let revises = planner.options.optimizations.has(Optimization::Calculator);
+    sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(&request.messages));
     Ok((WaitingCall::new(entry.file, length + max_tokens + thinking + MARKER_TOKENS), sequence))
 }
 

@@ -25,7 +25,7 @@ impl From<&Call> for PartialAnswer {
 /// As `parts` grow, so does this, and only at its end.
 pub fn so_far(settings: &Settings, parts: &IndexMap<CallKey, PartialAnswer>) -> String {
     let Some((key, first)) = parts.first() else { return String::new() };
-    match key.phase() {
+    let answer = match key.phase() {
         Phase::Chair => shown(&first.output, first.whole),
         Phase::Synthesis if settings.fast => {
             let (shown, headings) = read_outline(&first.output, first.whole);
@@ -40,7 +40,12 @@ pub fn so_far(settings: &Settings, parts: &IndexMap<CallKey, PartialAnswer>) -> 
             answer
         }
         _ => first.output.clone(),
-    }
+    };
+    with_correction(answer, parts.get(&key.correction()).map_or("", |correction| &correction.output))
+}
+
+pub fn with_correction(answer: String, correction: &str) -> String {
+    if correction.is_empty() { answer } else { format!("{answer}\n\n## Correction\n\n{correction}") }
 }
 
 /// The text of an outline that the user sees, and its headings. Until it is `whole`, a last line that may yet

@@ -87,7 +87,7 @@ impl<'a> ProtocolState<'a> {
             }
         }
         let evidence = Evidence::of(self.run, brief.passages.iter().copied());
-        let corrections = text.iter().flat_map(|text| evidence.corrections(seat, text)).collect();
+        let corrections = text.iter().flat_map(|text| evidence.corrections(Some(seat), text)).collect();
         self.seen.extend(brief.passages.iter().filter(|_| text.is_some()));
         self.contributions.push(Contribution { seat, text, corrections });
     }

@@ -41,6 +41,9 @@ impl ProtocolState<'_> {
                 Phase::Critique => self.critique(&round),
                 Phase::Chair => self.chair(first),
             }?;
+            if phase.answers() {
+                self.correct_answer(first)?;
+            }
             done = Some(phase);
         }
         Ok(())

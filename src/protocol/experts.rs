@@ -10,7 +10,7 @@ use super::{
     state::{Halt, ProtocolState},
 };
 use crate::{
-    checks::{self, Route},
+    checks::{self, Evidence, Route},
     domain::{Phase, Plan, Request, Weight},
     refuse,
 };
@@ -20,7 +20,16 @@ impl<'a> ProtocolState<'a> {
         let plan = self.decision.plan.clone().context("the run has no plan")?;
         let (briefs, limit) = (self.briefs(round, &plan)?, self.shares()?.seat);
         let requests = round.iter().zip(&briefs).flat_map(|(slot, brief)| self.consult_requests(slot, brief, limit));
-        let calls = self.calls(requests)?;
+        let (run, requests) = (self.run, requests.collect());
+        let passages = |seat: &str| {
+            round
+                .iter()
+                .zip(&briefs)
+                .filter(|(slot, _)| slot.seat == seat)
+                .flat_map(|(_, brief)| brief.passages.clone())
+                .collect::<Vec<_>>()
+        };
+        let calls = self.corrected_calls(requests, |seat| Evidence::of(run, passages(seat)))?;
         for ((slot, brief), calls) in round.iter().zip(&briefs).zip(calls.chunk_by(|a, b| a.seat == b.seat)) {
             self.add_contribution(slot.seat, brief, calls);
         }

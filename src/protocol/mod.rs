@@ -4,6 +4,7 @@
 
 pub mod answer;
 mod consulting;
+mod correction;
 mod decide;
 mod experts;
 mod forecast;

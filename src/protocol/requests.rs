@@ -8,6 +8,7 @@ use super::{
     state::{Halt, ProtocolState},
 };
 use crate::{
+    checks::Calculator,
     domain::{Call, CallKey, ContextEstimate, Earlier, Message, Phase, Request, Stop, Weight},
     refuse, regex,
 };
@@ -35,9 +36,13 @@ pub fn literal(text: &str) -> String {
 impl<'a> ProtocolState<'a> {
     /// The user's question, after those that it follows up.
     pub(super) fn asked(&self) -> Vec<String> {
-        let earlier = self.run.settings.earlier.iter().flat_map(|Earlier { questions, answer, .. }| {
+        let earlier = self.run.settings.earlier.iter().flat_map(|Earlier { questions, answer, errors, .. }| {
             let questions = questions.iter().map(|question| quoted("earlier-question", &[], question));
-            questions.chain([quoted("earlier-answer", &[], answer)])
+            let errors = (!errors.is_empty()).then(|| {
+                let errors = quoted("corrections", &[], &errors.join("\n"));
+                format!("A calculator found these errors in that answer. Use the corrected figures.\n\n{errors}")
+            });
+            questions.chain([quoted("earlier-answer", &[], answer)]).chain(errors)
         });
         earlier.chain([quoted("question", &[], &self.run.question)]).collect()
     }
@@ -77,7 +82,10 @@ impl<'a> ProtocolState<'a> {
                 &format!("\n\nThe user adds this, and your answer must take it into account:\n{note}");
         }
         let request = Request::new(phase, slot.seat, &slot.speaker.model, messages, max_tokens);
-        self.keyed(slot.key.clone(), Request { sampling: slot.speaker.sampling, ..request })
+        self.keyed(
+            slot.key.clone(),
+            Request { sampling: slot.speaker.sampling, reviser: Some(Calculator::for_prompt), ..request },
+        )
     }
 
     pub(super) fn keyed(&self, key: CallKey, request: Request) -> Request {

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::review::forms;
 use crate::{
+    checks,
     domain::{CHAIRMAN, Call, Document, Earlier, LEAD, Mode, Phase, Run, Settings, Status, Stop, text},
     refuse,
 };
@@ -76,7 +77,8 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
     let Some(answer) = earlier.answer else { refuse!("run {} has no answer to follow up", earlier.id) };
     let mut questions = earlier.settings.earlier.map(|before| before.questions).unwrap_or_default();
     questions.push(earlier.question);
-    settings.earlier = Some(Earlier { questions, answer, masked: earlier.settings.redact });
+    let errors = checks::corrections(earlier.findings.iter().filter(|finding| finding.seat.is_none()));
+    settings.earlier = Some(Earlier { questions, answer, errors, masked: earlier.settings.redact });
     settings.redact |= earlier.settings.redact;
     let mut documents = earlier.settings.documents;
     documents.retain(|old| !settings.documents.contains(old));

@@ -21,6 +21,7 @@ pub struct ServedModel {
     pub server: ServerKind,
     pub sampling: Sampling,
     pub context: usize,
+    pub thinking: Option<bool>,
     pub thinking_budget: usize,
     /// Absent under `NetworkPolicy::Nowhere`.
     pub endpoint: Option<Endpoint>,
@@ -37,6 +38,8 @@ struct CompletionBody<'a> {
     temperature: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     top_p: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chat_template_kwargs: Option<Value>,
     #[serde(flatten)]
     particular: Particular,
 }
@@ -54,6 +57,11 @@ enum Particular {
 /// OpenAI's reasoning models refuse a request that sets `temperature` or `top_p`.
 pub fn has_fixed_sampling(model: &ServedModel) -> bool {
     model.server == ServerKind::OpenAi && model.thinking_budget > 0
+}
+
+/// Whether its server passes variables on to the chat template.
+pub fn has_thinking_switch(model: &ServedModel) -> bool {
+    matches!(model.server, ServerKind::LlamaCpp | ServerKind::Vllm)
 }
 
 /// The part of `sampling` that this model can be asked for, with the API's defaults for the rest.
@@ -86,6 +94,8 @@ fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
         seed: call.seed,
         temperature: settable(temperature),
         top_p: settable(top_p),
+        chat_template_kwargs: (model.thinking.filter(|_| has_thinking_switch(model)))
+            .map(|thinking| serde_json::json!({ "enable_thinking": thinking })),
         particular,
     }
 }

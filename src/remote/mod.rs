@@ -80,6 +80,7 @@ impl Remote {
                 server: model.server.unwrap_or_default(),
                 sampling: model.sampling,
                 context,
+                thinking: model.thinking,
                 thinking_budget: model.thinking_budget.unwrap_or(0).min(context / 2),
             };
             served.insert(model.name.clone(), entry);
@@ -149,7 +150,7 @@ fn endpoint(model: &Model, address: &Address, policy: NetworkPolicy, limits: End
 }
 
 impl ServedModel {
-    /// Says which of its sampling settings its server is not asked for.
+    /// Says which of its settings its server is not asked for.
     fn unsent(&self, name: &str) -> Option<Event> {
         let (sent, wanted) = (chat::supported(self, self.sampling), self.sampling);
         let settings = [
@@ -157,14 +158,16 @@ impl ServedModel {
             ("top_k", sent.top_k != wanted.top_k),
             ("top_p", sent.top_p != wanted.top_p),
             ("repeat_penalty", sent.repeat_penalty != wanted.repeat_penalty),
+            ("thinking", self.thinking.is_some() && !chat::has_thinking_switch(self)),
         ];
+        let unsent: Vec<_> = settings.into_iter().filter_map(|(setting, differs)| differs.then_some(setting)).collect();
         let text = format!(
             "{name} runs without these settings, which OpenAI's API lacks{}: {}. If its server is llama.cpp or vllm, \
              set `server` to that.",
             if chat::has_fixed_sampling(self) { " for a model that reasons" } else { "" },
-            text::list(settings.into_iter().filter_map(|(setting, differs)| differs.then_some(setting)))
+            text::list(&unsent)
         );
-        (sent != wanted).then_some(Event::Warned(Warning { weight: Weight::Marked, text }))
+        (!unsent.is_empty()).then_some(Event::Warned(Warning { weight: Weight::Marked, text }))
     }
 }
 

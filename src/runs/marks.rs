@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::stored;
+use super::json_files;
 use crate::cabinet::{Case, Home, Rubric};
 
 const FORMAT: u32 = 1;
@@ -89,16 +89,16 @@ impl Marks {
 
     /// A mark for each item of the rubric, in order. An item that has been reworded is unmarked again.
     pub fn read(&self, run: &str, case: &Case) -> Result<Vec<Mark>> {
-        let MarksFile { marks: saved } = stored::read(&self.path(run), FORMAT)?.unwrap_or_default();
+        let MarksFile { marks: saved } = json_files::read(&self.path(run), FORMAT)?.unwrap_or_default();
         let mark = |item| Mark { met: saved.iter().find(|mark| mark.item == item).and_then(|mark| mark.met), item };
         Ok(Item::all(case).into_iter().map(mark).collect())
     }
 
     pub fn write(&self, run: &str, marks: &[Mark]) -> Result<()> {
-        stored::write(&self.path(run), FORMAT, &MarksFile { marks: marks.into() })
+        json_files::write(&self.path(run), FORMAT, &MarksFile { marks: marks.into() })
     }
 
     pub fn delete(&self, run: &str) -> Result<()> {
-        stored::delete(&self.path(run))
+        json_files::delete(&self.path(run))
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::summary::{ResponseSummary, RunSummary, VerdictSummary};
 use crate::{
     cabinet::Case,
+    checks,
     domain::{AnswerKey, FindingKind, Mode, Status},
 };
 
@@ -126,8 +127,9 @@ impl Metrics {
 
     /// Code reads each conclusion, so no model's word is taken. One that cannot be read is wrong.
     fn add_keyed(&mut self, key: &AnswerKey, question: &str, responses: &[ResponseSummary], verdict: &VerdictSummary) {
-        let conclusions: Vec<_> = responses.iter().map(|response| key.read(question, &response.conclusion)).collect();
-        let decided = key.read(question, &verdict.conclusion);
+        let conclusions: Vec<_> =
+            responses.iter().map(|response| checks::concluded(key, question, &response.conclusion)).collect();
+        let decided = checks::concluded(key, question, &verdict.conclusion);
         let disagreed = conclusions.iter().any(|conclusion| *conclusion != conclusions[0]);
         let agreeing = conclusions.iter().filter(|conclusion| decided.is_some() && **conclusion == decided).count();
         self.add_agreement(disagreed, agreeing, responses.len());
@@ -174,7 +176,8 @@ impl Tally {
         }
         self.findings.extend(run.findings.iter().filter(|finding| finding.seat.is_none()).map(|finding| finding.kind));
         if let Some(key) = key {
-            let conclusion = key.read(&run.question, run.verdict().map_or(answer, |verdict| &verdict.conclusion));
+            let conclusion =
+                checks::concluded(key, &run.question, run.verdict().map_or(answer, |verdict| &verdict.conclusion));
             self.unreadable += usize::from(conclusion.is_none());
             self.right.add(conclusion == Some(key.right()));
         }

@@ -1,13 +1,13 @@
 //! Saved runs, the sweeps that made some of them, and what they add up to.
 
 mod comparison;
+pub(crate) mod json_files;
 mod listing;
 mod marks;
 mod measures;
 mod metrics;
 mod search;
 mod store;
-pub(crate) mod stored;
 mod summary;
 mod sweeps;
 

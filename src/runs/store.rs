@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::stored;
+use super::json_files;
 use crate::{
     cabinet::Home,
     domain::{FORMAT, Run, Status},
@@ -64,11 +64,11 @@ impl Store {
 
     /// Newest first.
     pub fn ids(&self) -> Result<Vec<String>> {
-        stored::ids(&self.folder)
+        json_files::ids(&self.folder)
     }
 
     pub fn resolve(&self, given: &str) -> Result<String> {
-        stored::resolve(&self.folder, given, "run", "runs list")
+        json_files::resolve(&self.folder, given, "run", "runs list")
     }
 
     /// A record left running by a process that died reads as interrupted.
@@ -104,14 +104,14 @@ impl Store {
 
     pub fn delete(&self, id: &str) -> Result<()> {
         let lease = self.lease(id)?;
-        [lease.draft(), lease.record.clone()].iter().try_for_each(|file| stored::delete(file))
+        [lease.draft(), lease.record.clone()].iter().try_for_each(|file| json_files::delete(file))
     }
 
     /// Deletes what was half written by runs that were killed before their first save, and so have no record.
     pub fn delete_orphans(&self) -> Result<()> {
-        for id in stored::names(&self.folder, ".draft")?.iter().filter(|id| !self.path(id).exists()) {
+        for id in json_files::names(&self.folder, ".draft")?.iter().filter(|id| !self.path(id).exists()) {
             if let Ok(lease) = self.lease(id) {
-                stored::delete(&lease.draft())?;
+                json_files::delete(&lease.draft())?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored;
+use super::json_files;
 use crate::{
     cabinet::{Case, Home},
     domain::{Mode, Settings, text},
@@ -130,11 +130,11 @@ impl Sweeps {
 
     /// Newest first.
     pub fn ids(&self) -> Result<Vec<String>> {
-        stored::ids(&self.folder)
+        json_files::ids(&self.folder)
     }
 
     pub fn load(&self, id: &str) -> Result<Sweep> {
-        let sweep = stored::read(&self.path(id), FORMAT)?.with_context(|| format!("sweep {id} is gone"))?;
+        let sweep = json_files::read(&self.path(id), FORMAT)?.with_context(|| format!("sweep {id} is gone"))?;
         Ok(Sweep { id: id.into(), ..sweep })
     }
 
@@ -145,7 +145,7 @@ impl Sweeps {
     }
 
     pub fn resolve(&self, given: &str) -> Result<String> {
-        stored::resolve(&self.folder, given, "sweep", "bench sweeps")
+        json_files::resolve(&self.folder, given, "sweep", "bench sweeps")
     }
 
     /// None while another process is running the sweep.
@@ -165,11 +165,11 @@ impl Sweeps {
 
 impl SweepLease {
     pub fn delete(self) -> Result<()> {
-        stored::delete(&self.path)?;
-        stored::delete(&self.path.with_extension("lock"))
+        json_files::delete(&self.path)?;
+        json_files::delete(&self.path.with_extension("lock"))
     }
 
     pub fn save(&self, sweep: &Sweep) -> Result<()> {
-        stored::write(&self.path, FORMAT, sweep)
+        json_files::write(&self.path, FORMAT, sweep)
     }
 }

@@ -111,6 +111,11 @@ impl ReasoningParser {
         fresh
     }
 
+    /// The reasoning or the answer, whichever is being written, with any white space at its end.
+    pub fn current(&self) -> &str {
+        if self.state == ParserState::Reasoning { &self.reasoning } else { &self.answer }
+    }
+
     pub fn answer(&self) -> &str {
         if self.state == ParserState::Answer { self.answer.trim() } else { "" }
     }

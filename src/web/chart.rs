@@ -34,14 +34,14 @@ pub struct Datum<'a> {
 impl Chart {
     /// Bars start at zero. Shares are drawn out of 100%, and anything else out of the largest value.
     pub fn new(title: &str, hint: &'static str, unit: MeasureUnit, data: &[Datum<'_>]) -> Self {
-        let values = data.iter().flat_map(|reading| reading.samples.iter().chain([&reading.value]));
+        let values = data.iter().flat_map(|datum| datum.samples.iter().chain([&datum.value]));
         let whole = if unit == MeasureUnit::Share { 1.0 } else { values.copied().fold(0.0, f64::max) };
-        let bar = |reading: &Datum<'_>| Bar {
-            label: reading.label.into(),
-            series: reading.series,
-            shown: unit.show(reading.value),
-            length: percent(reading.value, whole),
-            dots: reading.samples.iter().map(|sample| percent(*sample, whole)).collect(),
+        let bar = |datum: &Datum<'_>| Bar {
+            label: datum.label.into(),
+            series: datum.series,
+            shown: unit.show(datum.value),
+            length: percent(datum.value, whole),
+            dots: datum.samples.iter().map(|sample| percent(*sample, whole)).collect(),
         };
         Self { title: title.into(), hint, bars: data.iter().map(bar).collect() }
     }

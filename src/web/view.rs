@@ -11,7 +11,7 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    domain::{Call, Finding, FindingKind, Phase, Run, Sampling, Speaker},
+    domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Speaker, Stop},
     regex,
 };
 
@@ -29,6 +29,7 @@ pub struct Outcome<'a> {
     /// The answer, or its synthesis alone where it has tensions.
     answer: Option<Value>,
     tensions: Option<Value>,
+    computed: Vec<&'a ComputedFigure>,
     findings: Findings<'a>,
     totals: RunTotals,
 }
@@ -74,6 +75,7 @@ struct ContributionView<'a> {
     /// Why it, or a part of it, is missing.
     faults: Vec<String>,
     findings: Findings<'a>,
+    computed: Vec<&'a ComputedFigure>,
 }
 
 /// A model, and who it spoke as.
@@ -125,6 +127,7 @@ impl<'a> Outcome<'a> {
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
+            computed: computed(run.calls.iter().filter(|call| call.phase.answers())),
             totals: RunTotals::of(run),
             findings,
         }
@@ -138,12 +141,16 @@ impl<'a> RunView<'a> {
             let text = text.map(|text| format.write(&Prose::new(text, &findings.flags)));
             let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
             let tokens_per_second = speed(run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks()));
-            ContributionView { seat, model, tokens_per_second, text, faults, findings }
+            let own =
+                run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks() && !call.key.is_correction());
+            let computed = computed(own.map(|call| run.corrected(call)));
+            ContributionView { seat, model, tokens_per_second, text, faults, findings, computed }
         };
         let seats = run.settings.seats.iter().filter_map(|seat| {
             // A call that was cancelled and then made again counts once.
             let consulted = run.calls.iter().filter(|call| call.phase == Phase::Consult && call.seat == seat.name);
-            let calls: IndexMap<_, _> = consulted.map(|call| (&call.key, call)).collect();
+            let calls: IndexMap<_, _> =
+                consulted.filter(|call| !call.key.is_correction()).map(|call| (&call.key, call)).collect();
             let text = run.contribution(&seat.name);
             let faults = calls.values().filter_map(|call| Some(call.usable().err()?.to_string())).collect();
             (!calls.is_empty()).then(|| contribution(&seat.name, text.as_deref(), faults))
@@ -158,6 +165,10 @@ impl<'a> RunView<'a> {
             timeline: Timeline::of(run),
         }
     }
+}
+
+fn computed<'a>(calls: impl Iterator<Item = &'a Call>) -> Vec<&'a ComputedFigure> {
+    calls.filter(|call| call.stop != Stop::Cancelled).flat_map(|call| &call.computed).collect()
 }
 
 /// Tokens written in a second, over all these calls.

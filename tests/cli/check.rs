@@ -90,3 +90,11 @@ fn the_text_and_all_sources_together_have_their_limits() {
     ["a.csv", "b.csv"].iter().for_each(|name| user.write(name, &half));
     user.run("check memo.md --source a.csv --source b.csv").expect(2, &["b.csv", "limit of 20 MB"]);
 }
+
+#[test]
+fn strict_exits_4_on_a_proven_error_alone() {
+    let user = User::new();
+    user.pipe(b"12 x $450 = $5,600", "check - --strict").expect(4, &["$5,400"]);
+    user.pipe(b"12 x $450 = $5,600", "check -").expect(0, &["$5,400"]);
+    user.pipe("It costs 1.500 €.".as_bytes(), "check - --strict").expect(0, &["“1.500 €” was read as €1,500"]);
+}

@@ -71,7 +71,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 
 /// Adds [`HOSTILE`] to every string that is free text.
 fn poison(value: &mut Value, key: &str) {
-    let fixed = regex!("^(?:created|mode|status|stakes|phase|role|stop|kind|severity|letter|agrees_with)$");
+    let fixed = regex!("^(?:created|key|mode|status|stakes|phase|role|stop|kind|severity|letter|agrees_with)$");
     match value {
         Value::String(text) if !fixed.is_match(key) => *text += &format!("\n\n{HOSTILE}"),
         Value::Array(items) => items.iter_mut().for_each(|item| poison(item, key)),

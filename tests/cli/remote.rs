@@ -169,3 +169,25 @@ fn a_bad_entry_is_refused_by_name_and_without_quoting_a_key() {
         assert!(!user_of(&server, keys).run("models").expect(2, &[cause]).stderr.contains("hush"));
     }
 }
+
+#[test]
+fn thinking_is_the_models_setting_unless_the_run_has_its_own() {
+    let server = openai::serve([]);
+    user_of(&server, "thinking = false").run(SINGLE).expect(0, &["lacks: thinking"]);
+    server.state().lenient = true;
+    let user = user_of(&server, "thinking = false\nserver = 'llama.cpp'");
+    for (option, sent) in [("", false), ("--think", true), ("--no-think", false)] {
+        user.run(&format!("ask --mode single {option} -- Lease?")).expect(0, &[]);
+        assert_eq!(server.state().requests.pop().unwrap()["chat_template_kwargs"]["enable_thinking"], sent);
+    }
+    user.run("ask --think --no-think -- Lease?").expect(2, &["cannot be used with"]);
+}
+
+#[test]
+fn a_servers_wrong_sum_is_sent_back_once_and_fails_a_strict_run() {
+    let server = openai::serve([says("It is 12 x $450 = $5,600."), says("12 x $450 = $5,400."), says("It is $9.")]);
+    let user = user_of(&server, "");
+    user.run("ask --mode single --strict -- Cost?").expect(4, &["$5,600.\n\n## Correction\n\n12 x $450 = $5,400."]);
+    assert_eq!(server.state().requests.len(), 2);
+    user.run("ask --mode single --strict -- Cost?").expect(0, &["No source or working: $9"]);
+}

@@ -24,7 +24,16 @@ impl Design {
         let describe = |model: &Model| {
             let place =
                 (model.shown_endpoint(), &model.served_name, &model.path, &model.repo, &model.revision, &model.file);
-            digest::key(&(place, &model.sha256, model.quantize, &model.template, model.context, model.thinking_budget))
+            let key = digest::key(&(
+                place,
+                &model.sha256,
+                model.quantize,
+                &model.template,
+                model.context,
+                model.thinking_budget,
+            ));
+            // Sweeps of format 1 have no `thinking`, and must keep their keys.
+            model.thinking.map_or(key.clone(), |thinking| digest::key(&(key, thinking)))
         };
         digest::key(&(&self.cases, modes, models.map(describe).collect::<Vec<_>>(), self.repeats, self.seed))
     }

@@ -32,6 +32,20 @@ const OPENERS: &str = "the a an in see under as per and but also both this that 
     additionally similarly unlike like with for from by of if when since following given compare cf consider review \
     ensure follow our your their its each any recent one another further";
 
+/// Laws whose bare name a reader need not look up.
+const WELL_KNOWN: &str = "HIPAA, HITECH, ERISA, GDPR, CCPA, PIPEDA, EMTALA, COBRA, MACRA, FCPA, FLSA, FMLA, MHPAEA, FERPA, \
+    Affordable Care Act, Americans with Disabilities Act, Anti-Kickback Statute, Bankruptcy Code, Civil Rights Act, \
+    Fair Labor Standards Act, False Claims Act, Family and Medical Leave Act, General Data Protection Regulation, \
+    Health Insurance Portability and Accountability Act, Internal Revenue Code, Privacy Rule, Sarbanes-Oxley Act, \
+    Security Rule, Sherman Act, Social Security Act, Stark Law, Uniform Commercial Code";
+
+impl Citation {
+    /// Whether it only names such a law, with no section or year to get wrong.
+    pub fn is_well_known(&self) -> bool {
+        matches!(&self.keys[..], [name] if WELL_KNOWN.split(", ").any(|law| law == name))
+    }
+}
+
 pub fn cite(what: &'static str, at: Range<usize>, keys: &[&str]) -> Citation {
     Citation { at, what, keys: keys.iter().filter(|key| !key.is_empty()).map(|&key| key.into()).collect(), alias: None }
 }
@@ -74,12 +88,15 @@ pub fn references(text: &str) -> Vec<Citation> {
         if among(entry.trim_end_matches([':', '*']), "references bibliography citations sources") {
             listing = true;
         } else if is_item && (is_reference() || (listing && year().is_some())) {
-            let author = entry.split([' ', ',', '.']).next().unwrap_or_default();
+            // An entry starts with its first author, or else with the name of a journal or a body.
+            let start_words = entry.split([',', '.', '(', ';', ':']).next().unwrap_or_default().trim_end();
+            let is_person = start_words.split(' ').count() <= 3 && !start_words.contains(" of ");
+            let author = if is_person { start_words.split(' ').next().unwrap_or_default() } else { start_words };
             let title =
                 entry.split(". ").skip(1).max_by_key(|part| part.len()).filter(|part| part.split(' ').count() >= 5);
             let from = start + marker.len();
             citations.push(cite(
-                "paper",
+                "reference",
                 from..from + entry.len(),
                 &[author, year().unwrap_or_default(), title.unwrap_or_default()],
             ));
@@ -164,7 +181,7 @@ pub fn statutes(text: &str) -> Vec<Citation> {
     let standards = form!(r"\b(?:ISO(?:/IEC)?|IEC|ASC|IFRS|IAS) \d+|\bNICE (?:[a-z]+ )?[A-Z][A-Z]\d+");
     citations.extend(standards.find_iter(text).map(|found| cite("standard", found.range(), &[found.as_str()])));
     let named = form!(
-        r"(?:(?<part>(?:\b[Ss]ection|\bArticle|§) ?\d+[A-Za-z]?(?:\([0-9A-Za-z]+\))*) of (?:the )?)?(?:(?<name>(?:Americans with )?(?:Ⓝ (?:and |of |for |\d+st )?)+(?:Act|Statute|Protection Regulation|Device Regulation)|Stark Law|(?:Privacy|Security) Rule)\b(?<year>(?: of)? (?:18|19|20)\d\d\b)?(?: \((?<alias>[A-Z]+)\))?|\b(?<short>HIPAA|HITECH|ERISA|GDPR|CCPA|PIPEDA|EMTALA|COBRA|MACRA|FCPA|FLSA|FMLA|MHPAEA|FERPA)\b)"
+        r"(?:(?<part>(?:\b[Ss]ection|\bArticle|§) ?\d+[A-Za-z]?(?:\([0-9A-Za-z]+\))*) of (?:the )?)?(?:(?<name>(?:Americans with )?(?:Ⓝ (?:and |of |for |\d+st )?)+(?:Act|Statute|Revenue Code|Commercial Code|Bankruptcy Code|Protection Regulation|Device Regulation)|Stark Law|(?:Privacy|Security) Rule)\b(?<year>(?: of)? (?:18|19|20)\d\d\b)?(?: \((?<alias>[A-Z]+)\))?|\b(?<short>HIPAA|HITECH|ERISA|GDPR|CCPA|PIPEDA|EMTALA|COBRA|MACRA|FCPA|FLSA|FMLA|MHPAEA|FERPA)\b)"
     );
     for found in named.captures_iter(text) {
         let (whole, written, part) = (found.get_match(), group(&found, "name"), group(&found, "part"));

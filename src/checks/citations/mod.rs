@@ -15,6 +15,9 @@ use crate::domain::{
     RawFinding,
 };
 
+/// The message on such a citation.
+pub const WELL_KNOWN_LAW: &str = "This well-known law is in none of your sources: what is said of it is model memory.";
+
 /// The citations in `text`, in order. Of two that overlap, the one that starts first and runs longest stands.
 fn find(text: &str) -> Vec<Citation> {
     let finders = [
@@ -57,13 +60,16 @@ fn without(text: &str, citations: &[Citation]) -> String {
 }
 
 /// One for each thing cited, at its first mention.
-pub fn findings(citations: &[Citation], sources: &PhraseIndex, places: &[String]) -> Vec<RawFinding> {
+pub fn findings(text: &str, citations: &[Citation], sources: &PhraseIndex, places: &[String]) -> Vec<RawFinding> {
     let mut seen = HashSet::new();
     let firsts = citations.iter().filter(|citation| {
         let alias_is_new = citation.alias.clone().is_none_or(|alias| seen.insert(alias));
-        seen.insert(citation.keys.join(" ")) && alias_is_new
+        // Two entries of a list are two works, however alike they begin.
+        let identity =
+            if citation.what == "reference" { text[citation.at.clone()].into() } else { citation.keys.join(" ") };
+        seen.insert(identity) && alias_is_new
     });
-    let judge = |Citation { at, what, keys, alias }: &Citation| {
+    let judge = |citation @ Citation { at, what, keys, alias }: &Citation| {
         let place = |keys: &[String]| sources.find(keys, *what == "trial").map(|passage| &places[passage]);
         if let Some(place) = place(keys).or_else(|| place(alias.as_slice())) {
             return (VerifiedCitation, at.clone(), format!("Found in {place}."));
@@ -72,6 +78,7 @@ pub fn findings(citations: &[Citation], sources: &PhraseIndex, places: &[String]
             Some(place) => {
                 format!("The {what} is named in {place}, but the rest of this citation is unverified model memory.")
             }
+            None if citation.is_well_known() => WELL_KNOWN_LAW.into(),
             None => format!("This {what} is in none of your sources: it is unverified model memory."),
         };
         (UnverifiedCitation, at.clone(), message)

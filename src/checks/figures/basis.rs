@@ -11,6 +11,8 @@ pub enum Basis {
     Bare,
     Assumed,
     Calculated(Working),
+    /// Its working gives its digits, but leaves this doubt.
+    Unproven(String),
     Wrong(Box<FigureError>),
     /// Rightly calculated from a figure with this fault.
     Unsound(Box<FigureError>),

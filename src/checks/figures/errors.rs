@@ -10,11 +10,7 @@ impl Audit<'_> {
     /// Takes the figures in order, so that an error passes down a chain of sums.
     pub(super) fn follow_errors(&mut self) {
         let mut unsound = FigureIndex::default();
-        let entry = |audit: &Self, index: usize| IndexedFigure {
-            figure: audit.figures[index].clone(),
-            origin: 0,
-            basis: audit.bases[index].clone(),
-        };
+        let entry = |audit: &Self, index: usize| IndexedFigure::own(&audit.figures[index], audit.bases[index].clone());
         let wrong = (0..self.givens.start).filter(|&index| matches!(self.bases[index], Basis::Wrong(_)));
         unsound.extend(wrong.map(|index| entry(self, index)));
         for index in 0..self.givens.start {

@@ -38,6 +38,15 @@ impl Expr {
         }
     }
 
+    /// Itself and every calculation inside it.
+    pub fn parts(&self) -> Vec<&Self> {
+        match self {
+            Self::Figure { .. } => Vec::new(),
+            Self::Negative(inner) => [vec![self], inner.parts()].concat(),
+            Self::Binary(left, _, right) => [vec![self], left.parts(), right.parts()].concat(),
+        }
+    }
+
     /// In plain notation, whatever it was written in.
     pub fn show(&self, figures: &[Figure]) -> String {
         let part = |part: &Self, least: u8| match part {
@@ -45,7 +54,7 @@ impl Expr {
             _ => part.show(figures),
         };
         match self {
-            Self::Figure { index, .. } => figures[*index].to_string(),
+            Self::Figure { index, .. } => format!("{:#}", figures[*index]),
             Self::Negative(inner) => format!("−{}", part(inner, 3)),
             Self::Binary(left, op, right) => {
                 let level = precedence(*op);

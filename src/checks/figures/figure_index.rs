@@ -1,9 +1,9 @@
 //! The figures that a text can draw on, indexed by value.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use super::Basis;
-use crate::checks::parse::{Counts, Denomination, Figure, Period, Usage, same};
+use crate::checks::parse::{Counts, Denomination, Figure, ParsedText, Period, Usage, same};
 
 /// How many of the user's first figures a text may calculate from without repeating them.
 const GIVENS: usize = 6;
@@ -18,6 +18,33 @@ pub struct IndexedFigure {
     /// The index of its passage or its contribution.
     pub origin: usize,
     pub basis: Basis,
+    /// Where its sentence stands in that text.
+    pub sentence: Range<usize>,
+}
+
+impl IndexedFigure {
+    /// A text's figures, each with its basis.
+    pub fn all(
+        parsed: &ParsedText<'_>,
+        origin: usize,
+        bases: impl IntoIterator<Item = Basis>,
+    ) -> impl Iterator<Item = Self> {
+        let placed = parsed
+            .sentences
+            .iter()
+            .flat_map(|sentence| parsed.figures[sentence.figures.clone()].iter().map(|figure| (figure, &sentence.at)));
+        placed.zip(bases).map(move |((figure, at), basis)| Self {
+            figure: figure.clone(),
+            origin,
+            basis,
+            sentence: at.clone(),
+        })
+    }
+
+    /// For an index of the figures of one text.
+    pub(super) fn own(figure: &Figure, basis: Basis) -> Self {
+        Self { figure: figure.clone(), origin: 0, basis, sentence: figure.at.clone() }
+    }
 }
 
 /// Entries in order of each end of their amounts.
@@ -61,7 +88,9 @@ impl FigureIndex {
                 && size >= 100.0;
             let unit = other.unit == figure.unit
                 || (figure.is_share() && other.is_share())
-                || (figure.is_money() && in_a_cell);
+                || (figure.is_money() && in_a_cell)
+// Nor has a formula, as a rule.
+|| (other.is_money() && figure.unit == Denomination::Plain && figure.counts == Counts::Unsaid && size >= 1000.0);
             let counted = figure.unit != Denomination::Plain
                 || other.counts == figure.counts
                 || [figure.counts, other.counts].contains(&Counts::Unsaid);
@@ -95,9 +124,13 @@ impl KnownFigures {
         self.sources.find(figure).iter().any(|entry| entry.figure.same_amount(figure))
     }
 
-    /// The user's first figures, which are the question's.
-    pub fn givens(&self) -> impl Iterator<Item = &Figure> {
+    /// A text's figures, and then the user's first few, which are the question's.
+    pub fn after(&self, text: &ParsedText<'_>) -> Vec<Figure> {
         let figures = self.sources.entries.iter().map(|entry| &entry.figure);
-        figures.filter(|figure| figure.role == Usage::Quantity).take(GIVENS)
+        text.figures
+            .iter()
+            .chain(figures.filter(|figure| figure.role == Usage::Quantity).take(GIVENS))
+            .cloned()
+            .collect()
     }
 }

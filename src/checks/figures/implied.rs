@@ -38,7 +38,7 @@ impl Audit<'_> {
             let pool = self.pool(index, sentence, if equated { sentence.figures.start } else { paragraph_start });
             let lead_in = &sentence.tokens[at.saturating_sub(12)..at];
             let lead_in = lead_in.rsplit(|token| token.figure().is_some()).next().unwrap_or_default();
-            if let Some(basis) = self.implied_basis(index, sentence, above, &pool, lead_in) {
+            if let Some(basis) = self.implied_basis(index, sentence, &pool, lead_in) {
                 self.bases[index] = basis;
             }
         }
@@ -66,7 +66,6 @@ impl Audit<'_> {
         &self,
         index: usize,
         sentence: &Sentence<'_>,
-        above: &[Sentence<'_>],
         pool: &[usize],
         lead_in: &[Token<'_>],
     ) -> Option<Basis> {
@@ -80,7 +79,7 @@ impl Audit<'_> {
         };
         let is_own = |other: &usize| sentence.figures.contains(other);
         let found = self
-            .derive(pool, &fits)
+            .derive(pool, result, &fits)
             .filter(|found| !found.operands.iter().flatten().any(|&other| self.figures[other].same_amount(result)));
         if let Some(found) = found {
             let mut operands = found.operands.iter().flatten();
@@ -107,12 +106,11 @@ impl Audit<'_> {
         }
         let of_period =
             || self.period_fault(index, sentence, pool).or_else(|| self.restatement_fault(index, sentence, lead_in));
-        let fault = result.is_money().then(of_period).flatten().or_else(|| self.problem_fault(index, sentence, above));
-        fault.map(|fault| Basis::Wrong(fault.at(result.at.clone())))
+        result.is_money().then(of_period)?.map(|fault| Basis::Wrong(fault.at(result.at.clone())))
     }
 
     /// The simplest derivation whose value `fits`.
-    fn derive(&self, pool: &[usize], fits: &impl Fn(Amount) -> bool) -> Option<Derivation> {
+    fn derive(&self, pool: &[usize], result: &Figure, fits: &impl Fn(Amount) -> bool) -> Option<Derivation> {
         let values: Vec<_> = pool.iter().map(|&index| (index, self.value(index))).collect();
         let alone = values.iter().find(|(_, value)| value.period.is_some() && fits(*value));
         if let Some(&(index, value)) = alone {
@@ -134,6 +132,9 @@ impl Audit<'_> {
             let op = if third.is_money() { Op::Add } else { Op::Multiply };
             let value =
                 pair.value.apply(op, third).filter(|value| !pair.operands.contains(&Some(c)) && fits(*value))?;
+            // There are so many triples that one comes close to almost any figure.
+            let is_exact = |value: Amount| (value.low - result.low).abs() <= result.step / 2.0;
+            (is_exact(value) || is_exact(value.per(result.stated_period().unwrap_or(Period::Year)))).then_some(())?;
             Some(Derivation { value, operands: [pair.operands[0], pair.operands[1], Some(c)], ops: [Op::Multiply, op] })
         })
     }
@@ -150,7 +151,7 @@ impl Audit<'_> {
 }
 
 /// Whether it announces a result.
-pub(super) fn is_cue(token: &Token<'_>) -> bool {
+fn is_cue(token: &Token<'_>) -> bool {
     token.is(RESULT_CUES) || matches!(token.kind, Kind::Equals | Kind::Arrow)
 }
 

@@ -9,8 +9,10 @@ mod figure_index;
 mod implied;
 mod links;
 mod period_errors;
-mod problems;
+
+mod recompute;
 mod relations;
+mod rounding;
 mod sums;
 mod tables;
 mod trace;
@@ -22,6 +24,7 @@ pub use basis::{Basis, FigureError};
 pub use errors::RESTS_ON_ERROR;
 use figure_index::FigureIndex;
 pub use figure_index::{IndexedFigure, KnownFigures};
+pub use recompute::{Edit, awaits_result, has_working, is_unexplained, recompute, recompute_ahead};
 pub use trace::findings;
 
 use super::parse::{Counts, Denomination, Figure, ParsedText, Period};
@@ -50,24 +53,29 @@ struct Audit<'a> {
     searches_left: usize,
 }
 
-impl Audit<'_> {
+impl<'a> Audit<'a> {
+    /// `figures` is [`KnownFigures::after`] the text.
+    fn new(figures: &'a [Figure], parsed: &ParsedText<'_>, known: &'a KnownFigures) -> Self {
+        Self {
+            figures,
+            givens: parsed.figures.len()..figures.len(),
+            known,
+            periods: periods(figures, known),
+            bases: vec![Basis::Bare; figures.len()],
+            is_operand: vec![false; figures.len()],
+            other_faults: Vec::new(),
+            searches_left: MAX_SEARCHES,
+        }
+    }
+
     fn value(&self, index: usize) -> Amount {
         Amount::of(&self.figures[index], self.periods[index])
     }
 }
 
 pub fn audit(parsed: &ParsedText<'_>, known: &KnownFigures) -> Verdicts {
-    let figures: Vec<_> = parsed.figures.iter().chain(known.givens()).cloned().collect();
-    let mut audit = Audit {
-        figures: &figures,
-        givens: parsed.figures.len()..figures.len(),
-        known,
-        periods: periods(&figures, known),
-        bases: vec![Basis::Bare; figures.len()],
-        is_operand: vec![false; figures.len()],
-        other_faults: Vec::new(),
-        searches_left: MAX_SEARCHES,
-    };
+    let figures = known.after(parsed);
+    let mut audit = Audit::new(&figures, parsed, known);
     assumptions::assumed(&parsed.sentences).into_iter().for_each(|index| audit.bases[index] = Basis::Assumed);
     let mut start = 0;
     for paragraph in parsed.sentences.chunk_by(|a, b| a.paragraph == b.paragraph) {
@@ -88,7 +96,7 @@ pub fn audit(parsed: &ParsedText<'_>, known: &KnownFigures) -> Verdicts {
 fn periods(figures: &[Figure], known: &KnownFigures) -> Vec<Option<Period>> {
     let mut own = FigureIndex::default();
     let rates = figures.iter().filter(|figure| figure.is_money() && figure.period.is_some());
-    own.extend(rates.map(|figure| IndexedFigure { figure: figure.clone(), origin: 0, basis: Basis::Bare }));
+    own.extend(rates.map(|figure| IndexedFigure::own(figure, Basis::Bare)));
     let known =
         |figure: &Figure| [&own, &known.sources, &known.contributions].iter().find_map(|index| index.period_of(figure));
     let currency = figures.iter().find(|figure| figure.is_money()).map(|figure| figure.unit);

@@ -11,12 +11,12 @@ use crate::checks::parse::{Counts, Denomination, Figure, Kind, Op, Peek, Period,
 /// Longer sentences are data, not working.
 const MAX_TOKENS: usize = 600;
 
-struct Equation<'a> {
-    working: &'a Side,
-    result: usize,
-    link: Link,
+pub(super) struct Equation<'a> {
+    pub working: &'a Side,
+    pub result: usize,
+    pub link: Link,
     /// Whether the working is all there is, so that a mismatch is the writer's.
-    complete: bool,
+    pub complete: bool,
 }
 
 impl Audit<'_> {
@@ -74,13 +74,17 @@ impl Audit<'_> {
         std::iter::once(literal).chain(others.into_iter().flatten()).collect()
     }
 
+    pub(super) fn claimed_period(&self, sentence: &Sentence<'_>, working: &Side, result: &Figure) -> Option<Period> {
+        let first = &self.figures[working.expr.operands()[0]];
+        // "Annual revenue = …" describes the result, not the first operand.
+        let heading = first.announced.filter(|_| !sentence.tokens.before(working.tokens.start).is("of at"));
+        result.stated_period().or(heading).filter(|_| !result.is_share())
+    }
+
     fn judge(&mut self, sentence: &Sentence<'_>, equation: Equation<'_>) {
         let (figures, expr) = (self.figures, &equation.working.expr);
         let (result, operands) = (&figures[equation.result], expr.operands());
-        let first = &figures[operands[0]];
-        // "Annual revenue = …" describes the result, not the first operand.
-        let heading = first.announced.filter(|_| !sentence.tokens.before(equation.working.tokens.start).is("of at"));
-        let period = result.stated_period().or(heading).filter(|_| !result.is_share());
+        let period = self.claimed_period(sentence, equation.working, result);
         let readings = self.readings(expr, period);
         let Some(&value) = readings.first().filter(|_| result.role != Usage::Name) else { return };
         let working = expr.show(figures);
@@ -90,6 +94,11 @@ impl Audit<'_> {
             let counts_periods = operands.iter().any(|&index| self.may_count_periods(index));
             self.bases[equation.result] = match FigureError::of_period(&working, value, result, period) {
                 Some(fault) if equation.complete && !counts_periods => Basis::Wrong(fault.at(at)),
+                _ if let Some(period) =
+                    period.filter(|period| self.may_be_of_another_period(value, *period, &operands)) =>
+                {
+                    Basis::Unproven(format!("{working} gives this, but nothing shows that it is for a {period}."))
+                }
                 _ => Basis::calculated(working, operands),
             };
             self.periods[equation.result] = period.or(value.period);
@@ -117,12 +126,33 @@ impl Audit<'_> {
         }
     }
 
+    /// Whether a price that has no period follows one for another period, which it may be worked out from.
+    fn may_be_of_another_period(&self, value: Amount, claimed: Period, operands: &[usize]) -> bool {
+        let is_bare_price = |index: &&usize| self.figures[**index].is_money() && self.periods[**index].is_none();
+        let before = self.figures[..operands[0]].iter().rev().take(4);
+        let latest = before
+            .filter(|figure| figure.is_money())
+            .filter_map(|figure| figure.period)
+            .find(|period| *period != claimed);
+        let is_new = |&index: &usize| {
+            !self.known.is_given(&self.figures[index])
+                && !self.figures[..index].iter().any(|other| other.same_amount(&self.figures[index]))
+        };
+        value.period.is_none() && !value.timed && latest.is_some() && operands.iter().filter(is_bare_price).any(is_new)
+    }
+
     /// Whether the result is meant as the value of the working, and does not merely stand beside it.
-    fn is_about(&self, sentence: &Sentence<'_>, equation: &Equation<'_>, value: Amount, operands: &[usize]) -> bool {
+    pub(super) fn is_about(
+        &self,
+        sentence: &Sentence<'_>,
+        equation: &Equation<'_>,
+        value: Amount,
+        operands: &[usize],
+    ) -> bool {
         let result = &self.figures[equation.result];
         let tokens = &sentence.tokens[equation.working.tokens.clone()];
         let operands = || operands.iter().map(|&index| &self.figures[index]);
-        let bare = operands().all(|operand| operand.unit == Denomination::Plain && operand.high <= 365.0);
+
         let has_sign = tokens.iter().any(|token| matches!(token.kind, Kind::Op(_)));
         let units_fit = match result.unit {
             Denomination::Money(_) => {
@@ -138,10 +168,7 @@ impl Audit<'_> {
         // A dash that gives a loss where the text has a gain was probably no minus.
         let dash = value.high < 0.0 && result.low > 0.0 && tokens.iter().any(|token| token.kind == Kind::Dash);
         let spaced_range = !result.is_range() && tokens.iter().any(|t| t.figure().is_some() && t.text.contains(" - "));
-        // Such as 24/7, 2 x 2 or a fall of 10-5.
-        let idiom =
-            bare && tokens.iter().skip(1).any(|token| matches!(token.text, "/" | "-" | "–" | "x") && !token.spaced);
-        let coincidental = idiom
+        let coincidental = self.is_idiom(sentence, equation.working)
             || result.role == Usage::Year
             || operands().any(|operand| operand.same_amount(result) || operand.role == Usage::Year)
             || (matches!(result.counts, Counts::Time | Counts::Measure)
@@ -149,6 +176,15 @@ impl Audit<'_> {
                 && operands().any(Figure::is_share));
         let within_bound = result.bound && (0.5..2.0).contains(&(value.high / result.high));
         units_fit && !dash && !spaced_range && !within_bound && (equation.link == Link::Sign || !coincidental)
+    }
+
+    /// Such as 24/7, 2x2 or a fall of 10-5.
+    pub(super) fn is_idiom(&self, sentence: &Sentence<'_>, working: &Side) -> bool {
+        let is_small =
+            |figure: &Figure| figure.unit == Denomination::Plain && figure.high <= 365.0 && figure.step >= 1.0;
+        let mut signs = sentence.tokens[working.tokens.clone()].iter().skip(1);
+        working.expr.operands().into_iter().all(|index| is_small(&self.figures[index]))
+            && signs.any(|token| matches!(token.text, "/" | "-" | "–" | "x") && !token.spaced)
     }
 
     /// Whether the result also takes in another figure of the sentence, which the working left out.

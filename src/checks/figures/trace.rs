@@ -1,12 +1,12 @@
 //! Says where each figure of an answer comes from.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::HashSet, ops::Range};
 
-use super::{Basis, FigureError, RESTS_ON_ERROR, Verdicts};
+use super::{Basis, FigureError, IndexedFigure, RESTS_ON_ERROR, Verdicts};
 use crate::{
     checks::{
-        Evidence,
-        parse::{Figure, ParsedText, Sentence},
+        Evidence, brief,
+        parse::{Figure, Kind, ParsedText, Sentence, Stem},
     },
     domain::{
         FindingKind::{self, TracedFigure, UnsourcedFigure, WrongFigure},
@@ -14,12 +14,22 @@ use crate::{
     },
 };
 
+/// The most bytes of a sentence that are quoted on each side of its figure.
+const EXCERPT: usize = 100;
+/// The most mentions of one amount whose sentences are compared.
+const MAX_COMPARED: usize = 8;
 /// Words with which an answer quotes a figure only to reject it.
 const REJECTIONS: &str = "incorrect incorrectly wrong wrongly error erroneous erroneously mistake mistaken mistakenly \
     miscalculated miscalculation misstated misstates corrected correction understates overstates";
 
 /// The errors in a text and, if it is an answer, the origin of each other figure at its first mention.
-pub fn findings(parsed: &ParsedText<'_>, verdicts: Verdicts, evidence: &Evidence, is_answer: bool) -> Vec<RawFinding> {
+pub fn findings(
+    text: &str,
+    parsed: &ParsedText<'_>,
+    verdicts: Verdicts,
+    evidence: &Evidence,
+    is_answer: bool,
+) -> Vec<RawFinding> {
     let mut remarks: Vec<_> =
         verdicts.other_faults.into_iter().map(|(at, message)| (WrongFigure, at, message)).collect();
     let mut seen = HashSet::new();
@@ -37,7 +47,8 @@ pub fn findings(parsed: &ParsedText<'_>, verdicts: Verdicts, evidence: &Evidence
             }
         } else if is_answer && figure.is_notable() && seen.insert(identity(figure)) {
             seen.insert((figure.to_string(), None));
-            let origin = origin(figure, basis, evidence, |fault| is_rejected(fault, sentence, parsed));
+            let origin =
+                origin(figure, basis, (text, sentence), evidence, |fault| is_rejected(fault, sentence, parsed));
             remarks.extend(origin.map(|(kind, message)| (kind, figure.at.clone(), message)));
         }
     }
@@ -55,22 +66,52 @@ fn is_rejected(fault: &FigureError, sentence: &Sentence<'_>, parsed: &ParsedText
     (corrects && says("not but instead rather actually however should")) || calls_wrong
 }
 
+/// The figure's sentence, in quotation marks.
+fn excerpt(text: &str, sentence: &Range<usize>, figure: &Figure) -> String {
+    let start = text.floor_char_boundary(figure.at.start.saturating_sub(EXCERPT).max(sentence.start));
+    let end = text.ceil_char_boundary((figure.at.end + EXCERPT).min(sentence.end));
+    let [before, after] = [start > sentence.start, end < sentence.end].map(|is_cut| if is_cut { "…" } else { "" });
+    format!("“{before}{}{after}”", brief(&text[start..end], 4 * EXCERPT))
+}
+
 fn origin(
     figure: &Figure,
     basis: &Basis,
+    (text, sentence): (&str, &Sentence<'_>),
     evidence: &Evidence,
     is_rejected: impl Fn(&FigureError) -> bool,
 ) -> Option<(FindingKind, String)> {
     let period = figure.stated_period();
     let clashes = |other: &Figure| figure.is_money() && figure.period.zip(other.period).is_some_and(|(a, b)| a != b);
     let given = evidence.known.sources.find(figure);
-    if let Some(entry) = given.iter().find(|entry| !clashes(&entry.figure)) {
-        return Some((TracedFigure, format!("From {}.", evidence.places[entry.origin])));
+    // An amount may stand for several things, so the sentence that is most like this one is shown.
+    let words: HashSet<_> = sentence
+        .tokens
+        .iter()
+        .take(60)
+        .filter(|token| token.kind == Kind::Word)
+        .map(|word| Stem::of(word.text))
+        .collect();
+    let likeness = |excerpt: &str| {
+        excerpt
+            .split(|c: char| !c.is_alphabetic())
+            .filter(|word| word.len() > 3 && words.contains(&Stem::of(word)))
+            .count()
+    };
+    let quote = |entry: &IndexedFigure, texts: &[String]| excerpt(&texts[entry.origin], &entry.sentence, &entry.figure);
+    let excerpts = given
+        .iter()
+        .filter(|entry| !clashes(&entry.figure))
+        .take(MAX_COMPARED)
+        .map(|entry| (entry, quote(entry, &evidence.passages)));
+    if let Some((entry, excerpt)) = excerpts.min_by_key(|(_, excerpt)| Reverse(likeness(excerpt))) {
+        return Some((TracedFigure, format!("From {}: {excerpt}", evidence.places[entry.origin])));
     }
     let unsound = |fault: &FigureError| Some((UnsourcedFigure, format!("{RESTS_ON_ERROR}: {}", fault.message)));
     match basis {
         Basis::Calculated(working) => return Some((TracedFigure, format!("Calculated: {}.", working.shown))),
         Basis::Unsound(fault) => return unsound(fault),
+        Basis::Unproven(doubt) => return Some((UnsourcedFigure, doubt.clone())),
         _ => {}
     }
     let contributed = evidence.known.contributions.find(figure);
@@ -92,7 +133,9 @@ fn origin(
                 return Some((TracedFigure, format!("Calculated by {seat}: {}.", working.shown)));
             }
             Basis::Unsound(fault) if !tainted => return unsound(fault),
-            Basis::Assumed if !tainted => return Some((TracedFigure, format!("Assumed by {seat}."))),
+            Basis::Assumed if !tainted => {
+                return Some((TracedFigure, format!("Assumed by {seat}: {}", quote(entry, &evidence.contributions))));
+            }
             _ => {}
         }
     }
@@ -101,7 +144,7 @@ fn origin(
         return match fault.period {
             _ if is_rejected(fault) => None,
             Some(_) if period.is_some() && period != fault.period => {
-                Some((TracedFigure, format!("Calculated by {seat}, with its period corrected.")))
+                Some((TracedFigure, format!("Calculated by {seat}, with its period corrected: {}", fault.message)))
             }
             Some(_) if period.is_none() => Some((
                 UnsourcedFigure,
@@ -128,7 +171,9 @@ fn origin(
             UnsourcedFigure,
             format!("Given by {} with no source, working or label as an assumption.", evidence.seats[entry.origin]),
         ),
-        (None, Basis::Assumed) if evidence.seats.is_empty() => (TracedFigure, "Stated as an assumption.".into()),
+        (None, Basis::Assumed) if evidence.seats.is_empty() => {
+            (TracedFigure, format!("Stated as an assumption: {}", excerpt(text, &sentence.at, figure)))
+        }
         (None, Basis::Assumed) => (UnsourcedFigure, "Called an assumption, but no seat made it.".into()),
         _ => (UnsourcedFigure, "In no source, and no working is shown.".into()),
     })

@@ -1,5 +1,6 @@
 //! A number as it is written, in digits or in words.
 
+use super::notation::Notation;
 use crate::regex;
 
 /// A float holds no more digits than this, and a longer run is an identifier.
@@ -19,17 +20,32 @@ impl Digits {
         Self { value, step: 1.0, bare: true }
     }
 
-    /// The number that starts `text`, and its length. Versions, identifiers and decimal commas have only a length.
-    pub fn read(text: &str) -> (Option<Self>, usize) {
+    /// The number that starts `text`, and its length. Versions, identifiers and stray decimal commas have only a length.
+    pub fn read(text: &str, notation: Notation, after_currency: bool) -> (Option<Self>, usize) {
+        // Some numbers show their own notation, whatever the text's is.
+        let point = match notation {
+            _ if regex!(r"^[0-9]{1,3}(?:[. \u{a0}\u{202f}][0-9]{3})+,[0-9]{1,2}(?-u:\b)").is_match(text) => ',',
+            Notation::Comma
+                if !regex!(r"^[0-9,]+\.(?:[0-9]{1,2}|[0-9]{4,})(?-u:\b)|^0?\.|^[0-9]+,[0-9]{3}[.,][0-9]")
+                    .is_match(text) =>
+            {
+                ','
+            }
+            _ => '.',
+        };
+        // An ordinary space more often parts two numbers, except in an amount of money.
+        let spaces_group = regex!(r"^[0-9]{1,3}(?: [0-9]{3})+(?:,[0-9]{1,2}(?-u:\b)|\s?(?:[€£]|EUR)(?:[^0-9]|$))")
+            .is_match(text)
+            || (after_currency && point == ',');
         let run = |from: usize| text[from..].bytes().take_while(u8::is_ascii_digit).count();
         let (first, mut end) = (run(0), run(0));
         while (1..=3).contains(&first)
-            && let Some(length) = separator(&text[end..])
+            && let Some(length) = separator(&text[end..], point, spaces_group)
         {
             end += length + run(end + length);
         }
         let mut decimals = 0;
-        if text[end..].starts_with('.') && run(end + 1) > 0 {
+        if text[end..].starts_with(point) && run(end + 1) > 0 {
             decimals = run(end + 1);
             end += 1 + decimals;
         }
@@ -79,14 +95,14 @@ fn exponent(text: &str) -> Option<(i32, usize)> {
 }
 
 /// The length of the mark between groups of digits that starts `text`.
-fn separator(text: &str) -> Option<usize> {
-    let mark =
-        [",", "{,}", "\\,", "\u{a0}", "\u{202f}", "\u{2009}", "'", " "].into_iter().find(|m| text.starts_with(m))?;
+fn separator(text: &str, point: char, spaces_group: bool) -> Option<usize> {
+    let mark = [if point == '.' { "," } else { "." }, "{,}", "\\,", "\u{a0}", "\u{202f}", "\u{2009}", "'", " "]
+        .into_iter()
+        .find(|m| text.starts_with(m))?;
     let group = |text: &str| text.bytes().take(4).take_while(u8::is_ascii_digit).count();
     let rest = &text[mark.len()..];
     let grouped = match group(rest) {
-        // An ordinary space more often parts two numbers.
-        3 => mark != " " || rest.starts_with('0'),
+        3 => mark != " " || spaces_group || rest.starts_with('0'),
         // Lakhs, as in 1,50,000.
         2 => mark == "," && rest[2..].strip_prefix(',').is_some_and(|rest| group(rest) == 3),
         _ => false,

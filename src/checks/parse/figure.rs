@@ -167,7 +167,9 @@ impl Figure {
 
     /// How far a value may be from `end` and still be fairly written so.
     pub fn tolerance(&self, end: f64) -> f64 {
-        self.rounding(end).max(if self.rough { end.abs() * 0.03 } else { 0.0 })
+        // "About" does not excuse a figure that goes on to a fourth digit.
+        let is_rough = self.rough && end.abs() / self.grain(end) < 1000.0;
+        self.rounding(end).max(if is_rough || self.bound { end.abs() * 0.03 } else { 0.0 })
     }
 
     /// As much of the tolerance as rounding explains.
@@ -201,38 +203,47 @@ pub fn same(a: f64, b: f64) -> bool {
     (a - b).abs() <= a.abs() * 1e-12
 }
 
+/// Rounded for reading, or under `{:#}` with every decimal that it was written with.
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let written = (-(self.step * if self.is_share() { 100.0 } else { 1.0 }).log10()).round() as usize;
+        let decimals = if f.alternate() { written } else { 0 };
         let end = |value: f64| {
             let (sign, size) = (if value < 0.0 { "−" } else { "" }, value.abs());
             match self.unit {
-                Denomination::Plain => format!("{sign}{}", spell(size, false)),
-                Denomination::Money(symbol) => format!("{sign}{symbol}{}", spell(size, true)),
-                Denomination::Percent => format!("{sign}{}%", spell(size * 100.0, false)),
-                Denomination::Points => format!("{sign}{} points", spell(size * 100.0, false)),
+                Denomination::Plain => format!("{sign}{}", spell(size, false, decimals)),
+                Denomination::Money(symbol) => format!("{sign}{symbol}{}", spell(size, true, decimals)),
+                Denomination::Percent => format!("{sign}{}%", spell(size * 100.0, false, decimals)),
+                Denomination::Points => format!("{sign}{} points", spell(size * 100.0, false, decimals)),
             }
         };
         if self.is_range() { write!(f, "{}–{}", end(self.low), end(self.high)) } else { f.write_str(&end(self.low)) }
     }
 }
 
-fn spell(size: f64, money: bool) -> String {
+/// Digits with `mark` between their thousands.
+pub fn grouped(digits: &str, mark: &str) -> String {
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(mark)
+}
+
+fn spell(size: f64, money: bool, least_decimals: usize) -> String {
     for (scale, name) in [(1e12, "trillion"), (1e9, "billion"), (1e6, "million")] {
         if size >= scale && same((size / scale * 100.0).round(), size / scale * 100.0) {
-            return format!("{} {name}", spell(size / scale, false));
+            return format!("{} {name}", spell(size / scale, false, 0));
         }
     }
     let decimals = match size {
         100_000.0.. => 0,
         _ if size >= 10.0 || (money && size >= 1.0) => 2,
         _ => (3.0 - size.log10().floor()).min(12.0) as usize,
-    };
+    }
+    .max(least_decimals);
     let written = format!("{size:.decimals$}");
     let (whole, fraction) = written.split_once('.').unwrap_or((&written, ""));
-    let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let whole = grouped(whole, ",");
     match fraction.trim_end_matches('0') {
-        "" => groups.join(","),
-        fraction if money => format!("{}.{fraction:0<2}", groups.join(",")),
-        fraction => format!("{}.{fraction}", groups.join(",")),
+        "" => whole,
+        fraction if money => format!("{whole}.{fraction:0<2}"),
+        fraction => format!("{whole}.{fraction}"),
     }
 }

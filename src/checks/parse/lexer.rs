@@ -4,7 +4,7 @@ mod latex;
 
 use std::ops::Range;
 
-use super::digits::Digits;
+use super::{digits::Digits, notation::Notation};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
@@ -98,6 +98,9 @@ enum Brace {
 
 pub struct Lexer<'a> {
     text: &'a str,
+    notation: Notation,
+    /// Whether the line is a row of comma-separated values.
+    is_csv: bool,
     at: usize,
     spaced: bool,
     braces: Vec<Brace>,
@@ -107,9 +110,10 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     /// The tokens of one line of `text`.
-    pub fn line(text: &'a str, line: Range<usize>) -> Vec<Token<'a>> {
+    pub fn line(text: &'a str, line: Range<usize>, notation: Notation, is_csv: bool) -> Vec<Token<'a>> {
         let (text, at) = (&text[..line.end], line.start);
-        let mut lexer = Self { text, at, spaced: true, braces: Vec::new(), next_brace: None, tokens: Vec::new() };
+        let mut lexer =
+            Self { text, notation, is_csv, at, spaced: true, braces: Vec::new(), next_brace: None, tokens: Vec::new() };
         while let Some(first) = lexer.rest().chars().next() {
             lexer.step(first);
         }
@@ -200,7 +204,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn number(&mut self) {
-        let (digits, length) = Digits::read(self.rest());
+        let is_money = matches!(self.last().kind, Kind::Currency(_));
+        let in_bare_cell = self.is_csv && !is_money && !self.text[..self.at].ends_with('"');
+        let cell = if in_bare_cell { self.rest().split(',').next().unwrap_or_default() } else { self.rest() };
+        let (digits, length) = Digits::read(cell, self.notation, is_money);
         self.push(digits.map_or(Kind::Other, Kind::Number), length);
     }
 

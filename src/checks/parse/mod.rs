@@ -5,15 +5,19 @@ mod digits;
 mod figure;
 mod gather;
 mod lexer;
+mod notation;
 mod spacing;
 
 use std::ops::Range;
 
 pub use context::{JOINING, month};
-pub use figure::{Counts, Denomination, Figure, Period, Stem, Usage, same};
+pub use figure::{Counts, Denomination, Figure, Period, Stem, Usage, grouped, same};
 use lexer::Lexer;
 pub use lexer::{Kind, Op, Peek, Token, among};
+pub use notation::Notation;
 pub use spacing::Respaced;
+
+use crate::regex;
 
 /// What kind of line a sentence is on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,8 +50,13 @@ struct TokenLine<'a> {
 
 impl<'a> ParsedText<'a> {
     pub fn of(text: &'a str) -> Self {
+        Self::in_notation(text, Notation::of(text))
+    }
+
+    /// For a part of a document, whose other parts may show its notation.
+    pub fn in_notation(text: &'a str, notation: Notation) -> Self {
         let (mut sentences, mut figures) = (Vec::new(), Vec::new());
-        for TokenLine { tokens, block, paragraph } in lines(text) {
+        for TokenLine { tokens, block, paragraph } in lines(text, notation) {
             for tokens in tokens.split_inclusive(|token| token.kind == Kind::Stop && block != LineKind::Row) {
                 let (at, first) = (tokens[0].start..tokens[tokens.len() - 1].end(), figures.len());
                 let tokens = gather::gather(text, tokens, &mut figures);
@@ -59,11 +68,16 @@ impl<'a> ParsedText<'a> {
 }
 
 /// The lines that hold tokens, with wrapped prose and working that runs over lines joined up.
-fn lines(text: &str) -> Vec<TokenLine<'_>> {
+fn lines(text: &str, notation: Notation) -> Vec<TokenLine<'_>> {
     let (mut lines, mut start, mut paragraph) = (Vec::<TokenLine<'_>>::new(), 0, 0);
+    let mut is_csv = false;
     for written in text.split_inclusive('\n') {
         let (block, marker) = block_of(&written.replace('\t', " "));
-        let mut tokens = Lexer::line(text, start + marker..start + written.len());
+        // A comma that touches a word on both sides parts cells, and so do those in the rows of bare numbers below.
+        let parts_cells = regex!(r#"\p{L},["\w]|[0-9"],["\p{L}]"#).is_match(written) && !written.contains(", ");
+        is_csv = (parts_cells && !written.contains(['\t', ';']))
+            || (is_csv && written.contains(',') && !written.contains(' '));
+        let mut tokens = Lexer::line(text, start + marker..start + written.len(), notation, is_csv);
         start += written.len();
         paragraph += usize::from(written.trim().is_empty() || block == LineKind::Heading);
         match lines.last_mut() {
@@ -122,8 +136,12 @@ fn carries_on(last: &TokenLine<'_>, tokens: &[Token<'_>], block: LineKind, parag
         return Some(0);
     }
     // "Cost = 5 × 3", then "Cost = 15".
-    let same_name = (0..=equals).all(|at| last.tokens.at(at).text == tokens[at].text) && first.kind == Kind::Word;
-    let has_operator = |tokens: &[Token<'_>]| tokens.iter().any(|token| matches!(token.kind, Kind::Op(_) | Kind::Dash));
+    let same_name = (0..equals).all(|at| last.tokens.at(at).text == tokens[at].text)
+        && is_equals(&last.tokens.at(equals))
+        && first.kind == Kind::Word;
+    let has_operator = |tokens: &[Token<'_>]| {
+        tokens.windows(2).any(|pair| matches!(pair[1].kind, Kind::Op(_) | Kind::Dash) && !is_equals(&pair[0]))
+    };
     let open = || !last.tokens[equals + 1..].iter().take(200).any(is_equals) && has_operator(&last.tokens[equals..]);
     (same_name && last.tokens.len() < 200 && open() && !has_operator(tokens)).then_some(equals)
 }

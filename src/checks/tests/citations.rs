@@ -107,3 +107,10 @@ fn a_word_processors_spaces_hide_nothing() {
         assert_eq!(quoted(&clean.replace(plain, odd)), expected, "{odd:?}");
     }
 }
+
+#[test]
+fn references_that_begin_alike_are_each_marked_and_so_is_a_section_of_a_code() {
+    let text = "It is exempt under Section 170(b)(1) of the Internal Revenue Code.\n\nReferences:\n\
+        - Journal of Clinic Costs, 2021, 4(2), 10-19.\n- Journal of Ward Safety, 2021, 7(1), 3-8.\n";
+    assert_eq!(found(FindingKind::UnverifiedCitation, text, &evidence("The journal is from 2021.")).len(), 3);
+}

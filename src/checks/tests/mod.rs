@@ -1,3 +1,4 @@
+mod calculator;
 mod citations;
 mod facts;
 mod notes;

@@ -35,3 +35,27 @@ fn notes_are_bounded_and_say_how_many_more_there_are() {
 fn right_sums_earn_no_note() {
     assert_eq!(notes(&check("6 × 7 = 42", &Evidence::default(), Author::default()), &[]), [""; 0]);
 }
+
+#[test]
+fn well_known_laws_and_stock_warnings_share_one_last_line() {
+    let warns = |seat, text| check(text, &Evidence::default(), Author { seat: Some(seat), cutoff: None });
+    let findings = [
+        check(
+            "HIPAA and the False Claims Act apply, as does Section 9 of the Sherman Act.",
+            &Evidence::default(),
+            Author::default(),
+        ),
+        warns("legal", "These rules may have changed since I was trained."),
+        warns("finance", "Prices may have changed, so check a current source."),
+        warns("healthcare", "The Medicare rate may have changed since then."),
+    ];
+    assert_eq!(
+        notes(&findings.concat(), &[("legal", "2023"), ("finance", "2023")]),
+        [
+            "Unverified, from model memory: Section 9 of the Sherman Act.",
+            "May be out of date, says healthcare: “The Medicare rate may have changed since then.”",
+            "Routine: 2 well-known laws named from memory; a general warning from legal, finance (training cutoff 2023) \
+             that facts may have changed.",
+        ]
+    );
+}

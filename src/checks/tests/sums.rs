@@ -2,9 +2,13 @@ use super::*;
 use crate::domain::FindingKind::WrongFigure;
 
 /// `«right¦wrong»` marks the part that makes each text right or wrong.
-const SUMS: &[&str] = &[
+pub const SUMS: &[&str] = &[
     "Rent is 14 × $2,300 = «$32,200¦$33,200».",
     "14 x $2,300 = «$32,200¦$23,200»",
+    "€2.500 + €800 = «€3.300¦€3.400»",
+    "12 × 1.180,50 € = «14.166,00¦14.266,00» €",
+    "$3,200 × 4.5 ≈ «$14,400¦$14,220»",
+    "Dues are «$91,000¦$910,000» (estimated as 26 × $3,500).",
     "14*2300=«32200¦32900»",
     "14 times $2,300 is «$32,200¦$34,500».",
     "$96,000 divided by 32 gives «$3,000¦$300».",
@@ -83,7 +87,7 @@ const SUMS: &[&str] = &[
 ];
 
 /// Right, or no claim at all.
-const QUIET: &[&str] = &[
+pub const QUIET: &[&str] = &[
     "A 3 x 3 grid, 24/7 support and a 60/40 split is 15% cheaper.",
     "On 3/4/2025 = 12 days after 2025-02-20, see section 4.2.1 - 3 = 9.",
     "Take 2.5 mg twice daily, titrating 5-10-15 mg.",

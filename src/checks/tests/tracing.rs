@@ -18,11 +18,19 @@ fn origin(contribution: &str, answer: &str) -> (FindingKind, String) {
 #[test]
 fn a_figure_is_traced_in_any_spelling() {
     for (contribution, answer, message) in [
-        ("", "It covers 6.4K people.", "From the question."),
-        ("", "The deposit is about $1.5M.", "From lease.pdf, page 8."),
-        ("Assume that churn is 7%.", "Churn is 7 percent.", "Assumed by finance."),
-        ("Staffing is $820K (an assumption).", "Staff cost $820,000.", "Assumed by finance."),
-        ("Assumptions:\n- Rent: $77,000", "Rent is $77,000.", "Assumed by finance."),
+        (
+            "",
+            "It covers 6.4K people.",
+            "From the question: “We are offered $215 per member per month for 6,400 members.”",
+        ),
+        ("", "The deposit is about $1.5M.", "From lease.pdf, page 8: “The deposit is USD 1,480,000.”"),
+        ("Assume that churn is 7%.", "Churn is 7 percent.", "Assumed by finance: “Assume that churn is 7%.”"),
+        (
+            "Staffing is $820K (an assumption).",
+            "Staff cost $820,000.",
+            "Assumed by finance: “Staffing is $820K (an assumption).”",
+        ),
+        ("Assumptions:\n- Rent: $77,000", "Rent is $77,000.", "Assumed by finance: “Rent: $77,000”"),
         ("Fees are 30 × $910 = $27,300.", "Fees are $27,300.", "Calculated by finance: 30 × $910."),
         ("", "Revenue is $16.5 million a year.", "Calculated: $215 × 6,400 a month, over a year."),
     ] {
@@ -35,6 +43,13 @@ fn a_bare_number_is_no_source() {
     for (contribution, answer) in [
         ("Savings will be $3.3 million.", "It saves $3.3 million."),
         ("Assuming steady demand of 7%, savings will be $3.3 million.", "It saves $3.3 million."),
+        ("Assuming those costs, we keep $3.3 million.", "It saves $3.3 million."),
+        ("Assuming growth of 7%, a saving of $3.3 million follows.", "It saves $3.3 million."),
+        ("Assume 70 sites, so savings are $3.3 million.", "It saves $3.3 million."),
+        ("If 70 sites join it would save $3.3 million.", "It saves $3.3 million."),
+        ("Under these assumptions, savings are $3.3 million.", "It saves $3.3 million."),
+        ("Savings are $3.3 million under this assumption.", "It saves $3.3 million."),
+        ("Based on these assumptions:\n- Savings: $3.3 million", "It saves $3.3 million."),
         ("", "We assume savings of $3.3 million."),
         ("", "It costs $6,400."),
     ] {
@@ -140,5 +155,38 @@ fn a_figure_in_a_table_takes_no_words_from_the_next_cell_or_row() {
         let text = "Rent is $4,200 a year, and the fee is $300.";
         let findings = check(text, &Evidence::of_documents(&documents), Author::default());
         assert_eq!(findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [TracedFigure; 2], "{table}");
+    }
+}
+
+#[test]
+fn a_source_is_quoted_where_it_is_most_like_the_answer() {
+    let evidence = evidence("The deposit is $43,400. Rent is due monthly. The fit-out grant is $43,400 too.");
+    let quoted = |answer| found(TracedFigure, answer, &evidence).remove(0).message;
+    assert_eq!(quoted("The termination fee is $43,400."), "From the question: “The deposit is $43,400.”");
+    assert_eq!(quoted("We get a grant of $43,400."), "From the question: “The fit-out grant is $43,400 too.”");
+}
+
+#[test]
+fn working_does_not_vouch_for_a_period_that_it_does_not_show() {
+    let text = "Big parcels cost $9 a week, not $4. So 300 of them lose $1,500 a year (300 × $5).";
+    assert_eq!(found(TracedFigure, text, &Evidence::default()), []);
+}
+
+#[test]
+fn a_documents_own_notation_decides_how_its_numbers_are_read() {
+    for (name, source, traced, doubted) in [
+        ("a.txt", "Le loyer est de 12 500 € par mois.", "€12,500", false),
+        ("a.txt", "Die Miete ist 1.500 €.", "€1,500", true),
+        ("a.txt", "Die Miete ist 1.500 €.\n\nDas Porto ist 4,20 €.", "€1,500", false),
+        ("a.txt", "Fuel is €1.500 a litre, and a wash is €9.95.", "€1.50", false),
+        ("a.csv", "item;price\nChair;1.180,50\n", "€1,180.50", false),
+        ("a.csv", "item,price\nChair,\"1.180,50\"\n", "€1,180.50", false),
+        ("-", "item,qty,price\nChair,12,500\n7,1,500\n", "€500", false),
+    ] {
+        let documents = crate::documents::read_bytes([(name.into(), source.into())]).unwrap();
+        let text = "It is €12,500. Or €500. Or €1,500. Or €1.50. Or €1,180.50.";
+        let found = found(TracedFigure, text, &Evidence::of_documents(&documents));
+        assert_eq!(found.iter().map(|finding| &finding.text).collect::<Vec<_>>(), [traced], "{source}");
+        assert_eq!(notation_notes(("", ""), &documents).len(), usize::from(doubted), "{source}");
     }
 }

@@ -68,8 +68,12 @@ fn every_key_can_be_read_and_no_question_gives_its_own_away() {
     let keyed: Vec<_> = Case::built_in().iter().cloned().filter_map(|case| Some((case.key?, case.question))).collect();
     assert!(keyed.len() >= 30);
     for (key, question) in keyed {
-        assert_eq!(key.read(&question, &format!("It is {}.", key.right())), Some(key.right()), "{question}");
-        assert_ne!(key.read(&question, &question), Some(key.right()), "{question}");
+        assert_eq!(
+            crate::checks::concluded(&key, &question, &format!("It is {}.", key.right())),
+            Some(key.right()),
+            "{question}"
+        );
+        assert_ne!(crate::checks::concluded(&key, &question, &question), Some(key.right()), "{question}");
     }
 }
 

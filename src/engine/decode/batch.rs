@@ -22,6 +22,7 @@ pub struct BatchFeatures<'a> {
     pub memory_cache: Option<(&'a MemoryPrefixCache, usize)>,
     pub speculator: Option<Speculator<'a>>,
     pub jump_forward: bool,
+    pub can_truncate: bool,
 }
 
 struct Batch<'a, 'model, 'encoder> {
@@ -84,7 +85,7 @@ impl Batch<'_, '_, '_> {
         for (sequence, (draft, row)) in self.running.iter_mut().zip(drafts.iter().zip(rows)) {
             sequence.call.work.passes += share;
             let Some(row) = row else { continue };
-            let accepted = verify(&mut self.context, sequence, draft, row)?;
+            let accepted = verify(&mut self.context, sequence, draft, row, self.features.can_truncate)?;
             if let Some(speculator) = &mut self.features.speculator {
                 speculator.update(&self.context, (sequence.seq_id, &sequence.pending), draft.len(), accepted);
             }
@@ -105,16 +106,29 @@ impl Batch<'_, '_, '_> {
 }
 
 /// Samples from `row`, and from the later rows for as long as the samples match `draft`.
-/// Rejected draft tokens leave the KV cache. Returns how many were accepted.
-fn verify(context: &mut Context<'_>, sequence: &mut Sequence<'_>, draft: &[LlamaToken], row: i32) -> Result<usize> {
+/// Rejected draft tokens and revised ones leave the KV cache. Returns how many were accepted.
+fn verify(
+    context: &mut Context<'_>,
+    sequence: &mut Sequence<'_>,
+    draft: &[LlamaToken],
+    row: i32,
+    can_truncate: bool,
+) -> Result<usize> {
     let mut accepted = 0;
     while sequence.pending.is_empty() && !sequence.is_stopped() {
         sequence.advance(context.logits(row + accepted as i32));
-        let matched = common_prefix_len(&sequence.pending, &draft[accepted..]);
+        let matched = if sequence.revised > 0 { 0 } else { common_prefix_len(&sequence.pending, &draft[accepted..]) };
         sequence.pending.drain(..matched);
         accepted += matched;
     }
-    context.truncate_kv(sequence.seq_id, context.tokens(sequence.seq_id).len() - (draft.len() - accepted))?;
+    let (seq_id, dropped) = (sequence.seq_id, draft.len() - accepted + std::mem::take(&mut sequence.revised));
+    let kept = context.tokens(seq_id).len() - dropped;
+    if dropped > 0 && !can_truncate {
+        // A recurrent state cannot go back, so it is made again from the start.
+        sequence.pending.splice(..0, context.tokens(seq_id)[..kept].iter().copied());
+        context.truncate_kv(seq_id, 0)?;
+    }
+    context.truncate_kv(seq_id, kept)?;
     sequence.call.work.drafted += draft.len();
     sequence.call.work.accepted += accepted;
     Ok(accepted)

@@ -98,6 +98,7 @@ impl<'a> StepExecutor<'a> {
             speculator: (can_truncate && self.has(Optimization::Speculation))
                 .then(|| Speculator::new(&file.tuning, draft.map(DraftModel::new), plan.calls.len())),
             jump_forward: self.has(Optimization::JumpForward),
+            can_truncate,
         };
         Ok((context, features))
     }

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod executor;
+mod lookahead;
 mod loop_detector;
 pub mod prefill;
 pub mod sampler;

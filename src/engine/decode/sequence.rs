@@ -1,12 +1,16 @@
 //! One call's state from prompt to stop. It sees logits and never the model, so tests can script it.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use llama_cpp_2::token::LlamaToken;
 use llguidance::Matcher;
 
-use super::{loop_detector::LoopDetector, sampler::Sampler};
+use super::{
+    lookahead::{Lookahead, Outcome},
+    loop_detector::LoopDetector,
+    sampler::Sampler,
+};
 use crate::{
-    domain::{Call, Cancel, Event, Sink, Stop},
+    domain::{Call, Cancel, Event, Reviser, Sink, Stop},
     engine::{
         llama::context::common_prefix_len,
         model::prompt::{Prompt, PromptEncoder},
@@ -32,11 +36,15 @@ pub struct Sequence<'a> {
     pub seq_id: usize,
     /// Tokens that are not in the KV cache yet: the prompt, then each sample and whatever is forced after it.
     pub pending: Vec<LlamaToken>,
+    /// How many tokens at the end of its KV cache were revised, and must leave it before `pending` goes in.
+    pub revised: usize,
+    pub reviser: Option<Box<dyn Reviser>>,
     pub prefix: Prefix,
     pub cancel: Cancel,
     encoder: &'a PromptEncoder,
     sampler: Sampler,
     matcher: Option<Matcher>,
+    lookahead: Option<Lookahead>,
     /// A token that only free text allows.
     free_text_probe: Vec<u32>,
     in_free_text: bool,
@@ -67,6 +75,9 @@ impl<'a> Sequence<'a> {
             call,
             pending: prompt.tokens,
             seq_id: 0,
+            revised: 0,
+            reviser: None,
+            lookahead: None,
             prefix: Prefix::default(),
             cancel: Cancel::default(),
             encoder,
@@ -102,8 +113,7 @@ impl<'a> Sequence<'a> {
 
     /// Samples from the logits after the last pending token. Leaves more tokens pending, or stops.
     pub fn advance(&mut self, logits: &[f32]) {
-        if let Err(error) = self.sample(logits).and_then(|token| self.append(token)).and_then(|()| self.append_forced())
-        {
+        if let Err(error) = self.sample(logits).and_then(|token| self.accept(token)) {
             self.fail(&error);
         }
     }
@@ -119,7 +129,7 @@ impl<'a> Sequence<'a> {
             key: self.call.key.clone(),
             text: self.parser.take_text(),
             tokens: self.call.tokens.completion,
-            reasoning: self.parser.state() == ParserState::Reasoning,
+            reasoning: self.is_reasoning(),
         }
     }
 
@@ -153,6 +163,67 @@ impl<'a> Sequence<'a> {
         if allowed { Ok(token) } else { self.sampler.sample(logits, Some(&matcher.compute_mask_or_eos()?)) }
     }
 
+    /// Appends a sampled token, unless the reviser is to see it first.
+    fn accept(&mut self, token: LlamaToken) -> Result<()> {
+        match self.lookahead.take() {
+            Some(lookahead) => self.hold(token, lookahead)?,
+            None => self.append(token).and_then(|()| self.append_forced())?,
+        }
+        let is_free = !self.stopped && self.lookahead.is_none() && !self.parser.is_mid_character();
+        if is_free && self.reviser.as_ref().is_some_and(|reviser| reviser.holds_after(self.parser.current())) {
+            self.lookahead = Some(Lookahead::new(self.matcher.clone().filter(|_| !self.is_reasoning())));
+        }
+        Ok(())
+    }
+
+    /// The model reads a held token as usual, and the grammar follows it. Nothing else does until it is released.
+    fn hold(&mut self, token: LlamaToken, mut lookahead: Lookahead) -> Result<()> {
+        let (tokens, cached, ends) = (self.call.tokens, lookahead.tokens.clone(), self.ends_answer(token));
+        let mut room = match self.is_reasoning() {
+            true => self.thinking_budget.saturating_sub(tokens.reasoning),
+            false => self.call.max_tokens - (tokens.completion - tokens.reasoning),
+        };
+        if let Some(matcher) = self.matcher.as_mut().filter(|_| lookahead.matcher.is_some() && !ends) {
+            matcher.consume_token(token.0 as u32)?;
+            room = if matcher.is_stopped() { 0 } else { room };
+        }
+        let reviser = self.reviser.as_deref().context("tokens are held for no reviser")?;
+        match lookahead.push(token, room, self.parser.current(), reviser, &self.encoder.vocabulary)? {
+            Outcome::Hold => {
+                if lookahead.tokens.split_last() != Some((&token, &cached)) {
+                    self.matcher = lookahead.matcher_after()?.or(self.matcher.take());
+                }
+                self.pending.extend(&lookahead.tokens);
+                self.lookahead = Some(lookahead);
+            }
+            Outcome::Release(mut computed) => {
+                self.call.computed.append(&mut computed);
+                self.release(lookahead)?;
+            }
+        }
+        // The last pending token is read again even if it is the same, for its logits.
+        let kept = common_prefix_len(&cached, &self.pending).min(self.pending.len().saturating_sub(1));
+        self.pending.drain(..kept);
+        self.revised = if self.stopped { 0 } else { cached.len() - kept };
+        Ok(())
+    }
+
+    fn release(&mut self, lookahead: Lookahead) -> Result<()> {
+        self.matcher = lookahead.matcher.or(self.matcher.take());
+        let was_reasoning = self.is_reasoning();
+        for token in lookahead.tokens {
+            // A limit may end the answer or the reasoning part of the way through.
+            if !self.stopped && self.is_reasoning() == was_reasoning {
+                self.append(token)?;
+            }
+        }
+        self.append_forced()
+    }
+
+    fn is_reasoning(&self) -> bool {
+        self.parser.state() == ParserState::Reasoning
+    }
+
     /// Harmony closes every channel with the same token, and the final channel is the last.
     fn ends_answer(&self, token: LlamaToken) -> bool {
         let PromptEncoder { vocabulary, reasoning, .. } = self.encoder;
@@ -176,7 +247,7 @@ impl<'a> Sequence<'a> {
         let text = self.parser.push(&vocabulary.bytes(token), close.is_none_or(|close| close == token));
         self.sampler.accept(token, &text, self.parser.is_mid_character());
         let looping = self.loop_detector.push(token);
-        if before == ParserState::Reasoning || self.parser.state() == ParserState::Reasoning {
+        if before == ParserState::Reasoning || self.is_reasoning() {
             self.after_reasoning_token(looping);
             Ok(())
         } else {

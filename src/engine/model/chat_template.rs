@@ -18,6 +18,8 @@ use crate::{
 
 /// A template comes with a downloaded file, so it may not run for ever.
 const FUEL: u64 = 200_000;
+/// The variable by which a template turns its model's reasoning on or off.
+pub const THINKING_SWITCH: &str = "enable_thinking";
 
 pub struct ChatTemplate {
     environment: Environment<'static>,
@@ -43,11 +45,12 @@ impl ChatTemplate {
     }
 
     /// Compiles a template, and refuses one that would lose a message.
-    pub fn new(source: &str, bos_token: &str, eos_token: &str) -> Result<Self> {
+    pub fn new(source: &str, bos_token: &str, eos_token: &str, thinking: Option<bool>) -> Result<Self> {
         let broken = || format!("its chat template does not work; {}", remedy());
         let mut environment = environment()?;
         environment.add_global("bos_token", bos_token.to_owned());
         environment.add_global("eos_token", eos_token.to_owned());
+        thinking.into_iter().for_each(|thinking| environment.add_global(THINKING_SWITCH, thinking));
         // `generation` blocks only mark text for training. An `if` keeps their white-space control.
         let source = regex!(r"(\{%-?\s*)generation(\s*-?%\})").replace_all(source, "${1}if true${2}");
         let source = regex!(r"(\{%-?\s*)endgeneration(\s*-?%\})").replace_all(&source, "${1}endif${2}").into_owned();
@@ -107,7 +110,7 @@ mod tests {
     use super::*;
 
     fn render(source: &str) -> Result<String> {
-        ChatTemplate::new(source, "BOS", "EOS")?.render(&Message::pair("S", "U <b>"))
+        ChatTemplate::new(source, "BOS", "EOS", None)?.render(&Message::pair("S", "U <b>"))
     }
 
     #[test]

@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use llama_cpp_2::token::LlamaToken;
 
-use super::{chat_template::ChatTemplate, vocabulary::Vocabulary};
+use super::{
+    chat_template::{ChatTemplate, THINKING_SWITCH},
+    vocabulary::Vocabulary,
+};
 use crate::{
     domain::{Message, Role},
     engine::llama::context::common_prefix_len,
@@ -21,6 +24,7 @@ pub struct PromptEncoder {
     pub vocabulary: Arc<Vocabulary>,
     template: ChatTemplate,
     pub reasoning: &'static ReasoningMarkers,
+    thinking: Option<bool>,
 }
 
 pub struct Prompt {
@@ -30,10 +34,11 @@ pub struct Prompt {
 }
 
 impl PromptEncoder {
-    pub fn new(vocabulary: Arc<Vocabulary>, template_source: &str) -> Result<Self> {
+    /// `thinking` turns a reasoning model's reasoning on or off.
+    pub fn new(vocabulary: Arc<Vocabulary>, template_source: &str, thinking: Option<bool>) -> Result<Self> {
         let [bos, eos] = vocabulary.bos_and_eos();
-        let template = ChatTemplate::new(template_source, &bos, &eos)?;
-        Ok(Self { vocabulary, template, reasoning: ReasoningMarkers::of(template_source) })
+        let template = ChatTemplate::new(template_source, &bos, &eos, thinking)?;
+        Ok(Self { vocabulary, template, reasoning: ReasoningMarkers::of(template_source), thinking })
     }
 
     /// Markers that the template writes and the vocabulary lacks: the sign of a template meant for another model.
@@ -58,8 +63,14 @@ impl PromptEncoder {
             .collect();
 
         let mut rendered = self.template.render(&escaped)?;
-        if self.reasoning.always && !rendered.ends_with(self.reasoning.open) {
-            rendered.push_str(self.reasoning.open);
+        let ReasoningMarkers { open, close, bridge, always } = self.reasoning;
+        // Where the template has no switch, the prompt opens the reasoning itself, and closes it empty to turn it off.
+        let unswitched = self.thinking.filter(|_| !self.template.mentions(THINKING_SWITCH));
+        if (*always || unswitched.is_some()) && !rendered.trim_end().ends_with(open) {
+            rendered.push_str(open);
+        }
+        if unswitched == Some(false) {
+            rendered.extend(["\n\n", close, bridge]);
         }
         let mut pieces = rendered.split(cut);
         let mut tokens = self.vocabulary.encode(pieces.next().unwrap_or_default());
@@ -67,7 +78,7 @@ impl PromptEncoder {
         if let Some(bos) = self.vocabulary.required_bos().filter(|bos| tokens.first() != Some(bos)) {
             tokens.insert(0, bos);
         }
-        Ok(Prompt { tokens, opens_reasoning: rendered.trim_end().ends_with(self.reasoning.open) })
+        Ok(Prompt { tokens, opens_reasoning: rendered.trim_end().ends_with(open) })
     }
 
     /// How much of `prompt` the template and the system message make, whatever the user's text is.

@@ -44,7 +44,9 @@ pub struct ModelEntry {
     pub template: String,
     /// In tokens.
     pub context: usize,
-    /// 0 for a model that does not reason.
+    /// Whether it is able to reason before it answers.
+    pub reasons: bool,
+    /// 0 for a model that does not reason, or must not.
     pub thinking_budget: usize,
 }
 
@@ -101,8 +103,10 @@ impl ModelEntry {
         let context = model.context.unwrap_or(DEFAULT_CONTEXT_CAP).min(header.trained_context);
         let ReasoningMarkers { open, always, .. } = ReasoningMarkers::of(&template);
         let reasons = *always || header.has_think_token || template.contains(open);
-        let wanted = model.thinking_budget.unwrap_or(if reasons { DEFAULT_THINKING_BUDGET } else { 0 });
-        Ok(Self { model: model.clone(), file, located, template, context, thinking_budget: wanted.min(context / 2) })
+        let usual = if reasons { DEFAULT_THINKING_BUDGET } else { 0 };
+        let wanted = if model.thinking == Some(false) { 0 } else { model.thinking_budget.unwrap_or(usual) };
+        let thinking_budget = wanted.min(context / 2);
+        Ok(Self { model: model.clone(), file, located, template, context, reasons, thinking_budget })
     }
 
     /// The tokens for a prompt and its answer, after those that reasoning and its markers may take.

@@ -42,7 +42,8 @@ impl Tokenizers {
             self.files.insert(file, (Arc::new(vocabulary?), OnceLock::new()));
         }
         for (name, entry) in &registry.entries {
-            let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template);
+            let thinking = entry.model.thinking.filter(|_| entry.reasons);
+            let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template, thinking);
             self.encoders.insert(name.clone(), encoder.with_context(|| format!("model {name}"))?);
         }
         Ok(())
@@ -66,6 +67,9 @@ impl Tokenizers {
     pub fn identify(&mut self, registry: &ModelRegistry, sink: Sink<'_>) -> Result<()> {
         for (name, entry) in &registry.entries {
             self.ids.insert(name.clone(), identify(entry, &registry.home, sink)?);
+            if entry.model.thinking == Some(true) && !entry.reasons {
+                sink(Event::Noted(format!("{name} is not a reasoning model, so it answers without thinking")));
+            }
             let foreign = self.encoder(entry).foreign_markers()?;
             if !foreign.is_empty() {
                 let text = format!(

@@ -84,7 +84,10 @@ impl<'a> Speculator<'a> {
     /// Takes the outcome of a forward pass for one sequence.
     pub fn update(&mut self, context: &Context<'_>, (seq_id, pending): Pending<'_>, drafted: usize, accepted: usize) {
         let (length, proposal) = &self.proposals[seq_id];
-        self.ngrams[seq_id].update(proposal, context.tokens(seq_id)[*length..].iter().chain(pending).copied());
+        // A revision may have gone back past where the proposal began.
+        if let Some(read) = context.tokens(seq_id).get(*length..) {
+            self.ngrams[seq_id].update(proposal, read.iter().chain(pending).copied());
+        }
         if let Some(model) = self.draft_model.as_mut().filter(|_| self.used_draft_model) {
             model.update(drafted, accepted);
         }

@@ -11,6 +11,7 @@ struct Script {
     thinking_budget: usize,
     repeat_penalty: f32,
     grammar: Option<&'static str>,
+    calculates: bool,
 }
 
 const CHATML: Script = Script {
@@ -20,6 +21,7 @@ const CHATML: Script = Script {
     thinking_budget: 100,
     repeat_penalty: 1.0,
     grammar: None,
+    calculates: false,
 };
 const HARMONY: Script = Script { family: GPT_OSS, template: "harmony", ..CHATML };
 
@@ -42,8 +44,11 @@ impl Script {
         let mut sequence =
             Sequence::new(Call::begin(&request, ModelId::default()), encoder, prompt, self.thinking_budget, matcher);
 
+        sequence.reviser = self.calculates.then(|| crate::checks::Calculator::for_prompt(&[]));
+
         let (mut wanted, mut read, mut streamed, mut passes) = (tokens.into_iter(), Vec::new(), String::new(), 0);
         while !sequence.is_stopped() {
+            read.truncate(read.len() - std::mem::take(&mut sequence.revised));
             read.append(&mut sequence.pending);
             let mut logits = vec![0.0; encoder.vocabulary.size()];
             (logits[usize::from(b'.')], logits[usize::from(b'"')]) = (2.0, 1.0);
@@ -181,4 +186,28 @@ fn the_repeat_penalty_applies_to_letters_of_any_script_and_never_to_figures_or_s
     };
     assert_eq!(["a", "ж", "租", "é", "ש"].map(repeats), [false; 5]);
     assert_eq!(["7", "€", "×", "’", "。", "７"].map(repeats), [true; 6]);
+}
+
+#[test]
+fn a_wrong_result_is_never_streamed_or_read_on_from_in_reasoning_or_under_a_grammar() {
+    let grammar = Some("start: \"Sum: \" line \"\\nDone\"\nline[max_tokens=40]: /[^\\n]+/");
+    let outcome = Script { calculates: true, grammar, ..CHATML }.play("<think>7 × 86 ≈ 612</think>12 × 45 = 560\n");
+    assert_eq!(outcome.parts(), ("7 × 86 ≈ 602", "Sum: 12 × 45 = 540\nDone", Stop::End));
+    assert!(outcome.read.contains("602") && !outcome.read.contains("612"), "{}", outcome.read);
+    assert_eq!(outcome.call.computed.iter().map(|figure| &figure.result).collect::<Vec<_>>(), ["602", "540"]);
+
+    let cut = Script { calculates: true, max_tokens: 12, ..CHATML }.play("12 * 45 = 560 in all, and more");
+    assert_eq!((cut.call.stop, cut.call.tokens.completion), (Stop::Length, 12));
+}
+
+#[test]
+fn a_probe_is_read_by_the_model_and_leaves_no_trace_in_the_reply() {
+    let lead_in = "Pay is $7,000 and tax is 27%, so $";
+    for (working, written) in [("$7,000 * 27%)", "1,890 ($7,000 * 27%)"), ("usual)", "2,030")] {
+        let grammar = Some("start: /[^\\n]+/ \"\\n\"");
+        let outcome =
+            Script { calculates: true, grammar, ..CHATML }.play(&format!("{lead_in}2,030 is  {working} is due.\n"));
+        assert_eq!(outcome.call.output, format!("{lead_in}{written} is due."));
+        assert_eq!(outcome.read, outcome.call.output);
+    }
 }

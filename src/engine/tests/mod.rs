@@ -101,7 +101,7 @@ impl Family {
         } else {
             ChatTemplate::source_for(Some(template), None).unwrap()
         };
-        PromptEncoder::new(Arc::new(Vocabulary::load(file.path()).unwrap()), &source).unwrap()
+        PromptEncoder::new(Arc::new(Vocabulary::load(file.path()).unwrap()), &source, None).unwrap()
     }
 }
 

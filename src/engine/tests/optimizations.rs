@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     cabinet::{Home, HubCache, Model},
-    domain::{Backend, Cancel, Message, Phase, Request, Sampling, Stop},
+    domain::{Backend, Cancel, ComputedFigure, Message, Phase, Request, Reviser, Revision, Sampling, Stop},
     engine::{
         ContextParams, Costs, Engine, EngineOptions, Optimizations, WorkingSet,
         llama::context::{Context, ContextSize},
@@ -80,6 +80,7 @@ impl Toy {
             let (_, mut sequence) = scheduler::prepare(&engine.planner, &engine.tokenizers, request).unwrap();
             let (mut tokens, mut text) = (Vec::new(), String::new());
             while !sequence.is_stopped() && call.output.starts_with(&text) {
+                tokens.truncate(tokens.len() - std::mem::take(&mut sequence.revised));
                 tokens.append(&mut sequence.pending);
                 let exact = || context.sync(&tokens, || true).unwrap().to_vec();
                 let exact = logits_after.entry(tokens.clone()).or_insert_with(exact).iter();
@@ -266,4 +267,50 @@ fn a_snapshot_that_is_damaged_or_of_other_weights_or_another_prompt_is_a_miss() 
     toy.write_weights(2);
     fs::File::open(weights).unwrap().set_modified(modified).unwrap();
     assert_eq!(ask(SYSTEM), (false, afresh(SYSTEM)));
+}
+
+/// Holds the three characters after `ab`, and makes the second a `d`.
+struct SecondLetter;
+
+impl Reviser for SecondLetter {
+    fn holds_after(&self, text: &str) -> bool {
+        text.ends_with("ab")
+    }
+
+    fn revise(&self, _: &str, held: &str, is_last: bool) -> Revision {
+        match held.len() {
+            3 => {
+                let replaced = (&held[1..2] != "d").then(|| held[1..2].into());
+                Revision::Write(
+                    format!("{}d", &held[..1]),
+                    vec![ComputedFigure { working: held[..1].into(), result: "d".into(), replaced }],
+                )
+            }
+            _ if is_last => Revision::Keep,
+            _ => Revision::Wait,
+        }
+    }
+}
+
+#[test]
+fn a_model_reads_revised_text_in_place_of_its_own_under_every_optimisation() {
+    let toy = Toy::new();
+    let revised = |request| Request { reviser: Some(|_| Box::new(SecondLetter)), ..request };
+    let round: Vec<_> = round().into_iter().map(revised).collect();
+    let calls = run(&mut toy.engine(&[]), &round);
+    for (request, call) in round.iter().zip(&calls) {
+        assert!(toy.rounding_explains(request, call) && call.tokens.completion <= call.max_tokens, "{call:?}");
+        // The grammar has the last word.
+        assert!(call.output.split(" and then ").all(|letters| letters.len() == 9 || call.output.ends_with(letters)));
+        assert!(
+            call.computed
+                .iter()
+                .all(|figure| call.output.contains(&format!("ab{}d", figure.working)) || call.stop == Stop::Length)
+        );
+    }
+    let replaced =
+        |calls: &[Call]| sum(calls, |call| call.computed.iter().filter(|one| one.replaced.is_some()).count());
+    assert!(replaced(&calls) > 5 && sum(&calls, |call| call.work.accepted) > 0, "{}", replaced(&calls));
+    assert_eq!(replaced(&run(&mut toy.engine(&[Optimization::Calculator]), &round)), 0);
+    assert!(Optimizations::plain().has(Optimization::Calculator));
 }

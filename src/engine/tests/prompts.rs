@@ -94,3 +94,24 @@ fn a_template_for_another_model_is_noticed() {
     assert!(PHI.encoder("phi-4").foreign_markers().unwrap().is_empty());
     assert_eq!(Vec::from_iter(QWEN.encoder("phi-4").foreign_markers().unwrap()), ["<|im_sep|>"]);
 }
+
+#[test]
+fn thinking_is_set_by_the_templates_switch_or_else_by_the_prompts_end() {
+    let end = |family: Family, template: &str, thinking| {
+        let source = ChatTemplate::source_for(Some(template), None).unwrap_or(template.into());
+        let encoder = PromptEncoder::new(family.encoder(template).vocabulary, &source, thinking).unwrap();
+        let prompt = encoder.prompt(&Message::pair("S", "U")).unwrap();
+        (spelled(&encoder, &prompt.tokens).split_once('U').unwrap().1.to_owned(), prompt.opens_reasoning)
+    };
+    let switched =
+        "{% for m in messages %}{{ m.content }}{% endfor %}{{ 'on' if enable_thinking is not false else 'off' }}";
+    assert_eq!([None, Some(true), Some(false)].map(|thinking| end(QWEN, switched, thinking).0), ["on", "on", "off"]);
+    for (family, template, thinking, ending, opens) in [
+        (QWEN, "chatml", true, "assistant\n⟦<think>⟧", true),
+        (QWEN, "chatml", false, "assistant\n⟦<think>⟧\n\n⟦</think>⟧\n\n", false),
+        (GPT_OSS, "harmony", false, "⟦<|end|>⟧⟦<|start|>⟧assistant⟦<|channel|>⟧final⟦<|message|>⟧", false),
+    ] {
+        let end = end(family, template, Some(thinking));
+        assert!(end.0.ends_with(ending) && end.1 == opens, "{end:?}");
+    }
+}

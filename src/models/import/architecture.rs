@@ -8,6 +8,8 @@ use crate::engine::gguf::{Float, Gguf, GgufValue};
 
 #[derive(Deserialize)]
 pub struct Architecture {
+    /// llama.cpp has the same name for it.
+    model_type: String,
     pub vocab_size: usize,
     pub num_attention_heads: u32,
     #[serde(default)]
@@ -28,12 +30,22 @@ impl Architecture {
             format!("its {what} is {found}, which cannot be imported; use a GGUF of this model")
         };
         let (kind, activation) = (&config["model_type"], &config["hidden_act"]);
-        ensure!(kind == "llama", unsupported("architecture", kind));
+        ensure!(kind == "llama" || kind == "smollm3", unsupported("architecture", kind));
+        // SmolLM3 is Llama with no RoPE on every fourth layer. llama.cpp knows no other interval.
+        let interval = &config["no_rope_layer_interval"];
+        ensure!(interval.is_null() || interval == 4, unsupported("no_rope_layer_interval", interval));
         ensure!(activation.is_null() || activation == "silu", unsupported("activation", activation));
         // Newer checkpoints gather the rope settings in `rope_parameters`.
         let rope = &config["rope_parameters"];
         ensure!(rope.is_null() || rope["rope_type"] == "default", unsupported("rope scaling", rope));
-        for key in ["rope_scaling", "rope_interleaved", "attention_bias", "mlp_bias", "quantization_config"] {
+        for key in [
+            "rope_scaling",
+            "rope_interleaved",
+            "attention_bias",
+            "mlp_bias",
+            "use_sliding_window",
+            "quantization_config",
+        ] {
             ensure!(config[key].is_null() || config[key] == false, unsupported(key, &config[key]));
         }
         config["rope_theta"] = rope["rope_theta"].as_f64().or(config["rope_theta"].as_f64()).unwrap_or(10_000.0).into();
@@ -56,23 +68,23 @@ impl Architecture {
             Some(_) => llama_cpp_sys_2::LLAMA_FTYPE_MOSTLY_F16,
             None => llama_cpp_sys_2::LLAMA_FTYPE_ALL_F32,
         };
+        gguf.set("general.architecture", GgufValue::Text(&self.model_type))?;
+        gguf.set("general.file_type", GgufValue::U32(file_type))?;
         [
-            ("general.architecture", GgufValue::Text("llama")),
-            ("general.file_type", GgufValue::U32(file_type)),
-            ("llama.block_count", GgufValue::U32(self.num_hidden_layers)),
-            ("llama.context_length", GgufValue::U32(self.max_position_embeddings)),
-            ("llama.embedding_length", GgufValue::U32(self.hidden_size)),
-            ("llama.feed_forward_length", GgufValue::U32(self.intermediate_size)),
-            ("llama.attention.head_count", GgufValue::U32(self.num_attention_heads)),
-            ("llama.attention.head_count_kv", GgufValue::U32(self.kv_heads())),
-            ("llama.attention.key_length", GgufValue::U32(head)),
-            ("llama.attention.value_length", GgufValue::U32(head)),
-            ("llama.attention.layer_norm_rms_epsilon", GgufValue::F32(self.rms_norm_eps)),
-            ("llama.rope.dimension_count", GgufValue::U32(head)),
-            ("llama.rope.freq_base", GgufValue::F32(self.rope_theta)),
+            ("block_count", GgufValue::U32(self.num_hidden_layers)),
+            ("context_length", GgufValue::U32(self.max_position_embeddings)),
+            ("embedding_length", GgufValue::U32(self.hidden_size)),
+            ("feed_forward_length", GgufValue::U32(self.intermediate_size)),
+            ("attention.head_count", GgufValue::U32(self.num_attention_heads)),
+            ("attention.head_count_kv", GgufValue::U32(self.kv_heads())),
+            ("attention.key_length", GgufValue::U32(head)),
+            ("attention.value_length", GgufValue::U32(head)),
+            ("attention.layer_norm_rms_epsilon", GgufValue::F32(self.rms_norm_eps)),
+            ("rope.dimension_count", GgufValue::U32(head)),
+            ("rope.freq_base", GgufValue::F32(self.rope_theta)),
         ]
         .into_iter()
-        .try_for_each(|(key, value)| gguf.set(key, value))
+        .try_for_each(|(key, value)| gguf.set(&format!("{}.{key}", self.model_type), value))
     }
 }
 
@@ -89,6 +101,7 @@ mod tests {
             (json!({"model_type": "llama", "rope_scaling": {"rope_type": "llama3"}}), "rope_scaling"),
             (json!({"model_type": "llama", "rope_parameters": {"rope_type": "yarn"}}), "yarn"),
             (json!({"model_type": "llama", "attention_bias": true}), "attention_bias"),
+            (json!({"model_type": "smollm3", "no_rope_layer_interval": 3}), "no_rope_layer_interval is 3"),
             (json!({"model_type": "llama"}), "config.json is incomplete"),
             (json!([]), "architecture is null"),
         ] {

@@ -13,14 +13,19 @@ use super::{
     shape::Slot,
     state::{Halt, ProtocolState},
 };
-use crate::domain::{Call, CallKey, Review, Verdict, Weight};
+use crate::{
+    checks::Evidence,
+    domain::{Call, CallKey, Review, Verdict, Weight},
+};
 
 impl ProtocolState<'_> {
     /// The responses are lettered in an order that only the seed decides.
     pub(super) fn collect_responses(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
         self.fit_review_limits()?;
         let (council, mut responses) = (self.council()?, Vec::new());
-        for call in self.calls(round.iter().map(|slot| self.member_request(council, slot, None)))? {
+        let requests = round.iter().map(|slot| self.member_request(council, slot, None)).collect();
+        let (run, seen) = (self.run, self.seen.clone());
+        for call in self.corrected_calls(requests, |_| Evidence::of(run, seen.iter().copied()))? {
             let member = &call.seat;
             match self.anonymized(call).and_then(|text| forms::read_answer(member, text)) {
                 Ok(response) => {

@@ -111,7 +111,7 @@ impl<'a> ProtocolState<'a> {
             parts.extend(
                 response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)),
             );
-            let errors = evidence.corrections(&label, &response.text).join("\n");
+            let errors = evidence.corrections(Some(&label), &response.text).join("\n");
             corrections.extend((!errors.is_empty()).then(|| quoted("calculator", &[("on", &label)], &errors)));
         }
         let (model, limit) = (&slot.speaker.model, self.review_limits.chair);

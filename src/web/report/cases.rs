@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::{
     cabinet::Case,
+    checks,
     domain::Run,
     regex,
     runs::{ComparedRun, Comparison, Figures, Item, Mark, Measure, Met},
@@ -114,7 +115,8 @@ impl<'a> CaseRow<'a> {
     fn answer(&self, ComparedRun { run, .. }: &ComparedRun) -> Value {
         let verdict = run.review.as_ref().and_then(|review| review.verdict.as_ref());
         let concluded = verdict.map(|verdict| &verdict.conclusion).or(run.answer.as_ref());
-        let read = self.case.key.as_ref().zip(concluded).and_then(|(key, text)| key.read(&run.question, text));
+        let read =
+            self.case.key.as_ref().zip(concluded).and_then(|(key, text)| checks::concluded(key, &run.question, text));
         let outline = context! {
             status => run.status.to_string(),
             error => run.error.clone(),

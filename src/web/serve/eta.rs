@@ -41,7 +41,7 @@ impl SpeedHistory {
             let usual = self.mean(card, |call| call.tokens.completion as f64).unwrap_or(GUESSED_TOKENS);
             let written = card.tokens as f64;
             let to_write = (usual.max(written * (1.0 + OVERRUN)).min(limit) - written).max(0.0);
-            let unread = matches!(card.state, CardState::Waiting | CardState::Datum);
+            let unread = matches!(card.state, CardState::Waiting | CardState::Reading);
             let to_read = self.mean(card, |call| call.seconds.load + call.seconds.prefill).filter(|_| unread);
             let longest = groups.entry((card.phase, &card.model)).or_default();
             *longest = longest.max(to_read.unwrap_or(0.0) + to_write / self.speed(card, progress)?);

@@ -49,7 +49,7 @@ pub enum CardState {
     Writing,
     Thinking,
     #[default]
-    Datum,
+    Reading,
     Failed,
     Done,
     Waiting,

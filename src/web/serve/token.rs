@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::{cabinet::Home, refuse, runs::stored};
+use crate::{cabinet::Home, refuse, runs::json_files};
 
 const FORMAT: u32 = 1;
 
@@ -31,12 +31,12 @@ impl AccessToken {
             // Two servers that start together must end up with the same one.
             let lock = Home::open_lock(&path.with_extension("lock"))?;
             lock.lock()?;
-            if let Some(saved) = stored::read::<Self>(&path, FORMAT)? {
+            if let Some(saved) = json_files::read::<Self>(&path, FORMAT)? {
                 ensure!(saved.is_sound(), "its token is empty or damaged");
                 return Ok(saved);
             }
             let fresh = Self { token: random()? };
-            stored::write(&path, FORMAT, &fresh).map(|()| fresh)
+            json_files::write(&path, FORMAT, &fresh).map(|()| fresh)
         };
         saved().with_context(|| format!("cannot use {} (delete it, or set COUNCIL_TOKEN)", path.display()))
     }

@@ -221,7 +221,7 @@ fn a_stopped_pair_is_resumed_without_showing_either_run() {
 
 #[test]
 fn a_run_that_is_resumed_and_deleted_at_once_is_gone_for_good_or_refused() {
-    let (served, _models) = scripted([Script::Hang(words("So far "))], "--rate 1000");
+    let (served, _models) = scripted([(); 80].map(|()| Script::Hang(words("So far "))), "--rate 1000");
     let stop = |id: &str| {
         served.act(id, "cancel", &json!({})).expect(202, &[]);
         served.ended(id);

@@ -141,7 +141,10 @@ fn conversation(messages: &[ChatMessage]) -> ApiResult<(String, Option<Earlier>)
         _ => format!("To earlier question {number}:\n{text}"),
     };
     let answer = answers.iter().map(labelled).collect::<Vec<_>>().join("\n\n");
-    Ok((asked.join("\n\n"), (!answers.is_empty()).then_some(Earlier { questions, answer, masked: false })))
+    Ok((
+        asked.join("\n\n"),
+        (!answers.is_empty()).then_some(Earlier { questions, answer, errors: Vec::new(), masked: false }),
+    ))
 }
 
 impl ChatMessage {

@@ -43,6 +43,7 @@ pub fn resolve(folder: &Path, given: &str, kind: &str, command: &str) -> Result<
     }
     match &ids[..] {
         [id] => Ok(id.clone()),
+        [] if given == "last" => refuse!("there is no {kind} yet"),
         [] => refuse!("there is no {kind} `{given}`; see `council {command}`"),
         [first, second, ..] => refuse!("`{given}` matches {} {kind}s, such as {first}, {second}", ids.len()),
     }

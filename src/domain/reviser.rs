@@ -1,0 +1,39 @@
+use serde::{Deserialize, Serialize};
+
+use super::Message;
+
+/// Lets code rewrite a short stretch of a reply before anyone sees it, and before the model writes on from it.
+/// `text` is the reasoning or the answer so far, whichever is being written.
+pub trait Reviser: Send {
+    /// Whether the tokens after `text` are to be held back for [`Self::revise`].
+    fn holds_after(&self, text: &str) -> bool;
+
+    /// Is asked after each held token. It may not wait once that is the last.
+    fn revise(&self, text: &str, held: &str, is_last: bool) -> Revision;
+}
+
+/// Makes the reviser for the reply to a prompt.
+pub type NewReviser = fn(&[Message]) -> Box<dyn Reviser>;
+
+#[derive(Debug, PartialEq)]
+pub enum Revision {
+    /// More must be written first.
+    Wait,
+    /// The held text stands.
+    Keep,
+    /// This text takes its place and is held too, to see how the model goes on from it.
+    Probe(String),
+    /// This text takes its place, and may be the same.
+    Write(String, Vec<ComputedFigure>),
+}
+
+/// A figure whose value comes from code, not from the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ComputedFigure {
+    pub working: String,
+    /// As it stands in the reply.
+    pub result: String,
+    /// What the model had written, if that differed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<String>,
+}

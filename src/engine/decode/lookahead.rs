@@ -1,0 +1,91 @@
+//! Tokens that the model has written and the reply does not have yet, since a reviser may replace them.
+
+use anyhow::Result;
+use llama_cpp_2::token::LlamaToken;
+use llguidance::Matcher;
+
+use crate::{
+    domain::{ComputedFigure, Reviser, Revision},
+    engine::model::vocabulary::Vocabulary,
+};
+
+/// A probe is not begun with fewer tokens than this left in the reply.
+const PROBE_ROOM: usize = 32;
+
+pub struct Lookahead {
+    pub tokens: Vec<LlamaToken>,
+    bytes: Vec<u8>,
+    /// The grammar as it was before the first token. One with capped fields cannot be rolled back.
+    pub matcher: Option<Matcher>,
+    is_probe: bool,
+}
+
+/// What is to be done with a lookahead's tokens, which may now be others.
+pub enum Outcome {
+    Hold,
+    Release(Vec<ComputedFigure>),
+}
+
+impl Lookahead {
+    pub fn new(matcher: Option<Matcher>) -> Self {
+        Self { tokens: Vec::new(), bytes: Vec::new(), matcher, is_probe: false }
+    }
+
+    /// Holds one more token after `text`. The reply has `room` for that many in all, this one included.
+    pub fn push(
+        &mut self,
+        token: LlamaToken,
+        room: usize,
+        text: &str,
+        reviser: &dyn Reviser,
+        vocabulary: &Vocabulary,
+    ) -> Result<Outcome> {
+        self.tokens.push(token);
+        let marker = (vocabulary.is_marker(token) || vocabulary.ends_turn(token)).then_some(token);
+        if marker.is_none() {
+            self.bytes.extend(vocabulary.bytes(token));
+        }
+        let is_last = self.tokens.len() >= room || marker.is_some();
+        let revision = match str::from_utf8(&self.bytes) {
+            Ok(held) => reviser.revise(text, held, is_last),
+            Err(error) if error.error_len().is_none() && !is_last => Revision::Wait,
+            Err(_) => Revision::Keep,
+        };
+        Ok(match revision {
+            Revision::Wait => Outcome::Hold,
+            Revision::Probe(probe) if self.tokens.len() + PROBE_ROOM <= room && self.replace(&probe, vocabulary)? => {
+                self.is_probe = true;
+                Outcome::Hold
+            }
+            Revision::Write(written, computed) if written.as_bytes() == self.bytes => Outcome::Release(computed),
+            Revision::Write(written, computed) if self.replace(&written, vocabulary)? => {
+                // What ended a probe need not end the text that stands.
+                self.tokens.extend(marker.filter(|_| !self.is_probe));
+                Outcome::Release(computed)
+            }
+            _ => Outcome::Release(Vec::new()),
+        })
+    }
+
+    /// Does nothing if the grammar forbids `text`.
+    fn replace(&mut self, text: &str, vocabulary: &Vocabulary) -> Result<bool> {
+        let tokens = vocabulary.encode_plain(text);
+        let ids = ids(&tokens);
+        let allowed = self.matcher.as_mut().map_or(Ok(ids.len()), |matcher| matcher.validate_tokens(&ids))?;
+        if allowed == ids.len() {
+            (self.tokens, self.bytes) = (tokens, text.into());
+        }
+        Ok(allowed == ids.len())
+    }
+
+    /// The grammar after the tokens that are held.
+    pub fn matcher_after(&self) -> Result<Option<Matcher>> {
+        let mut matcher = self.matcher.clone();
+        matcher.iter_mut().try_for_each(|matcher| matcher.consume_tokens(&ids(&self.tokens)))?;
+        Ok(matcher)
+    }
+}
+
+fn ids(tokens: &[LlamaToken]) -> Vec<u32> {
+    tokens.iter().map(|token| token.0 as u32).collect()
+}
