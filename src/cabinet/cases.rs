@@ -130,7 +130,8 @@ mod tests {
 
     #[test]
     fn a_key_that_no_answer_could_match_is_refused() {
-        for key in ["{ number = -5 }", "{ right = 'break clause', wrong = [] }", "{ right = 'yes', wrong = ['GLP-1'] }"]
+        for key in
+            ["{ number = nan }", "{ right = 'break clause', wrong = [] }", "{ right = 'yes', wrong = ['GLP-1'] }"]
         {
             let fault = parse(Path::new("a.toml"), &format!("question = 'Why?'\nkey = {key}")).unwrap_err();
             assert!(fault.to_string().contains("no answer could match"), "{key}");

@@ -10,7 +10,7 @@ use super::{
     parse::{Kind, Notation, ParsedText, Token},
 };
 use crate::{
-    domain::{ComputedFigure, Message, Reviser, Revision, Role},
+    domain::{ComputedFigure, Held, Message, Reviser, Revision, Role},
     regex,
 };
 
@@ -28,6 +28,7 @@ struct Draft<'a> {
     start: usize,
     /// No more can be waited for.
     is_over: bool,
+    is_probe: bool,
 }
 
 impl Draft<'_> {
@@ -54,7 +55,7 @@ impl Calculator {
     /// The result after some working, or its next step.
     fn revise_result(&self, draft: &Draft<'_>) -> Revision {
         // The words up to the end of its clause may give its scale or period.
-        if !draft.is_over && !regex!(r"\S.*\n|[=≈|]|\\approx|[^\\][.,;:]\s").is_match(draft.held()) {
+        if !draft.is_over && !regex!(r"\S.*\n|[=≈|]|\\approx|[^\\](?:[.;:]\s|,\s\S+\s)").is_match(draft.held()) {
             return Revision::Wait;
         }
         match figures::recompute(draft.text, &draft.parsed, draft.start, self.known()) {
@@ -69,7 +70,7 @@ impl Calculator {
         let tokens = draft.parsed.sentences.iter().flat_map(|sentence| &sentence.tokens);
         let mut ahead = tokens.skip_while(|token| token.end() <= draft.start);
         let (amount, next, later) = (ahead.next().filter(|token| token.figure().is_some()), ahead.next(), ahead.next());
-        let is_whole = later.is_some() || held.ends_with(char::is_whitespace) || held.contains(['=', '≈']);
+        let is_whole = later.is_some() || (next.is_some() && held.ends_with(' ')) || held.contains(['=', '≈', '\n']);
         let is_in_digits = held.chars().all(|c| c.is_ascii_digit() || ".,".contains(c));
         let amount = match amount {
             _ if !held.starts_with(|c: char| c.is_ascii_digit()) => return Revision::Keep,
@@ -88,7 +89,7 @@ impl Calculator {
         if !is_closed && !draft.is_over {
             return Revision::Wait;
         }
-        let is_probe = rest.starts_with(PROBE);
+        let is_probe = draft.is_probe;
         let revision = match figures::recompute_ahead(text, &draft.parsed, draft.start, self.known(), is_probe) {
             Some((edit, working)) if is_probe && is_closed => {
                 self.write(draft, &[edit], Some(amount.end()), &format!(" ({})", &text[working]))
@@ -139,10 +140,10 @@ impl Reviser for Calculator {
         (may_lead_to_amount || awaits_result(text)) && !is_verbatim(text)
     }
 
-    fn revise(&self, text: &str, held: &str, is_last: bool) -> Revision {
+    fn revise(&self, text: &str, Held { text: held, is_last, is_probe }: Held<'_>) -> Revision {
         let (before, is_over) = (recent(text), is_last || held.len() > LONGEST_DRAFT);
         let whole = format!("{before}{held}");
-        let draft = Draft { text: &whole, parsed: ParsedText::of(&whole), start: before.len(), is_over };
+        let draft = Draft { text: &whole, parsed: ParsedText::of(&whole), start: before.len(), is_over, is_probe };
         if awaits_result(text) { self.revise_result(&draft) } else { self.revise_amount(&draft) }
     }
 }

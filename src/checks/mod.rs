@@ -14,13 +14,15 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 pub use answer_key::concluded;
 pub use calculator::Calculator;
 pub use caveats::is_cutoff;
 pub use evidence::{Evidence, notation_notes};
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
-use parse::{ParsedText, Respaced};
+use parse::{Notation, ParsedText, Respaced};
 pub use run::{corrections, of_run};
 
 use crate::domain::{Finding, RawFinding};
@@ -38,9 +40,19 @@ pub struct Author<'a> {
 pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
     let respaced = Respaced::of(text);
     let (prose, cited) = citations::prose_of(&respaced);
-    let parsed = ParsedText::of(&prose);
-    let verdicts = figures::audit(&parsed, &evidence.known);
-    let mut remarks = figures::findings(&prose, &parsed, verdicts, evidence, author.seat.is_none());
+    let notation = Notation::of(&prose);
+    let parsed = ParsedText::in_notation(&prose, notation);
+    let judge = |parsed: &ParsedText<'_>| {
+        figures::findings(&prose, parsed, figures::audit(parsed, &evidence.known), evidence, author.seat.is_none())
+    };
+    let mut remarks = judge(&parsed);
+    if Notation::doubt(&prose).is_some() {
+        // Only what is wrong in both notations is proved so.
+        let otherwise = judge(&ParsedText::in_notation(&prose, notation.other()));
+        let wrong: HashSet<_> =
+            otherwise.iter().filter(|(kind, ..)| kind.is_error()).map(|(_, at, _)| at.start).collect();
+        remarks.retain(|(kind, at, _)| !kind.is_error() || wrong.contains(&at.start));
+    }
     remarks.extend(citations::findings(&respaced.text, &cited, &evidence.phrase_index, &evidence.places));
     remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
     remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));

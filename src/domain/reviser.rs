@@ -8,8 +8,17 @@ pub trait Reviser: Send {
     /// Whether the tokens after `text` are to be held back for [`Self::revise`].
     fn holds_after(&self, text: &str) -> bool;
 
-    /// Is asked after each held token. It may not wait once that is the last.
-    fn revise(&self, text: &str, held: &str, is_last: bool) -> Revision;
+    /// Is asked after each held token.
+    fn revise(&self, text: &str, held: Held<'_>) -> Revision;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Held<'a> {
+    pub text: &'a str,
+    /// No more will come, so the reviser may not wait.
+    pub is_last: bool,
+    /// It begins with the reviser's own [`Revision::Probe`].
+    pub is_probe: bool,
 }
 
 /// Makes the reviser for the reply to a prompt.
@@ -23,7 +32,7 @@ pub enum Revision {
     Keep,
     /// This text takes its place and is held too, to see how the model goes on from it.
     Probe(String),
-    /// This text takes its place, and may be the same.
+    /// This text takes its place, and the model goes on from there. It may be the same.
     Write(String, Vec<ComputedFigure>),
 }
 

@@ -151,6 +151,9 @@ impl Parser<'_> {
         if self.takes_a_share(self.at) {
             return Some((Op::Multiply, 1, 3));
         }
+        if self.gives_a_price(self.at) {
+            return Some((Op::Multiply, 1, 2));
+        }
         if self.multiplies(self.at) {
             return Some((Op::Multiply, 0, 2));
         }
@@ -163,6 +166,18 @@ impl Parser<'_> {
             self.tokens.before(at).figure().is_some_and(|index| self.figures[index].unit == Denomination::Percent);
         let article = usize::from(self.tokens.at(at + 1).is("the a our its their your"));
         self.tokens.at(at).is("of") && share && self.tokens.at(at + 1 + article).figure().is_some()
+    }
+
+    /// The `at` in `16 seats at $2,500 each =`.
+    fn gives_a_price(&self, at: usize) -> bool {
+        let is = |at: usize, test: fn(&Figure) -> bool| {
+            self.tokens.at(at).figure().is_some_and(|index| test(&self.figures[index]))
+        };
+        let each = self.tokens.at(at + 2).is("each apiece");
+        let is_for_each = self.tokens.at(at).text == "@" || (self.tokens.at(at).is("at") && each);
+        let ends =
+            matches!(self.tokens.at(at + 2 + usize::from(each)).kind, Kind::Equals | Kind::Roughly | Kind::Close);
+        is_for_each && ends && is(at.wrapping_sub(2), Figure::is_count) && is(at + 1, Figure::is_money)
     }
 
     /// The bracket in `500(1.05)` or `500 (1 + 5%)^2`.

@@ -11,10 +11,14 @@ use super::{
     rounding::{self, Precision},
     sums::{Equation, unwritten_factors},
 };
-use crate::checks::parse::{Denomination, Figure, Kind, Notation, Op, ParsedText, Peek, Sentence, Token, Usage};
+use crate::checks::parse::{
+    Counts, Denomination, Figure, Kind, Notation, Op, ParsedText, Peek, Sentence, Token, Usage,
+};
 
 /// A draft within this share of a value is an attempt at it.
 const NEAR: f64 = 0.1;
+/// The same, where the text only implies the link or a conversion.
+const CLOSE: f64 = 0.025;
 /// Within this share it is a slip in the last digits, and no other sum is looked for.
 const SLIP: f64 = 0.005;
 /// Two steps agree if they differ by less than this share.
@@ -73,7 +77,16 @@ pub fn recompute(
     if involved.any(|index| figures[index].is_range() || figures[index].bound) {
         return None;
     }
+    // Such as `135 / 60 = 2 hours and 15 minutes`.
+    let after = tokens.at(drafted.tokens.end + usize::from(tokens.at(drafted.tokens.end).kind == Kind::Comma));
+    let has_remainder = |index: usize| {
+        let is_whole = figures[index].unit == Denomination::Plain && figures[index].step == 1.0;
+        is_whole
+            && matches!(open.side.expr, Expr::Binary(_, Op::Divide, _))
+            && (after.is("and with remainder") || after.figure().is_some())
+    };
     let values = match drafted.expr {
+        Expr::Figure { index, .. } if has_remainder(index) => return None,
         Expr::Figure { index, .. } => vec![(index, &open.side.expr, audit.result_value(&open, index)?)],
         _ => audit.step_values(&open.side.expr, &drafted.expr, open.link)?,
     };
@@ -153,7 +166,9 @@ pub fn recompute_ahead(
         return None;
     }
     let written = tokens[start].start..tokens[side.tokens.end - 1].end();
-    let open = OpenWorking { sentence, side, link: if asked_for { Link::Sign } else { Link::Loose }, result: at };
+    // Working that runs on to an `=` may be only the first step.
+    let link = if asked_for && tokens.at(side.tokens.end).kind == Kind::Close { Link::Sign } else { Link::Loose };
+    let open = OpenWorking { sentence, side, link, result: at };
     let value = audit.result_value(&open, index)?;
     let edit = audit.edit(text, &tokens[at], &open.side.expr, value, Precision::of_prose(&figures[index]))?;
     (edit.at.start >= draft).then_some((edit, written))
@@ -174,8 +189,11 @@ fn open_working<'a>(parsed: &'a ParsedText<'a>, nth: usize, draft: usize) -> Opt
             && ends_cleanly(tokens, side.tokens.end)
     };
     let sides = expression::sides(tokens, &parsed.figures);
-    let first = sides.iter().position(|side| link_to_draft(side.tokens.end).is_some());
-    if let Some(last) = first {
+    // A figure before the first sign is part of a name, as in `Rent for 279 days =`.
+    let is_sign = |token: &Token<'_>| matches!(token.kind, Kind::Equals | Kind::Roughly);
+    let is_name =
+        |side: &Side| matches!(side.expr, Expr::Figure { .. }) && !tokens[..side.tokens.start].iter().any(is_sign);
+    if let Some(last) = sides.iter().position(|side| link_to_draft(side.tokens.end).is_some() && !is_name(side)) {
         let (link, result) = link_to_draft(sides[last].tokens.end)?;
         // In `a ÷ b = 0.25 = 25%` the working is one link further back, and the figure may be in another unit.
         let is_restated = matches!(sides[last].expr, Expr::Figure { .. });
@@ -187,7 +205,6 @@ fn open_working<'a>(parsed: &'a ParsedText<'a>, nth: usize, draft: usize) -> Opt
     }
 
     // `PV = working` on one line, and `PV ≈` on a later one.
-    let is_sign = |token: &Token<'_>| matches!(token.kind, Kind::Equals | Kind::Roughly);
     let name = &tokens[..tokens.iter().position(is_sign).filter(|&sign| sign > 0)?];
     let (_, result) = link_to_draft(name.len())?;
     let (back, sentence) = parsed.sentences[..nth].iter().rev().enumerate().find(|(_, earlier)| {
@@ -227,7 +244,9 @@ impl Audit<'_> {
         let readings = self.readings(expr, period);
         let literal = *readings.first().filter(|_| drafted.role != Usage::Name)?;
         let factors = unwritten_factors(literal, drafted, period, operands.iter().map(|&at| &self.figures[at]));
-        let values = readings.iter().map(|value| value.low).chain(factors.iter().map(|by| literal.low * by));
+        // With so many conversions, one is near almost any draft.
+        let converted = factors.iter().map(|by| literal.low * by).filter(|value| miss(*value, drafted.low) <= CLOSE);
+        let values = readings.iter().map(|value| value.low).chain(converted);
         let nearest = values.min_by(|a, b| miss(*a, drafted.low).total_cmp(&miss(*b, drafted.low)))?;
         let gap = miss(nearest, drafted.low);
         // A loss may be written without its sign.
@@ -238,11 +257,12 @@ impl Audit<'_> {
 
         let equation = Equation { working: &open.side, result: index, link: open.link, complete: true };
         if !self.is_about(open.sentence, &equation, literal, &operands)
+            || self.is_converted(&operands, drafted)
             || self.leaves_out_a_term(literal, &operands, index, gap)
         {
             None
         } else if gap <= NEAR {
-            (open.link == Link::Sign || gap <= NEAR / 4.0).then_some(attempted)
+            (open.link == Link::Sign || gap <= CLOSE).then_some(attempted)
         } else {
             // The draft is no guide, so the value follows the text's period and its way with percentages.
             let value = period.filter(|_| !literal.timed).map_or(literal, |period| literal.per(period)).low;
@@ -252,14 +272,20 @@ impl Audit<'_> {
         }
     }
 
+    /// Whether the draft is in a currency or measure that the working has neither used nor given a rate for.
+    fn is_converted(&self, operands: &[usize], drafted: &Figure) -> bool {
+        let any = |test: &dyn Fn(&Figure) -> bool| operands.iter().any(|&index| test(&self.figures[index]));
+        let currency = drafted.is_money() && any(&Figure::is_money) && !any(&|one| one.unit == drafted.unit);
+        let measure = drafted.counts == Counts::Measure && !any(&|one| one.noun == drafted.noun);
+        (currency || measure) && !any(&|one| one.unit == Denomination::Plain && one.step < 1.0)
+    }
+
     /// Whether the draft is right for the working and one more figure: a unit of time, or one that is at hand.
     fn leaves_out_a_term(&self, value: Amount, operands: &[usize], index: usize, gap: f64) -> bool {
         let drafted = &self.figures[index];
-        // Beside a near miss, only an exact match is more than chance.
-        let fits = |whole: f64| match gap <= NEAR {
-            true => (whole - drafted.low).abs() <= drafted.step / 2.0,
-            false => miss(whole, drafted.low) <= SLIP || (whole - drafted.low).abs() <= drafted.step / 2.0,
-        };
+        // A looser match would be chance, and beside a near miss so would one that needs the draft's zeros to be rounding.
+        let rounding = if gap <= NEAR { 0.0 } else { drafted.rounding(drafted.low).min(drafted.low.abs() * SLIP) };
+        let fits = |whole: f64| (whole - drafted.low).abs() <= rounding.max(drafted.step / 2.0);
         let is_other = |other: &&Figure| {
             other.role == Usage::Quantity && !operands.iter().any(|&operand| self.figures[operand].same_amount(other))
         };

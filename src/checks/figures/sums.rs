@@ -166,7 +166,9 @@ impl Audit<'_> {
             }
         };
         // A dash that gives a loss where the text has a gain was probably no minus.
-        let dash = value.high < 0.0 && result.low > 0.0 && tokens.iter().any(|token| token.kind == Kind::Dash);
+        let dash = value.high < 0.0
+            && result.low > 0.0
+            && tokens.iter().any(|token| token.kind == Kind::Dash && !(token.spaced && equation.link == Link::Sign));
         let spaced_range = !result.is_range() && tokens.iter().any(|t| t.figure().is_some() && t.text.contains(" - "));
         let coincidental = self.is_idiom(sentence, equation.working)
             || result.role == Usage::Year

@@ -184,11 +184,13 @@ fn upper_end(tokens: &[Token<'_>], start: usize, end: usize) -> Option<(Figure, 
 /// Whether a dash is a minus, judging by the result that it leads to: a negative one, or for a spaced dash no range.
 fn subtracts(tokens: &[Token<'_>], dash: usize) -> bool {
     let ahead = tokens[dash..].iter().take(32).take_while(|token| !matches!(token.kind, Kind::Comma | Kind::Pause));
-    let equals = ahead.into_iter().position(|token| token.kind == Kind::Equals || token.is("equals"));
-    let equals = equals.map(|offset| dash + offset + 1).filter(|&at| at < tokens.len());
-    let Some((result, end)) = equals.and_then(|at| amount(tokens, at)) else {
+    let equals = ahead
+        .into_iter()
+        .position(|token| token.kind == Kind::Equals || token.is("equals") || matches!(token.text, "≈" | "\\approx"));
+    let equals = equals.map(|offset| dash + offset + 1);
+    let Some((result, end)) = equals.filter(|&at| at < tokens.len()).and_then(|at| amount(tokens, at)) else {
         let adds = |token: &Token<'_>| token.kind == Kind::Op(Op::Add) || token.is("plus");
-        return tokens[dash].spaced && tokens[dash.saturating_sub(4)..].iter().take(10).any(adds);
+        return tokens[dash].spaced && (equals.is_some() || tokens[dash.saturating_sub(4)..].iter().take(10).any(adds));
     };
     let is_range = tokens.at(end).kind == Kind::Dash || tokens.at(end).is("to");
     !is_range && (result.low < 0.0 || tokens[dash].spaced)

@@ -205,7 +205,8 @@ impl<'a> Lexer<'a> {
 
     fn number(&mut self) {
         let is_money = matches!(self.last().kind, Kind::Currency(_));
-        let in_bare_cell = self.is_csv && !is_money && !self.text[..self.at].ends_with('"');
+        let in_bare_cell =
+            self.is_csv && (self.tokens.is_empty() || self.text[..self.at].trim_end_matches('-').ends_with(','));
         let cell = if in_bare_cell { self.rest().split(',').next().unwrap_or_default() } else { self.rest() };
         let (digits, length) = Digits::read(cell, self.notation, is_money);
         self.push(digits.map_or(Kind::Other, Kind::Number), length);

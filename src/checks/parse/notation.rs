@@ -19,6 +19,10 @@ impl Notation {
         if is_comma { Self::Comma } else { Self::Point }
     }
 
+    pub fn other(self) -> Self {
+        if self == Self::Point { Self::Comma } else { Self::Point }
+    }
+
     /// An amount that reads both ways, in a text that does not show which is meant or shows both.
     pub fn doubt(text: &str) -> Option<&str> {
         euro_thousands(text).filter(|_| matches!(Self::shown(text), (0, 0) | (1.., 1..)))
@@ -27,13 +31,15 @@ impl Notation {
     /// How many numbers can be read only with a decimal point, and how many only with a decimal comma.
     fn shown(text: &str) -> (usize, usize) {
         let commas = regex!(
-            r"(?-u:\b)[0-9]{1,3}(?:[. \u{a0}\u{202f}][0-9]{3})+,[0-9]{1,2}(?-u:\b)|€ ?[0-9]+,[0-9]{1,2}(?-u:\b)(?:[^,]|$)|[0-9],[0-9]{1,2}\s?[€%]|€ ?[0-9]{1,3}(?:\.[0-9]{3}){2}|[0-9](?:\.[0-9]{3}){2}\s?€"
+            r"(?-u:\b)[0-9]{1,3}(?:[. \u{a0}\u{202f}][0-9]{3})+,[0-9]{1,2}(?-u:\b)|€ ?[0-9]+,[0-9]{1,2}(?-u:\b)(?:[^,]|$)|(?:^|[^0-9,])[0-9]+,[0-9]{1,2}\s?[€%]|€ ?[0-9]{1,3}(?:\.[0-9]{3}){2}|[0-9](?:\.[0-9]{3}){2}\s?€"
         );
         let commas = commas.find_iter(text).count();
-        if commas == 0 && !text.contains('€') {
+        if commas == 0 && !regex!("€|EUR|[Ee]uro").is_match(text) {
             return (0, 0);
         }
-        let points = regex!(r"[0-9],[0-9]{3}[.,][0-9]|[€$£] ?[0-9]+\.[0-9]{1,2}(?-u:\b)|[0-9]\.[0-9]{1,2}\s?[€%]");
+        let points = regex!(
+            r"[0-9],[0-9]{3}[.,][0-9]|[$£][0-9]{1,3},[0-9]{3}|[€$£] ?[0-9]+\.[0-9]{1,2}(?-u:\b)|[0-9]\.[0-9]{1,2}\s?[€%]"
+        );
         (points.find_iter(text).count(), commas)
     }
 }
@@ -41,7 +47,7 @@ impl Notation {
 /// Such as `€1.500`. Prices seldom have three decimals, unless they are in millions.
 fn euro_thousands(text: &str) -> Option<&str> {
     let amounts = regex!(
-        r"(?:€|EUR) ?[1-9][0-9]{0,2}\.[0-9]{3}(?-u:\b)( ?[mb]illion)?|(?-u:\b)[1-9][0-9]{0,2}\.[0-9]{3}\s?(?:€|EUR)"
+        r"(?:€|EUR) ?[1-9][0-9]{0,2}\.[0-9]{3}(?-u:\b)( ?[mb]illion)?|(?-u:\b)[1-9][0-9]{0,2}\.[0-9]{3}\s?(?:€|EUR|[Ee]uro)"
     );
     amounts.captures_iter(text).find(|found| found.get(1).is_none()).map(|found| found.get_match().as_str())
 }

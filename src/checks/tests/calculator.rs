@@ -1,7 +1,7 @@
 //! The calculator, given texts a character at a time.
 
 use super::{sums::variant, *};
-use crate::domain::{ComputedFigure, Message, Revision};
+use crate::domain::{ComputedFigure, Held, Message, Revision};
 
 /// `«right¦drafted»` marks what the calculator writes, and what the model does.
 const REWRITTEN: &[&str] = &[
@@ -36,11 +36,13 @@ const REWRITTEN: &[&str] = &[
     "123 × 45 + 67 × 89 = «5,535¦5,435» + «5,963¦5,863» = «11,498¦11,298»",
     "190 × 34 × 21 = 190 × «714¦704» = 135,660",
     "Cost = $555 * 15,872\nCost = «$8,808,960¦$8,813,040»\n",
-    "\\[ PV = \\frac{60668 \\times 0.511}{0.109} \\]\n\\[ PV = \\frac{«31001.35¦24625.528»}{0.109} \\]\n",
+    "\\[ PV = \\frac{60668 \\times 0.511}{0.109} \\]\n\\[ PV = \\frac{«31001.348¦24625.528»}{0.109} \\]\n",
     "PV = 31,001.35 / 0.109\n\nPV ≈ «284,416.06¦226,000.00»\n",
+    "Rent for 279 days = (139,696 / 365) * 279\n\nNext:\n\nRent for 279 days = «382.73¦384.66» * 279\n",
     // Tables and words.
     "| Rent | 14 × $2,345 | «$32,830¦$32,380» |\n",
     "| Rent | 14 × $2,345 = «$32,830¦$23,830» | fixed |\n",
+    "16 seats at $2,517 each = «$40,272¦$40,172»",
     "14 times $2,345 is «$32,830¦$32,380».",
     "It is «$91,000¦$90,100» (26 × $3,500).",
     // A factor that is left unwritten.
@@ -62,6 +64,14 @@ const LEFT_ALONE: &[&str] = &[
     "18 / 12 = 1.5 years = 18 months",
     "We are open 24/7 = 168 hours.",
     "30 × $200–$350 = $6,000–$10,500",
+    "135 / 60 = 2 hours and 15 minutes",
+    "17 ÷ 5 = 3, remainder 2",
+    "$100 × 12 = €1,104",
+    "2 kg × 3 = 13.2 lb",
+    "The Berlin fee is €12,50. Here it is $1,200 + $300 = $1,500.",
+    "Tiers are 5,10,15%. So 1,200 + 300 = 1,500.",
+    "With f(x,y) fixed: 1,250 × 12 = 15,000.",
+    "Die Kosten sind 1.500 + 250 = 1.750 Euro.",
     "x + 5 × 3 = 20, so x = 5",
     "2x + 3 × 4 = 20",
     "5,000 + 20 × 100 = 70Q",
@@ -74,6 +84,10 @@ const LEFT_ALONE: &[&str] = &[
     "Cost = 5 × $30\n\nThat is one site. For the group:\n\nCost = $900\n",
 ];
 
+fn held_text(text: &str) -> Held<'_> {
+    Held { text, ..Held::default() }
+}
+
 /// What the reply would hold if a model wrote `text`, and wrote on as before after each revision.
 fn revised(prompt: &str, text: &str) -> (String, Vec<ComputedFigure>) {
     let calculator = Calculator::for_prompt(&Message::pair("", prompt));
@@ -83,12 +97,18 @@ fn revised(prompt: &str, text: &str) -> (String, Vec<ComputedFigure>) {
             None => reply.push(c),
             Some(draft) => {
                 draft.push(c);
-                match calculator.revise(&reply, draft, at + c.len_utf8() == text.len()) {
+                match calculator.revise(&reply, Held { is_last: at + c.len_utf8() == text.len(), ..held_text(draft) }) {
                     Revision::Wait => continue,
                     Revision::Keep | Revision::Probe(_) => reply += draft,
                     Revision::Write(written, computed) => {
                         let apply = |draft: String, figure: &ComputedFigure| match &figure.replaced {
-                            Some(replaced) => draft.replacen(replaced, &figure.result, 1),
+                            Some(replaced) if draft.contains(replaced) => draft.replacen(replaced, &figure.result, 1),
+                            // Its currency came before the hold.
+                            Some(replaced) => draft.replacen(
+                                replaced.trim_start_matches('$'),
+                                figure.result.trim_start_matches('$'),
+                                1,
+                            ),
                             None => draft,
                         };
                         let whole = computed.iter().fold(draft.clone(), apply);
@@ -143,7 +163,8 @@ fn a_sum_that_the_prompt_holds_is_reported_as_it_stands() {
 
 #[test]
 fn what_may_depend_on_a_replaced_figure_is_dropped_and_both_figures_are_recorded() {
-    let revision = Calculator::for_prompt(&[]).revise("12 × $450 =", " $5,600 a year which exceeds $5,500. So", false);
+    let revision =
+        Calculator::for_prompt(&[]).revise("12 × $450 =", held_text(" $5,600 a year which exceeds $5,500. So"));
     let figure =
         ComputedFigure { working: "12 × $450".into(), result: "$5,400".into(), replaced: Some("$5,600".into()) };
     assert_eq!(revision, Revision::Write(" $5,400 a year which".into(), vec![figure]));
@@ -173,19 +194,25 @@ fn a_loan_worked_in_steps_comes_out_to_a_hundredth_of_a_percent() {
 #[test]
 fn an_amount_that_nothing_accounts_for_is_asked_for_its_working() {
     let calculator = Calculator::for_prompt(&Message::pair("", "Pay is $74,016, and rent is $9,000."));
-    let revise = |held: &str| calculator.revise("Pay is $74,016. Benefits add 27%, which is $", held, false);
+    let revise = |held: &str| {
+        calculator.revise(
+            "Pay is $74,016. Benefits add 27%, which is $",
+            Held { is_probe: held.contains('('), ..held_text(held) },
+        )
+    };
     assert_eq!(revise("2,030.72 a year"), Revision::Probe("2,030.72 (calculated as".into()));
     for accounted in ["19,984.32 a year", "9,000 a year", "2,030 × $", "2,000 to $"] {
         assert_eq!(revise(accounted), Revision::Keep, "{accounted}");
     }
     assert_eq!(revise("2,030.72 (calculated as $74,016 *"), Revision::Wait);
-    for working in ["$74,016 * 0.27)", "$74,016 * 0.27 ="] {
+    for working in ["$74,016 * 0.27)", "27% of $74,016)"] {
         let Revision::Write(written, _) = revise(&format!("2,030.72 (calculated as {working}")) else { panic!() };
-        assert_eq!(written, "19,984.32 ($74,016 * 0.27)");
+        assert_eq!(written, format!("19,984.32 ({working}"));
     }
-    for excuse in ["the usual rate)", "$74,016 * 0.0274)", "$2,030.72 * 1)"] {
+    for excuse in ["the usual rate)", "$74,016 * 0.0274)", "$2,030.72 * 1)", "$74,016 * 0.27 ="] {
         let withdrawn = Revision::Write("2,030.72".into(), Vec::new());
         assert_eq!(revise(&format!("2,030.72 (calculated as {excuse}")), withdrawn, "{excuse}");
     }
-    assert_eq!(calculator.revise("The base rate is ", "5.25% at present", false), Revision::Keep);
+    assert_eq!(calculator.revise("The base rate is ", held_text("5.25% at present")), Revision::Keep);
+    assert_eq!(calculator.revise("It is $", held_text("500 (calculated as the mean of three quotes)")), Revision::Keep);
 }

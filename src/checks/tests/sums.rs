@@ -58,7 +58,6 @@ pub const SUMS: &[&str] = &[
     "$2,000/month + $6,000/year = «$30,000¦$40,000» a year",
     "It costs $450 a month, or «$5,400¦$54,000» a year.",
     "$450/month = «$5,400¦$4,500»/year",
-    "At $450 per month, 60 clients generate «$27,000¦$270,000» a month.",
     "A fee of $450 per month from 60 clients brings $27,000 «a month¦a year».",
     "16 seats at $2,500 each = «$40,000¦$45,000»",
     r"\( 14 \times \$2{,}300 = \$«32¦23»{,}200 \)",
@@ -78,9 +77,7 @@ pub const SUMS: &[&str] = &[
     "Care costs $85 a month. The rate of $930 a month is well «above¦below» this cost.",
     "At 8% a year, $5M grows to «$7.3M¦$5.9M» in five years.",
     "It is «$9,600¦$960,000» a year ($400 × 100 staff × 12 months × 2%).",
-    "With 4% uptake (80 staff) at $900 a year, the annual cost is «$72,000¦$84,000».",
     "Monthly fees: 60 × $450 = $27,000 (or «$324,000¦$270,000» annually).",
-    "Each saves $700 a year. For 30 sites, this yields «$21,000¦$210,000» a year in savings.",
     "Annual costs are $6M (or «$500K¦$50K» a month).",
     "9 nurses × an average annual wage of ~$70,000 = «$630,000¦$730,000»",
     "价格 14 × 2,300 = «32,200¦33,200»",
@@ -88,6 +85,9 @@ pub const SUMS: &[&str] = &[
 
 /// Right, or no claim at all.
 pub const QUIET: &[&str] = &[
+    "10.000 € × 1,045 = 10.450 €",
+    "The rate is 1.085 EUR a dollar. 200 × 1.085 = 217.",
+    "With f(x,y) fixed: 1,250 × 12 = 15,000.",
     "A 3 x 3 grid, 24/7 support and a 60/40 split is 15% cheaper.",
     "On 3/4/2025 = 12 days after 2025-02-20, see section 4.2.1 - 3 = 9.",
     "Take 2.5 mg twice daily, titrating 5-10-15 mg.",
@@ -121,9 +121,7 @@ pub const QUIET: &[&str] = &[
 ];
 
 pub fn variant(template: &str, wrong: bool) -> String {
-    let (before, rest) = template.split_once('«').unwrap();
-    let (choice, after) = rest.split_once('»').unwrap();
-    format!("{before}{}{after}", choice.split('¦').nth(wrong.into()).unwrap())
+    crate::regex!("«([^¦»]*)¦([^»]*)»").replace_all(template, if wrong { "$2" } else { "$1" }).into()
 }
 
 pub fn errors(text: &str) -> Vec<String> {

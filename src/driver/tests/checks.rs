@@ -89,7 +89,7 @@ fn a_correction_that_is_cut_or_has_no_room_leaves_the_first_text_with_a_warning(
     let cut = council()
         .says("consult:finance", WRONG)
         .on("consult:finance+correction", Reply::Stops("The".into(), Stop::Length));
-    let long = format!("{WRONG}{}", " word".repeat(1400));
+    let long = format!("{WRONG}{}", " Word".repeat(1400));
     let full = Scripted { room: 1600, ..council().says("single", &long) };
     for (mut backend, mode, warning) in [(cut, Mode::Experts, "first answer stands"), (full, Mode::Single, "no room")] {
         let run = backend.drive(Run::new(mode, ASKED, settings())).unwrap();
@@ -108,4 +108,12 @@ fn an_answers_correction_streams_under_it_and_its_errors_go_with_a_follow_up() {
     backend.drive(crate::protocol::rerun::follow_up(run, Mode::Single, "And a year?", settings()).unwrap()).unwrap();
     let told = &backend.request("single").messages[1].content;
     assert!(told.split("<corrections>").nth(1).unwrap().contains("not $240,000"), "{told}");
+}
+
+#[test]
+fn a_member_whose_correction_cannot_be_read_keeps_its_first_answer() {
+    let mut backend = (review::panel().says("answer:member-2", &review::answer(WRONG, "0.9")))
+        .on("answer:member-2+correction", Reply::Stops("Sorry.".into(), Stop::End));
+    let run = backend.drive(Run { question: ASKED.into(), ..review::ask_panel(settings()) }).unwrap();
+    assert!(run.status == Status::Complete && run.review.unwrap().responses.iter().any(|one| one.text.contains(WRONG)));
 }

@@ -170,8 +170,10 @@ fn a_private_value_is_masked_where_a_heading_a_fact_or_a_finding_would_cut_it() 
     let settings = Settings { redact: true, documents, ..settings() };
     for words in 18..26 {
         let question = format!("We pay $900 {}{card}.", "more ".repeat(words));
-        let mut backend =
-            council().says("consult:legal", &format!("The {card} cost 6 × $70 = $480.")).says("single", card);
+        let mut backend = council()
+            .says("consult:legal", &format!("The {card} cost 6 × $70 = $480."))
+            .on("consult:legal+correction", Reply::Fails)
+            .says("single", card);
         for mode in [Mode::Experts, Mode::Single] {
             let run = backend.drive(Run::new(mode, &question, settings.clone())).unwrap();
             let record = serde_json::to_string(&run).unwrap();

@@ -5,7 +5,7 @@ use llama_cpp_2::token::LlamaToken;
 use llguidance::Matcher;
 
 use crate::{
-    domain::{ComputedFigure, Reviser, Revision},
+    domain::{ComputedFigure, Held, Reviser, Revision},
     engine::model::vocabulary::Vocabulary,
 };
 
@@ -41,13 +41,13 @@ impl Lookahead {
         vocabulary: &Vocabulary,
     ) -> Result<Outcome> {
         self.tokens.push(token);
-        let marker = (vocabulary.is_marker(token) || vocabulary.ends_turn(token)).then_some(token);
-        if marker.is_none() {
+        let is_marker = vocabulary.is_marker(token) || vocabulary.ends_turn(token);
+        if !is_marker {
             self.bytes.extend(vocabulary.bytes(token));
         }
-        let is_last = self.tokens.len() >= room || marker.is_some();
+        let is_last = self.tokens.len() >= room || is_marker;
         let revision = match str::from_utf8(&self.bytes) {
-            Ok(held) => reviser.revise(text, held, is_last),
+            Ok(held) => reviser.revise(text, Held { text: held, is_last, is_probe: self.is_probe }),
             Err(error) if error.error_len().is_none() && !is_last => Revision::Wait,
             Err(_) => Revision::Keep,
         };
@@ -58,11 +58,7 @@ impl Lookahead {
                 Outcome::Hold
             }
             Revision::Write(written, computed) if written.as_bytes() == self.bytes => Outcome::Release(computed),
-            Revision::Write(written, computed) if self.replace(&written, vocabulary)? => {
-                // What ended a probe need not end the text that stands.
-                self.tokens.extend(marker.filter(|_| !self.is_probe));
-                Outcome::Release(computed)
-            }
+            Revision::Write(written, computed) if self.replace(&written, vocabulary)? => Outcome::Release(computed),
             _ => Outcome::Release(Vec::new()),
         })
     }
@@ -71,7 +67,8 @@ impl Lookahead {
     fn replace(&mut self, text: &str, vocabulary: &Vocabulary) -> Result<bool> {
         let tokens = vocabulary.encode_plain(text);
         let ids = ids(&tokens);
-        let allowed = self.matcher.as_mut().map_or(Ok(ids.len()), |matcher| matcher.validate_tokens(&ids))?;
+        // Only consuming them heeds a field's cap.
+        let allowed = self.matcher.clone().map_or(Ok(ids.len()), |mut matcher| matcher.try_consume_tokens(&ids))?;
         if allowed == ids.len() {
             (self.tokens, self.bytes) = (tokens, text.into());
         }

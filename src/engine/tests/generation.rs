@@ -191,7 +191,8 @@ fn the_repeat_penalty_applies_to_letters_of_any_script_and_never_to_figures_or_s
 #[test]
 fn a_wrong_result_is_never_streamed_or_read_on_from_in_reasoning_or_under_a_grammar() {
     let grammar = Some("start: \"Sum: \" line \"\\nDone\"\nline[max_tokens=40]: /[^\\n]+/");
-    let outcome = Script { calculates: true, grammar, ..CHATML }.play("<think>7 × 86 ≈ 612</think>12 × 45 = 560\n");
+    let outcome =
+        Script { calculates: true, grammar, ..CHATML }.play("<think>7 × 86 ≈ 612</think></think>12 × 45 = 560\n");
     assert_eq!(outcome.parts(), ("7 × 86 ≈ 602", "Sum: 12 × 45 = 540\nDone", Stop::End));
     assert!(outcome.read.contains("602") && !outcome.read.contains("612"), "{}", outcome.read);
     assert_eq!(outcome.call.computed.iter().map(|figure| &figure.result).collect::<Vec<_>>(), ["602", "540"]);
@@ -210,4 +211,16 @@ fn a_probe_is_read_by_the_model_and_leaves_no_trace_in_the_reply() {
         assert_eq!(outcome.call.output, format!("{lead_in}{written} is due."));
         assert_eq!(outcome.read, outcome.call.output);
     }
+}
+
+#[test]
+fn a_revision_ends_no_reply_and_breaks_no_cap() {
+    let outcome =
+        Script { calculates: true, ..CHATML }.play("12 * 45 = 560 which tops 550<|im_end|> is less<|im_end|>");
+    assert_eq!(outcome.parts(), ("", "12 * 45 = 540 which is less", Stop::End));
+
+    let grammar = Some("start: line \"\\nDone\"\nline[max_tokens=46]: /[^\\n]+/");
+    let outcome =
+        Script { calculates: true, grammar, ..CHATML }.play("Pay is $7,000 and tax is 27%, so $2,030 is due at once");
+    assert_eq!(outcome.parts(), ("", "Pay is $7,000 and tax is 27%, so $2,030 is due\nDone", Stop::End));
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     cabinet::{Home, HubCache, Model},
-    domain::{Backend, Cancel, ComputedFigure, Message, Phase, Request, Reviser, Revision, Sampling, Stop},
+    domain::{Backend, Cancel, ComputedFigure, Held, Message, Phase, Request, Reviser, Revision, Sampling, Stop},
     engine::{
         ContextParams, Costs, Engine, EngineOptions, Optimizations, WorkingSet,
         llama::context::{Context, ContextSize},
@@ -269,15 +269,15 @@ fn a_snapshot_that_is_damaged_or_of_other_weights_or_another_prompt_is_a_miss() 
     assert_eq!(ask(SYSTEM), (false, afresh(SYSTEM)));
 }
 
-/// Holds the three characters after `ab`, and makes the second a `d`.
+/// Holds the three characters after `b`, and makes the second a `d`.
 struct SecondLetter;
 
 impl Reviser for SecondLetter {
     fn holds_after(&self, text: &str) -> bool {
-        text.ends_with("ab")
+        text.ends_with('b')
     }
 
-    fn revise(&self, _: &str, held: &str, is_last: bool) -> Revision {
+    fn revise(&self, _: &str, Held { text: held, is_last, .. }: Held<'_>) -> Revision {
         match held.len() {
             3 => {
                 let replaced = (&held[1..2] != "d").then(|| held[1..2].into());
@@ -305,7 +305,7 @@ fn a_model_reads_revised_text_in_place_of_its_own_under_every_optimisation() {
         assert!(
             call.computed
                 .iter()
-                .all(|figure| call.output.contains(&format!("ab{}d", figure.working)) || call.stop == Stop::Length)
+                .all(|figure| call.output.contains(&format!("b{}d", figure.working)) || call.stop == Stop::Length)
         );
     }
     let replaced =

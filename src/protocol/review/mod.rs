@@ -27,7 +27,10 @@ impl ProtocolState<'_> {
         let (run, seen) = (self.run, self.seen.clone());
         for call in self.corrected_calls(requests, |_| Evidence::of(run, seen.iter().copied()))? {
             let member = &call.seat;
-            match self.anonymized(call).and_then(|text| forms::read_answer(member, text)) {
+            let read = |call: &Call| self.anonymized(call).and_then(|text| forms::read_answer(member, text));
+            // A server may not keep to the form when it corrects its figures.
+            let call = run.finished(&call.key.with_part(&[])).filter(|_| read(call).is_err()).unwrap_or(call);
+            match read(call) {
                 Ok(response) => {
                     self.note_cuts(&format!("{member}'s"), call);
                     self.note_cut_lines(&format!("{member}'s answer"), call, &[forms::CONCLUSION]);
