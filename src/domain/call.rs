@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CallKey, Cancel, ComputedFigure, NewReviser, Phase, is_default};
+use super::{CallKey, Cancel, ComputedFigure, Phase, Reviser, is_default};
 
 /// Whose a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -52,6 +52,9 @@ impl Default for Sampling {
         Self { temperature: 0.2, ..Self::GREEDY }
     }
 }
+
+/// Makes the reviser for the reply to a prompt.
+pub type NewReviser = fn(&[Message]) -> Box<dyn Reviser>;
 
 /// A call that a protocol wants made.
 #[derive(Clone, Debug)]

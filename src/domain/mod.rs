@@ -31,7 +31,7 @@ pub use mode::{Mode, Stakes, Triage};
 pub use plan::Plan;
 pub use refusal::Refusal;
 pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
-pub use reviser::{ComputedFigure, Held, NewReviser, Reviser, Revision};
+pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
 pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
 

@@ -1,7 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use super::Message;
-
 /// Lets code rewrite a short stretch of a reply before anyone sees it, and before the model writes on from it.
 /// `text` is the reasoning or the answer so far, whichever is being written.
 pub trait Reviser: Send {
@@ -20,9 +18,6 @@ pub struct Held<'a> {
     /// It begins with the reviser's own [`Revision::Probe`].
     pub is_probe: bool,
 }
-
-/// Makes the reviser for the reply to a prompt.
-pub type NewReviser = fn(&[Message]) -> Box<dyn Reviser>;
 
 #[derive(Debug, PartialEq)]
 pub enum Revision {

@@ -12,7 +12,7 @@ mod period_errors;
 
 mod recompute;
 mod relations;
-mod rounding;
+
 mod sums;
 mod tables;
 mod trace;
