@@ -70,6 +70,9 @@ impl Audit<'_> {
             expr.value(&|index, aside| self.value(aside.unwrap_or(index))),
             expr.value(&|index, _| self.value(index).per(period.unwrap_or(Period::Year))).filter(|_| !literal.timed),
             expr.value(&|index, _| scaled(index)).filter(|_| is_total),
+            // In "0.75% / 100" the working does what the sign has done already.
+            expr.value(&|index, _| self.value(index).times(if self.figures[index].is_share() { 100.0 } else { 1.0 }))
+                .filter(|_| divides_by_100(expr, self.figures)),
         ];
         std::iter::once(literal).chain(others.into_iter().flatten()).collect()
     }
@@ -237,6 +240,11 @@ impl Audit<'_> {
             self.other_faults.push((at, format!("{}, but {}.", show(left, from), show(right, to))));
         }
     }
+}
+
+fn divides_by_100(expr: &Expr, figures: &[Figure]) -> bool {
+    let is_100 = |divisor: &Expr| matches!(divisor, Expr::Figure { index, .. } if figures[*index].low == 100.0);
+    expr.parts().into_iter().any(|part| matches!(part, Expr::Binary(_, Op::Divide, divisor) if is_100(divisor)))
 }
 
 /// Conversions that writers make without showing them.

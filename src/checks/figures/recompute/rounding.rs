@@ -40,7 +40,7 @@ impl Precision {
         let size = drafted.low.abs() / drafted.scale;
         let (error, most_decimals) = match size {
             _ if drafted.scale > 1.0 => (2e-3, 3),
-            _ if drafted.is_money() => (2e-5, if size < 1.0 { 4 } else { 2 }),
+            _ if drafted.is_money() => (2e-5, if size < 1.0 { 7 } else { 2 }),
             _ if drafted.is_share() => (2e-6, if size < 1.0 { 6 } else { 2 }),
             ..10.0 => (2e-6, 12),
             _ => (1e-5, 4),
