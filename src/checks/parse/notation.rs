@@ -31,7 +31,12 @@ impl Notation {
     /// How many numbers can be read only with a decimal point, and how many only with a decimal comma.
     fn shown(text: &str) -> (usize, usize) {
         let commas = regex!(
-            r"(?-u:\b)[0-9]{1,3}(?:[. \u{a0}\u{202f}][0-9]{3})+,[0-9]{1,2}(?-u:\b)|€ ?[0-9]+,[0-9]{1,2}(?-u:\b)(?:[^,]|$)|(?:^|[^0-9,])[0-9]+,[0-9]{1,2}\s?[€%]|€ ?[0-9]{1,3}(?:\.[0-9]{3}){2}|[0-9](?:\.[0-9]{3}){2}\s?€"
+            r#"(?xm) (?-u:\b)[0-9]{1,3}(?:[.\x20\u{a0}\u{202f}][0-9]{3})+,[0-9]{1,2}(?-u:\b)
+                   | €\x20?[0-9]+,[0-9]{1,2}(?-u:\b)(?:[^,]|$)
+                   | (?:^|[^0-9,])[0-9]+,[0-9]{1,2}\s?[€%]
+                   | €\x20?[0-9]{1,3}(?:\.[0-9]{3}){2} | [0-9](?:\.[0-9]{3}){2}\s?€
+                   # A whole cell of a table.
+                   | (?:,\x20|[;\t"])-?[0-9]+,[0-9]{1,2}(?:,\x20|[;\t"]|$)"#
         );
         let commas = commas.find_iter(text).count();
         if commas == 0 && !regex!("€|EUR|[Ee]uro").is_match(text) {

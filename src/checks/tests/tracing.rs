@@ -181,6 +181,7 @@ fn a_documents_own_notation_decides_how_its_numbers_are_read() {
         ("a.txt", "Fuel is €1.500 a litre, and a wash is €9.95.", "€1.50", false),
         ("a.csv", "item;price\nChair;1.180,50\n", "€1,180.50", false),
         ("a.csv", "item,price\nChair,\"1.180,50\"\n", "€1,180.50", false),
+        ("a.csv", "item;price\nChair;1180,50\n", "€1,180.50", false),
         ("-", "item,qty,price\nChair,12,500\n7,1,500\n", "€500", false),
     ] {
         let documents = crate::documents::read_bytes([(name.into(), source.into())]).unwrap();
