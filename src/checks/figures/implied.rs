@@ -142,7 +142,7 @@ impl Audit<'_> {
     fn show(&self, found: &Derivation, result: &Figure) -> String {
         let signs = ["", sign(found.ops[0]), sign(found.ops[1])];
         let terms = found.operands.iter().flatten().zip(signs);
-        let working: String = terms.map(|(&index, sign)| format!("{sign}{}", self.figures[index])).collect();
+        let working: String = terms.map(|(&index, sign)| format!("{sign}{:#}", self.figures[index])).collect();
         match found.value.period.filter(|_| !found.value.matches(result)) {
             Some(period) => format!("{working} a {period}, over a {}", result.stated_period().unwrap_or(Period::Year)),
             None => working,

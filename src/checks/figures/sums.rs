@@ -237,7 +237,17 @@ impl Audit<'_> {
             };
             let last = &self.figures[operands[operands.len() - 1]];
             let at = span(&sentence.tokens, &(left.tokens.start..right.tokens.end), self.figures, &operands, last);
-            self.other_faults.push((at, format!("{}, but {}.", show(left, from), show(right, to))));
+            let message = format!("{}, but {}.", show(left, from), show(right, to));
+            // Any of the step's new figures may be the wrong one, so nothing is traced to them.
+            let fault =
+                FigureError { at: at.clone(), message: message.clone(), due: from.written_as(next), period: None };
+            let is_new = |index: &usize| {
+                !left.expr.operands().iter().any(|&old| self.figures[old].same_amount(&self.figures[*index]))
+            };
+            for index in operands.into_iter().filter(is_new).collect::<Vec<_>>() {
+                self.bases[index] = Basis::Unsound(Box::new(fault.clone()));
+            }
+            self.other_faults.push((at, message));
         }
     }
 }

@@ -135,15 +135,15 @@ fn carries_on(last: &TokenLine<'_>, tokens: &[Token<'_>], block: LineKind, parag
     if dangles(first) || (dangles(end) && first.kind != Kind::Word) {
         return Some(0);
     }
-    // "Cost = 5 × 3", then "Cost = 15".
+    // "Cost = 5 × 3 × 2", then "Cost = 15 × 2", then "Cost = 30".
     let same_name = (0..equals).all(|at| last.tokens.at(at).text == tokens[at].text)
         && is_equals(&last.tokens.at(equals))
         && first.kind == Kind::Word;
-    let has_operator = |tokens: &[Token<'_>]| {
-        tokens.windows(2).any(|pair| matches!(pair[1].kind, Kind::Op(_) | Kind::Dash) && !is_equals(&pair[0]))
+    let is_open = || {
+        let working = last.tokens.rsplit(is_equals).next().unwrap_or_default();
+        working.iter().skip(1).any(|token| matches!(token.kind, Kind::Op(_) | Kind::Dash))
     };
-    let open = || !last.tokens[equals + 1..].iter().take(200).any(is_equals) && has_operator(&last.tokens[equals..]);
-    (same_name && last.tokens.len() < 200 && open() && !has_operator(tokens)).then_some(equals)
+    (same_name && last.tokens.len() < 200 && is_open()).then_some(equals)
 }
 
 /// As in `monthly fee: 300` and `fee,300`.

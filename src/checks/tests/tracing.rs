@@ -43,6 +43,10 @@ fn a_bare_number_is_no_source() {
     for (contribution, answer) in [
         ("Savings will be $3.3 million.", "It saves $3.3 million."),
         ("Assuming steady demand of 7%, savings will be $3.3 million.", "It saves $3.3 million."),
+        (
+            "Saving = 0.6 × $9,000,000 − $2,000,000\nSaving = $5,300,000 − $2,000,000\nSaving = $3,300,000",
+            "It saves $3.3 million.",
+        ),
         ("Assuming those costs, we keep $3.3 million.", "It saves $3.3 million."),
         ("Assuming growth of 7%, a saving of $3.3 million follows.", "It saves $3.3 million."),
         ("Assume 70 sites, so savings are $3.3 million.", "It saves $3.3 million."),

@@ -36,7 +36,8 @@ impl Audit<'_> {
         // With several new figures, each may be only one of the two parts that are nearest to it.
         let candidates = |&index: &usize| {
             let gap = |value: f64| miss(value, self.figures[index].low);
-            let mut near: Vec<_> = parts.iter().map(|&(part, value)| (index, part, value)).collect();
+            let mut near: Vec<_> =
+                parts.iter().map(|&(part, value)| (index, part, value.copysign(self.figures[index].low))).collect();
             near.retain(|(.., value)| link == Link::Sign || gap(*value) <= NEAR);
             near.sort_by(|a, b| gap(a.2).total_cmp(&gap(b.2)));
             near.truncate(if new.len() == 1 { usize::MAX } else { 2 });
