@@ -19,7 +19,8 @@ assert client.models.retrieve("single:tiny").id == "single:tiny"
 
 whole = client.chat.completions.create(model="single", messages=MESSAGES)
 content = whole.choices[0].message.content or ""
-assert content.startswith("The rent is 12 x $400 = $5,800 a year.\n\n## Notes\n\n- Error in"), content
+assert content.startswith("The rent is 12 x $400 = $5,800 a year.\n\n## Correction\n\nIt is $4,800."), content
+assert "\n\n## Notes\n\n- Error in" in content, content
 assert "4,800" in content, content
 assert whole.choices[0].finish_reason == "stop"
 assert whole.usage is not None

@@ -22,11 +22,12 @@ impl Served {
 #[test]
 fn the_official_openai_client_works_streaming_and_not() {
     let slip = || says("The rent is 12 x $400 = $5,800 a year.");
+    let correction = || says("It is $4,800.");
     let broken = Script::Status(400, String::new(), "the model is broken".into());
-    let (served, models) = scripted([slip(), slip(), broken], "");
+    let (served, models) = scripted([slip(), correction(), slip(), correction(), broken], "");
     served.drive("openai_client.py");
     // The run that failed was not made again.
-    assert_eq!(models.state().requests.len(), 3);
+    assert_eq!(models.state().requests.len(), 5);
 }
 
 /// The run that is stopped has one seat on a server that never finishes, so that it cannot end first.
@@ -43,7 +44,10 @@ fn a_browser_asks_watches_stops_inspects_and_marks_and_no_request_leaves_the_ori
         plans(),
         Script::Hang(words(&format!("{markup} A lease is "))),
         says(&markup),
+        // Both are sent back for their sum.
+        says(&markup),
         says(&synthesis),
+        says("It is $4,800."),
     ]);
     let user = User::with_tiny();
     user.configure(&format!(
