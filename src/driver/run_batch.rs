@@ -8,7 +8,7 @@ use crate::{
     protocol::{self, Halt},
 };
 
-/// [`run_batch`] for one run.
+/// Takes one run to its end, and saves it after every call.
 pub fn drive(job: Job, backend: &mut dyn Backend, sink: Sink<'_>) -> Result<Run> {
     let mut record = None;
     run_batch(&mut [job], backend, &mut |_, event| sink(event), &mut |_, run| record = Some(run))?;
