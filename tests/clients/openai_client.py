@@ -24,7 +24,7 @@ assert "\n\n## Notes\n\n- Error in" in content, content
 assert "4,800" in content, content
 assert whole.choices[0].finish_reason == "stop"
 assert whole.usage is not None
-assert whole.usage.total_tokens == 49 + 43
+assert whole.usage.total_tokens == 2 * 49
 assert (whole.model_extra or {})["council"]["findings"][0]["kind"] == "wrong_figure"
 
 *chunks, counts = client.chat.completions.create(
