@@ -55,9 +55,9 @@ pub use self::{
 /// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/runs.md` describes.
 pub mod record {
     pub use crate::domain::{
-        Build, Call, CallKey, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory,
+        Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory,
         Message, ModelId, Passage, Pause, Phase, Plan, Pressure, Problem, Prompts, Response, Review, Role, Sampling,
-        Seat, Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Warning, Weight, Work,
+        Seat, Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Vote, Warning, Weight, Work,
     };
 }
 
@@ -65,7 +65,7 @@ pub mod record {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
-        bench::anthropic::{Anthropic, Ledger, MODEL, Totals},
+        bench::anthropic::{Anthropic, Ledger, Totals},
         cabinet::{Address, Cabinet, Config, Home, HubCache, Usd},
         cli::main,
         domain::{Backend, Request},

@@ -21,6 +21,9 @@ pub struct Case {
     #[serde(default)]
     pub id: String,
     pub title: Option<String>,
+    /// What a comparison groups its results by, such as `legal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
     /// What the case is there to show.
     #[serde(default)]
     pub tests: String,
@@ -56,10 +59,15 @@ impl Case {
         }
     }
 
-    /// The cases in a folder's `.toml` and `.txt` files, and the names of whatever else it holds.
+    /// The cases in a file, or in a folder's `.jsonl`, `.toml` and `.txt` files with the names of whatever else it holds.
     /// Every fault is a [`Refusal`].
-    pub fn in_folder(folder: &Path) -> Result<(Vec<Self>, Vec<String>)> {
-        read_folder(folder).map_err(Refusal::of)
+    pub fn read_all(path: &Path) -> Result<(Vec<Self>, Vec<String>)> {
+        read_all(path).map_err(Refusal::of)
+    }
+
+    /// Whether this file holds a case on each line.
+    pub fn is_json_lines(path: &Path) -> bool {
+        has_extension(path, "jsonl") || has_extension(path, "ndjson")
     }
 
     /// The case that a run asked. One that has since been reworded no longer counts.
@@ -73,9 +81,10 @@ impl Case {
     }
 }
 
-fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<_> = entries.with_context(|| format!("cannot read the folder {}", folder.display()))?;
+fn read_all(given: &Path) -> Result<(Vec<Case>, Vec<String>)> {
+    let list = || fs::read_dir(given)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
+    let paths = if given.is_file() { Ok(vec![given.into()]) } else { list() };
+    let mut paths = paths.with_context(|| format!("cannot read {}", given.display()))?;
     paths.sort();
     let (mut cases, mut ids, mut others) = (Vec::new(), HashSet::new(), Vec::new());
     for path in paths {
@@ -84,18 +93,24 @@ fn read_folder(folder: &Path) -> Result<(Vec<Case>, Vec<String>)> {
             others.extend(hidden.strip_suffix(".icloud").map(|file| format!("{file} (in iCloud; download it first)")));
             continue;
         }
-        if !path.is_file() || !(has_extension(&path, "toml") || has_extension(&path, "txt")) {
+        let read = match &path {
+            path if !path.is_file() => None,
+            path if Case::is_json_lines(path) => Some(text::read_json(path)?),
+            path if has_extension(path, "toml") || has_extension(path, "txt") => Some(text::read_file(path)?),
+            _ => None,
+        };
+        let Some(source) = read else {
             others.push(name.into());
             continue;
-        }
-        for case in parse(&path, &text::read_file(&path)?).with_context(|| format!("bad case {}", path.display()))? {
+        };
+        for case in parse(&path, &source).with_context(|| format!("bad case {}", path.display()))? {
             let id = &case.id;
             ensure!(ids.insert(id.clone()), "two cases are called `{id}`; one is in {name}");
             cases.push(case);
         }
     }
     let unread = if others.is_empty() { String::new() } else { format!(". Not read: {}", text::list(&others)) };
-    ensure!(!cases.is_empty(), "{} holds no case; a case is a .toml or .txt file{unread}", folder.display());
+    ensure!(!cases.is_empty(), "{} holds no case; cases are .jsonl, .toml or .txt files{unread}", given.display());
     Ok((cases, others))
 }
 
@@ -103,11 +118,16 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
-/// A file is a bare question, one case, or a table for each of several.
+/// A file is a bare question, one case, or a line or a table for each of several.
 fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
     let stem = text::normalised(&path.file_stem().unwrap_or_default().to_string_lossy()).into_owned();
     let cases = if has_extension(path, "txt") {
         IndexMap::from([(stem, Case { question: source.trim().into(), ..Case::default() })])
+    } else if Case::is_json_lines(path) {
+        let lines = (1..).zip(source.lines()).filter(|(_, line)| !line.trim().is_empty());
+        lines
+            .map(|(number, line)| Ok((format!("{stem}-{number}"), parse_line(number, line)?)))
+            .collect::<Result<_>>()?
     } else if overlay::parse::<toml::Table>(source)?.values().any(|value| value.get("question").is_some()) {
         toml::from_str(source)?
     } else {
@@ -122,6 +142,13 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
         Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })
     };
     cases.into_iter().map(named).collect()
+}
+
+fn parse_line(number: usize, line: &str) -> Result<Case> {
+    // The blank lines make an error name the line that it is on in the file.
+    let fault = |_| text::parse_json::<Case>(&("\n".repeat(number - 1) + line));
+    let case: Case = serde_json::from_str(line).or_else(fault)?;
+    Ok(Case { question: text::typed("the question", &case.question)?, ..case })
 }
 
 #[cfg(test)]
@@ -141,7 +168,7 @@ mod tests {
     fn folder(files: &[(&str, &str)]) -> Result<(Vec<Case>, Vec<String>)> {
         let folder = tempfile::tempdir()?;
         files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
-        Case::in_folder(folder.path())
+        Case::read_all(folder.path())
     }
 
     #[test]
@@ -162,11 +189,21 @@ mod tests {
     }
 
     #[test]
+    fn json_lines_hold_a_case_each_however_they_were_saved() {
+        let lines = "\u{feff}{\"id\": \"a\", \"field\": \"tax\", \"question\": \"1 + 1?\", \"key\": {\"number\": 2}}\r\n\r\n\
+                     {\"question\": \"Which?\\r\\n(A) Rent\", \"key\": {\"right\": \"A\", \"wrong\": [\"E\", \"S\"]}}";
+        let (cases, _) = folder(&[("set.jsonl", lines)]).unwrap();
+        let read: Vec<_> = cases.iter().map(|case| (&*case.id, case.field.as_deref(), &*case.question)).collect();
+        assert_eq!(read, [("a", Some("tax"), "1 + 1?"), ("set-3", None, "Which?\n(A) Rent")]);
+    }
+
+    #[test]
     fn a_bad_folder_is_refused_with_its_fault() {
         for (files, fault) in [
             (&[][..], "holds no case"),
             (&[(".a.txt.icloud", "")], "a.txt (in iCloud"),
             (&[("a.txt", " \n")], "`a` is empty"),
+            (&[("a.jsonl", "{\"question\": \"Hm?\"}\n\n{\"question\": }")], "line 3"),
             (&[("a.toml", "questoin = 'Hm?'")], "unknown field `questoin`"),
             (&[("a.toml", "question = 'Hm?'"), ("a.txt", "Eh?")], "two cases are called `a`"),
         ] {

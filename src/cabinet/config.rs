@@ -95,7 +95,7 @@ impl Config {
     }
 
     pub fn prices(&self) -> Prices {
-        self.file.prices
+        self.file.prices.clone()
     }
 
     pub fn cabinet_names(&self) -> impl Iterator<Item = &str> {
@@ -121,7 +121,7 @@ impl Config {
     /// The same, with a council if `mode` may need one.
     pub fn cabinet_for(&self, mode: Mode, name: Option<&str>, council: Option<&str>) -> Result<Cabinet> {
         let mut cabinet = self.cabinet(name)?;
-        if mode.may_review() {
+        if mode.needs_council() {
             self.add_council(&mut cabinet, council)?;
         }
         Ok(cabinet)
@@ -208,6 +208,7 @@ impl Cabinet {
             redact: false,
             fast: false,
             thinking: None,
+            without_calculator: false,
             documents: Vec::new(),
             earlier: None,
             corrections: IndexMap::new(),

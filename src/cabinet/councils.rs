@@ -85,6 +85,7 @@ impl CouncilEntry {
             chairman: speaker(&self.chairman).context("chairman")?,
             critique_prompt: briefed(prompts::required("critique")),
             chair_prompt: briefed(format!("{}\n{ending}", prompts::required("chair"))),
+            judge_prompt: briefed(prompts::required("vote/judge")),
             findings: self.findings,
             stall_seconds: self.stall_seconds,
         })

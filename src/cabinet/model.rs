@@ -93,6 +93,8 @@ pub struct Model {
     /// Whether it reasons before it answers. None leaves that to the model.
     pub thinking: Option<bool>,
     pub thinking_budget: Option<usize>,
+    /// The default limit on its answers, for a model that writes at length.
+    pub max_tokens: Option<usize>,
     /// A smaller model with the same vocabulary, which drafts for this one in speculative decoding.
     pub draft: Option<String>,
     /// The entry that `draft` names.
@@ -157,7 +159,12 @@ impl Model {
     }
 
     pub fn speaker(&self) -> Speaker {
-        Speaker { model: self.name.clone(), sampling: self.sampling, cutoff: self.backbone_cutoff.clone() }
+        Speaker {
+            model: self.name.clone(),
+            sampling: self.sampling,
+            cutoff: self.backbone_cutoff.clone(),
+            max_tokens: self.max_tokens,
+        }
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -190,6 +197,10 @@ impl Model {
             ensure!(!self.is_checkpoint(), "`sha256` pins a GGUF file; pin a safetensors repo with `revision`");
         }
         ensure!(self.context.is_none_or(|tokens| tokens >= MIN_CONTEXT), "`context` must be at least {MIN_CONTEXT}");
+        ensure!(
+            self.max_tokens.is_none_or(|tokens| (1..=1_000_000).contains(&tokens)),
+            "`max_tokens` must be from 1 to 1000000"
+        );
         validate_sampling(self.sampling)
     }
 

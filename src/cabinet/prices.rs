@@ -52,10 +52,11 @@ impl Sum for Usd {
     }
 }
 
-/// What Anthropic charges for a million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+/// What Anthropic charges for a million tokens of one model.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prices {
+    pub model: String,
     #[serde(deserialize_with = "price")]
     input: Usd,
     #[serde(deserialize_with = "price")]

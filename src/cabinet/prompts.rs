@@ -86,7 +86,11 @@ pub fn named(settings: &Settings) -> IndexMap<&str, &String> {
     all.extend(settings.seats.iter().map(|seat| (seat.name.as_str(), &seat.prompt)));
     if let Some(council) = &settings.council {
         all.extend(council.members.iter().map(|member| (member.name.as_str(), &member.prompt)));
-        all.extend([("critique", &council.critique_prompt), ("chair", &council.chair_prompt)]);
+        all.extend([
+            ("critique", &council.critique_prompt),
+            ("chair", &council.chair_prompt),
+            ("vote/judge", &council.judge_prompt),
+        ]);
     }
     all
 }

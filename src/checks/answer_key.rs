@@ -1,6 +1,9 @@
 //! Reads what a text concludes, to score it against a case's key.
 
-use super::parse::{Figure, ParsedText};
+use super::{
+    parse::{Figure, ParsedText},
+    short_answer,
+};
 use crate::{domain::AnswerKey, regex};
 
 /// What `text` concludes, so that two texts which say the same thing read the same. None if it does not say.
@@ -20,14 +23,35 @@ pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> 
     let mut likeliest_first = flagged.chain(opening).chain(sentences.iter().rev());
     match key {
         AnswerKey::Number { number } => {
-            // A right answer that happens to be in the question too must stay readable.
-            let given: Vec<_> = numbers(question, true).into_iter().filter(|given| given != number).collect();
-            let fresh = |sentence: &&str| {
-                numbers(sentence.rsplit('=').next()?, false).into_iter().find(|found| !given.contains(found))
+            // A table may be in thousands, and then so may its key be.
+            let is_scaled =
+                regex!(r"(?i)\b(?:thousands?|millions?|billions?)\b|[$€£]['’ ]?(?:000|m|k|bn)\b").is_match(question);
+            let value = |figure: &Figure| {
+                let value = figure.low * if figure.is_share() { 100.0 } else { 1.0 };
+                let is_key = rounds_to(value, *number) || (is_scaled && rounds_to(value / figure.scale, *number));
+                if is_key { *number } else { (value * 1e6).round() / 1e6 }
             };
-            let all = numbers(text, false);
+            // A right answer that happens to be in the question too must stay readable.
+            let given: Vec<_> = numbers(question, true, &value).into_iter().filter(|given| given != number).collect();
+            let fresh = |sentence: &&str| {
+                numbers(sentence.rsplit('=').next()?, false, &value).into_iter().find(|found| !given.contains(found))
+            };
+            let all = numbers(text, false, &value);
             let only = all.first().copied().filter(|first| all.iter().all(|found| found == first));
             likeliest_first.find_map(fresh).or(only).map(|found| found.to_string())
+        }
+        AnswerKey::Choice { right, wrong }
+            if wrong.iter().chain([right]).all(|choice| regex!("^[A-Z]$").is_match(choice)) =>
+        {
+            likeliest_first.find_map(|sentence| {
+                let said = regex!(r"(?i)\b(?:answer|conclusion)(?: is|:)[:* ]*")
+                    .split(sentence)
+                    .last()?
+                    .trim_matches([' ', '*']);
+                short_answer::option(question, said)
+                    .or(Some(said).filter(|said| regex!("^[A-Z]$").is_match(said)))
+                    .map(String::from)
+            })
         }
         AnswerKey::Choice { right, wrong } => likeliest_first.find_map(|sentence| {
             let affirmed = regex!(
@@ -41,10 +65,16 @@ pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> 
     }
 }
 
-/// The numbers in `text`, with 25% as 25. One in words counts only if `spelt`, since few of those are answers.
-fn numbers(text: &str, spelt: bool) -> Vec<f64> {
+/// An answer may have more decimals than its key, which is taken to have at least two.
+fn rounds_to(value: f64, key: f64) -> bool {
+    let decimals = key.to_string().split_once('.').map_or(0, |(_, decimals)| decimals.len()).max(2);
+    (value - key).abs() <= 0.50001 * 0.1_f64.powi(decimals as i32)
+}
+
+/// The numbers in `text`. One in words counts only if `spelt`, since few of those are answers.
+fn numbers(text: &str, spelt: bool, value: &dyn Fn(&Figure) -> f64) -> Vec<f64> {
     let is_read = |figure: &&Figure| spelt || text[figure.at.clone()].contains(|c: char| c.is_ascii_digit());
-    let value = |figure: &Figure| (figure.low * if figure.is_share() { 1e8 } else { 1e6 }).round() / 1e6;
+
     ParsedText::of(text).figures.iter().filter(is_read).map(value).collect()
 }
 
@@ -74,6 +104,23 @@ mod tests {
         );
         assert_eq!(read("It is -$240,000.").as_deref(), Some("-240000"));
         assert_eq!(concluded(&AnswerKey::Number { number: 9.0 }, "", &"9".repeat(400)), None);
+    }
+
+    #[test]
+    fn a_number_may_have_more_decimals_than_its_key_or_name_its_tables_scale() {
+        let is_right =
+            |question, text| concluded(&AnswerKey::Number { number: 50.5 }, question, text).unwrap() == "50.5";
+        assert!(is_right("", "50.503%") && is_right("| Costs, €m |", "€50.5 million"));
+        assert!(!is_right("", "50.51") && !is_right("", "€50.5 million"));
+    }
+
+    #[test]
+    fn a_lettered_option_is_not_taken_from_an_ordinary_word() {
+        let key = AnswerKey::Choice { right: "E".into(), wrong: ["A", "B"].map(String::from).into() };
+        let read = |text| concluded(&key, "Which?\n(A) Rent\n(B) Hire\n(C) Buy\n(D) Sell\n(E) Wait", text);
+        let texts =
+            ["A delay is best, so the answer is **E**.", "It is (B), a fair deal.", "E", "A lease, e.g. a short one."];
+        assert_eq!(texts.map(read), [Some("E".into()), Some("B".into()), Some("E".into()), None]);
     }
 
     #[test]

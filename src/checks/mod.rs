@@ -11,6 +11,7 @@ mod notes;
 mod parse;
 pub mod redaction;
 mod run;
+mod short_answer;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ pub use facts::{Route, facts};
 pub use notes::{brief, notes};
 use parse::{Notation, ParsedText, Respaced};
 pub use run::{corrections, of_run};
+pub use short_answer::{ShortAnswer, concluding_line, offers_choices};
 
 use crate::domain::{Finding, RawFinding};
 

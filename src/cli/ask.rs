@@ -90,7 +90,7 @@ impl Ask {
         let (config, service) = (invocation.config()?, RunService::new(&invocation.home));
         let (plan, plan_ancestors) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
         let question = Question { plan, ..self.question(invocation)? };
-        if self.options.explain && !question.mode().may_review() {
+        if self.options.explain && !question.mode().needs_council() {
             refuse!("--explain goes with --mode review, light or auto, not {}", question.mode());
         }
         if let Some(path) = &self.batch {

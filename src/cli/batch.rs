@@ -54,17 +54,13 @@ pub fn drive(
     let at_once = (DOCUMENT_BYTES_AT_ONCE / document_bytes.max(1)).clamp(1, AT_ONCE);
     let mut exits = Vec::new();
     for wave in questions.chunks(at_once).take_while(|_| !cancel.is_set()) {
-        let (first, mut view) = (exits.len() + 1, ProgressView::new(false));
+        let (first, mut view) = (exits.len() + 1, BatchView::default());
         let mut jobs = wave.iter().map(|(_, question)| create(question, saved)).collect::<Result<Vec<_>>>()?;
         jobs.iter_mut().for_each(|job| job.cancel = cancel.clone());
-        let (mut last, mut missing, mut runs) = (None, vec![Vec::new(); wave.len()], BTreeMap::new());
+        let (mut missing, mut runs) = (vec![Vec::new(); wave.len()], BTreeMap::new());
         let mut sink = |index: usize, event| {
             missing[index].extend(output::missing_part(&event));
-            // Every run is told what the machine does, and it is shown once.
-            if let Some(event) = numbered(event, first + index).filter(|event| last.as_ref() != Some(event)) {
-                last = Some(event.clone());
-                view.show(event);
-            }
+            view.show(event, Some(first + index));
         };
         driver::run_batch(&mut jobs, &mut router, &mut sink, &mut |index, run| _ = runs.insert(index, run))?;
         drop(view);
@@ -87,6 +83,29 @@ pub fn drive(
     let worst =
         [Exit::Interrupted, Exit::Failed, Exit::Wrong, Exit::Degraded].into_iter().find(|bad| exits.contains(bad));
     Ok(if exits.len() < questions.len() { Exit::Interrupted } else { worst.unwrap_or(Exit::Complete) })
+}
+
+/// The progress of runs that go on together.
+pub struct BatchView {
+    view: ProgressView,
+    last: Option<Event>,
+}
+
+impl Default for BatchView {
+    fn default() -> Self {
+        Self { view: ProgressView::new(false), last: None }
+    }
+}
+
+impl BatchView {
+    /// `number` is the question's, if there are several. Every run is told what the machine does, and it is shown once.
+    pub fn show(&mut self, event: Event, number: Option<usize>) {
+        let Some(number) = number else { return self.view.show(event) };
+        if let Some(event) = numbered(event, number).filter(|event| self.last.as_ref() != Some(event)) {
+            self.last = Some(event.clone());
+            self.view.show(event);
+        }
+    }
 }
 
 /// An event that says which question it is about, or None if it is not for showing.

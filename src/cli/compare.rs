@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::{Common, Exit, Invocation, interrupt, invocation::count, output, progress::ProgressView, sweeps};
+use super::{Common, Exit, Invocation, batch::BatchView, interrupt, invocation::count, output, sweeps};
 use crate::{
     bench::{
         anthropic::{Anthropic, Ledger, Totals},
@@ -17,9 +17,12 @@ use crate::{
     runs::{Comparison, MeasureUnit},
 };
 
+const BATCH: usize = 64;
+
 const EXAMPLES: &str = "Examples:
   council bench compare --modes local-council,local-single --repeat 3
   council bench compare --cases our-cases --modes experts:experts,review:experts
+  council bench compare --cases keyed.jsonl --modes single,vote --cabinet compact
   council bench compare --keyed --modes single:small,light:small
   BENCH_BUDGET_USD=5 council bench compare --modes local-council,opus-single
 
@@ -31,13 +34,14 @@ pub struct Compare {
     /// Run only this case; repeatable [default: the five professional cases, or all of --cases]
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     case: Vec<String>,
-    /// A folder of your own cases, in .toml and .txt files
-    #[arg(long, value_name = "DIR")]
+    /// Your own cases: a .jsonl, .toml or .txt file, or a folder of them
+    #[arg(long, value_name = "PATH")]
     cases: Option<PathBuf>,
     /// Run the cases that have one right answer, which code scores
     #[arg(long, conflicts_with = "case")]
     keyed: bool,
-    /// local-, gptoss- or opus- with council or single, or any MODE:CABINET [default: all but opus]
+    /// Any MODE or MODE:CABINET; local-, gptoss- or opus- with council or single; local-plain; local-thinking
+    /// [default: the local and gptoss council and single]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     modes: Vec<String>,
     /// Runs of each case in each mode
@@ -49,6 +53,9 @@ pub struct Compare {
     /// The first repeat's seed, the same in every mode [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// The most cases that a mode answers together [default: 64 for a .jsonl file, and otherwise 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
+    batch: Option<u8>,
     /// Begin a new sweep even if one like it is unfinished
     #[arg(long)]
     fresh: bool,
@@ -58,29 +65,31 @@ impl Compare {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (cases, modes) = (self.cases()?, self.modes(invocation)?);
         let config = invocation.config()?;
-        let (prices, paid) = (config.prices(), modes.iter().any(|setup| setup.paid));
-        let anthropic = || Anthropic::from_env(&invocation.home, prices);
+        let (prices, paid) = (config.prices(), modes.iter().any(|setup| setup.paid.is_some()));
+        let anthropic = || Anthropic::from_env(&invocation.home, prices.clone());
         // A budget of 0 or an absent key only skips the mode, but a mistyped variable should be put right first.
         if let Some(Err(fault)) = paid.then(anthropic)
             && fault.is::<Refusal>()
         {
             return Err(fault);
         }
-        let design = Design { cases, modes, repeats: self.repeat, seed: self.seed, max_tokens: self.max_tokens };
-        let (cancel, mut view) = (interrupt::listen()?, ProgressView::new(false));
+        let usual = if self.cases.as_deref().is_some_and(Case::is_json_lines) { BATCH } else { 1 };
+        let (repeats, batch) = (self.repeat, self.batch.map_or(usual, usize::from));
+        let design = Design { cases, modes, repeats, seed: self.seed, max_tokens: self.max_tokens, batch };
+        let (cancel, mut view) = (interrupt::listen()?, BatchView::default());
         let sweeper = Sweeper::open(design, &invocation.home, self.fresh)?;
         output::note(&match (&sweeper.sweep.id, sweeper.resumed) {
             (id, true) => format!("Resuming sweep {id}. To begin again instead, add --fresh."),
             (id, false) => format!("Sweep {id}. If it stops, the same command resumes it."),
         });
         let mut open = |setup: &ModeSetup, run: &Run| -> Result<Box<dyn Backend>> {
-            Ok(if setup.paid {
+            Ok(if setup.paid.is_some() {
                 Box::new(anthropic()?)
             } else {
                 Box::new(invocation.router(&config, run, Optimizations::default())?)
             })
         };
-        let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut view))?;
+        let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut view, batch > 1))?;
         drop(view);
         if let Some(Ok(Totals { spent, reserved })) = paid.then(|| Ledger::new(&invocation.home).totals()) {
             output::note(&format!("\nThe ledger holds {spent} spent and {reserved} reserved, over all sweeps."));
@@ -105,11 +114,11 @@ impl Compare {
 
     fn cases(&self) -> Result<Vec<Case>> {
         let (mut cases, others) = match &self.cases {
-            Some(folder) => Case::in_folder(folder)?,
+            Some(path) => Case::read_all(path)?,
             None => (Case::built_in().into(), Vec::new()),
         };
         if !others.is_empty() {
-            output::note(&format!("Not read, since a case is a .toml or .txt file: {}", text::list(others)));
+            output::note(&format!("Not read, since cases are .jsonl, .toml or .txt files: {}", text::list(others)));
         }
         let wanted: Vec<_> = self.case.iter().map(|id| text::normalised(id.trim()).into_owned()).collect();
         if let Some(unknown) = wanted.iter().find(|id| cases.iter().all(|case| case.id != **id)) {
@@ -132,24 +141,32 @@ impl Compare {
         let names = if given.is_empty() { USUAL_MODES.into() } else { given };
         let named = |name| ModeSetup::named(name, &config, cabinet.as_deref(), council.as_deref());
         let modes = names.into_iter().map(named).collect::<Result<Vec<_>>>()?;
-        if council.is_some() && !modes.iter().any(|setup| setup.mode.may_review()) {
-            refuse!("--council goes with a mode that reviews, such as --modes review:experts");
+        if council.is_some() && !modes.iter().any(|setup| setup.mode.needs_council()) {
+            refuse!("--council goes with a mode that has members, such as --modes review:experts");
         }
         Ok(modes)
     }
 }
 
 /// No answer is shown, so that whoever watches can still mark blind.
-fn show(progress: SweepEvent<'_>, view: &mut ProgressView) {
+fn show(progress: SweepEvent<'_>, view: &mut BatchView, is_batched: bool) {
     match progress {
-        SweepEvent::Began { trial, done, of } => output::note(&format!(
+        SweepEvent::Began { trial, count, done, of } if is_batched => output::note(&format!(
+            "\n[{} to {}/{of}] {}, repeat {}",
+            done + 1,
+            done + count,
+            trial.mode,
+            trial.repeat + 1
+        )),
+        SweepEvent::Began { trial, done, of, .. } => output::note(&format!(
             "\n[{}/{of}] {} in {}, repeat {}",
             done + 1,
             trial.case,
             trial.mode,
             trial.repeat + 1
         )),
-        SweepEvent::Event(event) => view.show(event),
+        SweepEvent::Event(place, event) => view.show(event, is_batched.then_some(place + 1)),
+        SweepEvent::Ended(run) if run.untimed && run.status == Status::Complete => {}
         SweepEvent::Ended(run) => {
             let cause = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
             output::note(&format!(

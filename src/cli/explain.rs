@@ -1,23 +1,18 @@
-//! A review, for reading.
+//! A vote or a review, for reading.
 
 use anyhow::Result;
 
 use super::output;
-use crate::domain::{Council, Mode, Response, Run, text};
+use crate::domain::{Ballot, Council, Mode, Response, Run, text};
 
-/// The line that goes under a verdict.
-pub fn confidence(run: &Run) -> Option<String> {
-    let (verdict, council) = (run.review.as_ref()?.verdict.as_ref()?, run.settings.council.as_ref()?);
-    let (agreeing, members) = (verdict.agrees_with.len(), council.members.len());
-    Some(format!(
-        "Confidence: {:.2}. The verdict agrees with {agreeing} of {members} members. This measures agreement, not \
-         truth.",
-        verdict.confidence
-    ))
-}
-
-/// The answers, critiques, scores and the chairman's reasons, as far as the run got.
+/// The answers, and in a review the critiques, scores and the chairman's reasons, as far as the run got.
 pub fn print(run: &Run) -> Result<()> {
+    for Ballot { call, conclusion, weight, .. } in run.vote.iter().flat_map(|vote| &vote.ballots) {
+        let (conclusion, votes) =
+            (conclusion.as_deref().unwrap_or("no short conclusion"), text::counted(*weight, "vote"));
+        let written = run.finished(call).map_or("", |call| &call.output);
+        output::line(format!("\n## {call}: {conclusion} ({votes})\n\n{written}"))?;
+    }
     let (Some(review), Some(council)) = (&run.review, &run.settings.council) else { return Ok(()) };
     for response in &review.responses {
         output::line(format!("\n## Response {}: {}\n\n{}", response.letter, author(council, response), response.text))?;

@@ -1,7 +1,10 @@
 use anyhow::Result;
 
 use super::{Common, Exit, Invocation, output, sweeps};
-use crate::runs::{CONFIDENT, Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary, Store};
+use crate::{
+    domain::CONFIDENT,
+    runs::{Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary, Store},
+};
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);

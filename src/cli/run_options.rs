@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// After a review's verdict, show the answers, critiques, ranking and the chairman's reasons
+    /// After a vote or a review, show each member's answer, and any critiques, ranking and chairman's reasons
     #[arg(long)]
     pub explain: bool,
     /// The reference path: no snapshots, speculation or batching
@@ -76,10 +76,7 @@ impl RunOptions {
         if let Some(plan) = run.plan.as_ref().filter(|_| run.settings.plan_only) {
             return output::pretty_json(plan);
         }
-        explain::confidence(run)
-            .into_iter()
-            .chain(notes(run))
-            .try_for_each(|part| output::line(format!("\n{part}")))?;
+        run.agreement().into_iter().chain(notes(run)).try_for_each(|part| output::line(format!("\n{part}")))?;
         if self.explain { explain::print(run) } else { Ok(()) }
     }
 }

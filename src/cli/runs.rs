@@ -155,7 +155,7 @@ fn show(run: &Run) -> Result<()> {
     let working = run.calls.iter().filter(|call| match call.phase {
         Phase::Triage | Phase::Plan => false,
         Phase::Consult | Phase::Read => true,
-        Phase::Answer | Phase::Critique => run.review.is_none(),
+        Phase::Answer | Phase::Recheck | Phase::Critique => run.review.is_none() && run.vote.is_none(),
         _ => run.answer.is_none(),
     });
     parts.extend(
@@ -164,7 +164,7 @@ fn show(run: &Run) -> Result<()> {
     parts.extend(run.warnings.iter().map(|warning| format!("> Warning: {warning}")));
     parts.extend(run.error.iter().map(|error| format!("> Error: {error}")));
     parts.extend(run.answer.iter().map(|answer| format!("# Answer\n\n{answer}")));
-    parts.extend(explain::confidence(run).into_iter().chain(run_options::notes(run)));
+    parts.extend(run.agreement().into_iter().chain(run_options::notes(run)));
     output::line(parts.join("\n\n"))?;
     explain::print(run)?;
     output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(progress::call_line).collect::<Vec<_>>().join("\n")))

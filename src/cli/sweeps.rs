@@ -6,7 +6,7 @@ use super::{Exit, Invocation, output};
 use crate::{
     domain::text,
     driver::{Deletion, RunService},
-    runs::{Comparison, Figures, Measure, Skip, Sweeps},
+    runs::{Comparison, FieldFigures, Figures, Measure, Ranking, Skip, Sweeps},
 };
 
 #[derive(Args)]
@@ -76,10 +76,11 @@ pub fn warn_of_copies(Deletion { derived, sweeps, .. }: &Deletion) {
 pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
     comparison.faults.iter().for_each(warn);
     let (Some(sweep), mut figures) = (&comparison.sweep, comparison.figures()) else { return Ok(()) };
+    let (fields, ranking) = (comparison.by_field(), comparison.ranking());
     if json {
         let unmarked = comparison.unmarked();
         return output::json(
-            &json!({ "sweep": sweep, "modes": figures, "skipped": sweep.skips(), "unmarked": unmarked }),
+            &json!({ "sweep": sweep, "modes": figures, "fields": fields, "ranking": ranking, "skipped": sweep.skips(), "unmarked": unmarked }),
         );
     }
     output::line(format!("\nSweep {}, with seed {}\n", sweep.id, sweep.seed))?;
@@ -93,6 +94,17 @@ pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
     }
     if figures.iter().flat_map(|mode| mode.measures.values()).any(|spread| !spread.repeats.is_empty()) {
         output::line("\nIn brackets: from the lowest repeat to the highest.")?;
+    }
+    if !fields.is_empty() && !figures.is_empty() {
+        output::line("\nBy field, with the mean time and tokens for an answer:\n")?;
+        field_table(&fields, &figures)?;
+    }
+    if sweep.trials.iter().any(|trial| trial.seconds.is_some()) {
+        output::line("\nRuns were made in batches, so a time is a run's share of its batch.")?;
+    }
+    if let Some(Ranking { summary, differences, .. }) = ranking {
+        output::line(format!("\n{summary}"))?;
+        differences.iter().try_for_each(|difference| output::line(format!("- {}", difference.summary)))?;
     }
     for Skip { mode, reason, trials } in sweep.skips() {
         output::line(format!("\nSkipped {trials} of {} in {mode}: {reason}", sweep.cases.len() * sweep.repeats))?;
@@ -129,4 +141,13 @@ fn table(figures: &[Figures]) -> Result<()> {
         })
     }));
     output::table(row("", &|mode| mode.name.clone()), rows)
+}
+
+fn field_table(fields: &[FieldFigures], shown: &[Figures]) -> Result<()> {
+    let names: Vec<_> = shown.iter().map(|mode| mode.name.as_str()).collect();
+    let row = |FieldFigures { field, modes }: &FieldFigures| {
+        let modes = modes.iter().filter(|mode| names.contains(&mode.name.as_str()));
+        Vec::from_iter([field.clone()].into_iter().chain(modes.map(|mode| mode.outline().join("\n"))))
+    };
+    output::table([&[""], &names[..]].concat(), fields.iter().map(row))
 }

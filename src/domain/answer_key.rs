@@ -32,8 +32,8 @@ impl AnswerKey {
         }
     }
 
-    /// Makes a singular and its regular plural equal.
+    /// Makes a singular and its regular plural equal. A lone letter keeps its case, since "a" is no option's.
     pub fn stem(word: &str) -> String {
-        word.to_lowercase().trim_end_matches(['e', 's']).into()
+        if word.chars().count() == 1 { word.into() } else { word.to_lowercase().trim_end_matches(['e', 's']).into() }
     }
 }

@@ -72,6 +72,10 @@ pub struct Request {
     pub grammar: Option<String>,
     /// Only a back end that does its own decoding can use it.
     pub reviser: Option<NewReviser>,
+    /// Its short answer is wanted too. A back end that does its own decoding draws that out after the reply.
+    pub wants_conclusion: bool,
+    /// A local model that can reason does so, even if it is set not to, for this many tokens unless it has a budget.
+    pub thinking: Option<usize>,
     /// The call times out if it makes no progress for this long, however long it has run.
     pub stall_limit: Option<Duration>,
     /// How many calls write this answer between them. Each gets that share of the model's thinking budget.
@@ -95,6 +99,8 @@ impl Request {
             max_tokens,
             grammar: None,
             reviser: None,
+            wants_conclusion: false,
+            thinking: None,
             stall_limit: None,
             parts: 1,
             continued: false,
@@ -179,6 +185,9 @@ pub struct Call {
     /// The figures in its reasoning and output that the calculator computed, in order.
     #[serde(default, skip_serializing_if = "is_default")]
     pub computed: Vec<ComputedFigure>,
+    /// The few words that the model gave when it was cued, straight after its output, for its final answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conclusion: Option<String>,
     pub reasoning: String,
     /// Whether the back end closed the reasoning, because it ran out of budget or looped.
     pub reasoning_cut: bool,
@@ -211,6 +220,7 @@ impl Call {
             output: String::new(),
             cuts: Vec::new(),
             computed: Vec::new(),
+            conclusion: None,
             reasoning: String::new(),
             reasoning_cut: false,
             stop: Stop::Cancelled,

@@ -22,6 +22,10 @@ pub enum Phase {
     Direct,
     Single,
     Answer,
+    /// A member's further answer, in a vote that the first ones did not settle.
+    Recheck,
+    /// A choice among answers that have no conclusion in common.
+    Judge,
     Critique,
     Chair,
 }
@@ -34,7 +38,12 @@ impl Phase {
 
     /// Whether it answers the question or a part of it, which is what a user can have done again.
     pub fn speaks(self) -> bool {
-        self.answers() || matches!(self, Self::Consult | Self::Answer)
+        self.answers() || matches!(self, Self::Consult | Self::Answer | Self::Recheck)
+    }
+
+    /// Whether its calls are made only if members disagree.
+    pub fn is_escalation(self) -> bool {
+        matches!(self, Self::Recheck | Self::Judge)
     }
 
     /// Its place in the order of phases.
@@ -61,7 +70,8 @@ pub struct CallKey {
 impl CallKey {
     /// `seat` counts only in a phase that has a call for each of several.
     pub(crate) fn new(phase: Phase, seat: &str) -> Self {
-        let seat = matches!(phase, Phase::Consult | Phase::Answer | Phase::Critique).then(|| seat.into());
+        let seat =
+            matches!(phase, Phase::Consult | Phase::Answer | Phase::Recheck | Phase::Critique).then(|| seat.into());
         Self::of(phase, seat, None, Vec::new())
     }
 

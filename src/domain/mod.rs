@@ -17,6 +17,7 @@ mod reviser;
 mod run;
 mod settings;
 pub mod text;
+mod vote;
 
 pub use answer_key::AnswerKey;
 pub use backend::{Backend, ContextEstimate, TokenCounter};
@@ -34,6 +35,7 @@ pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
 pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
 pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
+pub use vote::{Ballot, CONFIDENT, Vote};
 
 /// Fields added since format 1 are left out when empty, so that an older record is written back as it was.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

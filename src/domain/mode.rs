@@ -10,6 +10,8 @@ use strum::{Display, EnumString};
 pub enum Mode {
     /// The Lead plans, the seats answer apart, and the Lead synthesises
     Experts,
+    /// Members answer apart, and think again only if they disagree
+    Vote,
     /// Members answer apart and critique each other, and a blind chairman decides
     Review,
     /// A review with no critiques
@@ -30,9 +32,8 @@ impl Mode {
         }
     }
 
-    /// Whether a run in this mode needs a council.
-    pub fn may_review(self) -> bool {
-        matches!(self, Self::Review | Self::Light | Self::Auto)
+    pub fn needs_council(self) -> bool {
+        matches!(self, Self::Vote | Self::Review | Self::Light | Self::Auto)
     }
 }
 

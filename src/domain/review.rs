@@ -28,6 +28,7 @@ pub struct Response {
     /// As the others saw it, with self-identification removed.
     pub text: String,
     pub conclusion: String,
+    /// The share of the members that back its conclusion, its author included.
     pub confidence: f64,
     /// A critique that failed is absent.
     pub critiques: Vec<Critique>,

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Finding, Mode, Phase, Plan, Review, Settings, Stop, Triage, is_default};
+use super::{Build, Call, Finding, Mode, Phase, Plan, Review, Settings, Stop, Triage, Vote, is_default};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
@@ -108,7 +108,12 @@ pub struct Run {
     pub triage: Option<Triage>,
     pub plan: Option<Plan>,
     pub review: Option<Review>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vote: Option<Vote>,
     pub answer: Option<String>,
+    /// The answer in a number, a letter or a few words, where it has such a form.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conclusion: Option<String>,
     pub findings: Vec<Finding>,
     /// What goes under the answer: the findings in short, and what nobody read.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -144,7 +149,9 @@ impl Run {
             triage: None,
             plan: None,
             review: None,
+            vote: None,
             answer: None,
+            conclusion: None,
             findings: Vec::new(),
             notes: Vec::new(),
             calls: Vec::new(),
@@ -166,6 +173,26 @@ impl Run {
     /// The mode that answers, which for `auto` is known only after the triage.
     pub fn chosen_mode(&self) -> Mode {
         self.triage.as_ref().map_or(self.mode, |triage| triage.mode)
+    }
+
+    /// How far the members agree with the answer, from 0 to 1, if they had a say.
+    pub fn confidence(&self) -> Option<f64> {
+        let verdict = self.review.as_ref().and_then(|review| review.verdict.as_ref());
+        self.vote.as_ref().map(|vote| vote.confidence).or(verdict.map(|verdict| verdict.confidence))
+    }
+
+    /// The same in words, which go under the answer wherever it is shown.
+    pub fn agreement(&self) -> Option<String> {
+        let of_review = || {
+            let (verdict, council) = (self.review.as_ref()?.verdict.as_ref()?, self.settings.council.as_ref()?);
+            let (agreeing, members) = (verdict.agrees_with.len(), council.members.len());
+            Some(format!(
+                "Confidence: {:.2}. The verdict agrees with {agreeing} of {members} members.",
+                verdict.confidence
+            ))
+        };
+        let agreement = self.vote.as_ref().map(Vote::describe).or_else(of_review)?;
+        Some(format!("{agreement} This measures agreement, not truth."))
     }
 
     /// What a seat or a member answered, with its parts in order. None if it has given nothing to use.

@@ -10,6 +10,9 @@ pub struct Speaker {
     pub sampling: Sampling,
     /// The backbone's training cutoff, from `models.toml`, since models misreport their own.
     pub cutoff: Option<String>,
+    /// Takes the place of the default limits on its answers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_tokens: Option<usize>,
 }
 
 /// A specialist.
@@ -22,7 +25,7 @@ pub struct Seat {
     pub speaker: Speaker,
 }
 
-/// Who answers and who chairs in the review protocol.
+/// Who answers and who chairs in a vote or a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Council {
     pub name: String,
@@ -30,6 +33,8 @@ pub struct Council {
     pub chairman: Speaker,
     pub critique_prompt: String,
     pub chair_prompt: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judge_prompt: String,
     /// Whether the verdict is followed by a list of problems, in place of an explanation.
     pub findings: bool,
     /// A member that makes no progress for this long is dropped.
@@ -97,7 +102,7 @@ pub struct Settings {
     /// A plan given by the user, in place of the Lead's.
     pub plan: Option<Plan>,
     pub plan_only: bool,
-    /// Present in the modes that may hold a review.
+    /// Present in the modes that may hold a vote or a review.
     pub council: Option<Council>,
     /// Set by the user, in place of the Lead's triage.
     pub stakes: Option<Stakes>,
@@ -109,6 +114,9 @@ pub struct Settings {
     /// Set by the user, in place of each model's `thinking`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub thinking: Option<bool>,
+    /// No figure is computed or sent back for correction, as behind a plain server. It is for baselines.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_calculator: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub documents: Vec<Document>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -65,8 +65,8 @@ impl Question {
     /// `earlier` is the run that `follow_up` names.
     pub(super) fn into_run(self, config: &Config, earlier: Option<Run>) -> Result<Run> {
         let mode = self.mode();
-        if self.council.is_some() && !mode.may_review() {
-            refuse!("--council goes with --mode review, light or auto, not {mode}");
+        if self.council.is_some() && !mode.needs_council() {
+            refuse!("--council goes with --mode vote, review, light or auto, not {mode}");
         } else if self.plan.is_some() && (self.seats.is_some() || self.plan_only) {
             refuse!("--plan goes with neither --seats nor --plan-only");
         }

@@ -31,8 +31,8 @@ pub fn working_set(cabinet: &Cabinet, run: &Run) -> WorkingSet {
     let models = shape::models(run);
     WorkingSet {
         pinned: models.first().map(|model| model.to_string()),
-        // A member critiques after it has answered, so its model is worth keeping.
-        keep_warm: matches!(run.mode, Mode::Review | Mode::Auto),
+        // A member may be called again after it has answered, so its model is worth keeping.
+        keep_warm: matches!(run.mode, Mode::Vote | Mode::Review | Mode::Auto),
         ..WorkingSet::of(models.iter().map(|model| &cabinet.models[*model]))
     }
 }

@@ -90,12 +90,15 @@ fn advance<'a>(
     let (decision, outcome) = protocol::decide(run, counter);
     let triaged = decision.triage.filter(|_| run.triage.is_none()).map(Event::Triaged);
     let planned = decision.plan.filter(|_| !std::mem::replace(&mut recorder.has_planned, true)).map(Event::Planned);
-    recorder.job.run.review = decision.review;
+    (recorder.job.run.review, recorder.job.run.vote) = (decision.review, decision.vote);
     for event in triaged.into_iter().chain(planned).chain(decision.warnings.into_iter().map(Event::Warned)) {
         recorder.take(event, sink);
     }
     match outcome {
-        Ok(()) => (recorder.job.run.answer, recorder.job.run.notes) = (decision.answer, decision.notes),
+        Ok(()) => {
+            let run = &mut recorder.job.run;
+            (run.answer, run.conclusion, run.notes) = (decision.answer, decision.conclusion, decision.notes);
+        }
         Err(Halt::Round(round)) => return Ok(Some(round)),
         Err(Halt::Failed(cause)) => return Err(cause),
     }

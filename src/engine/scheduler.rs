@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 
 use super::{
-    decode::{batch, executor::StepExecutor, sequence::Sequence},
+    decode::{batch, conclusion::ConclusionDecoder, executor::StepExecutor, sequence::Sequence},
     llama::ffi,
     memory::{loader::Blocked, planner::MemoryPlanner, residency::WaitingCall},
     model::{registry::MARKER_TOKENS, tokenizers::Tokenizers},
@@ -55,7 +55,7 @@ impl TokenCounter for Engine {
     }
 
     fn count(&self, model: &str, messages: &[Message]) -> Result<usize> {
-        Ok(self.tokenizers.encoder(self.planner.entry(model)?).prompt(messages)?.tokens.len())
+        Ok(self.tokenizers.encoder(self.planner.entry(model)?, false).prompt(messages)?.tokens.len())
     }
 }
 
@@ -124,10 +124,14 @@ pub(super) fn prepare<'a>(
     request: &Request,
 ) -> Result<(WaitingCall, Sequence<'a>)> {
     let entry = planner.entry(&request.model)?;
-    let (encoder, capacity) = (tokenizers.encoder(entry), entry.capacity());
+    let budget = request.thinking.filter(|_| entry.reasons).map(|usual| entry.model.thinking_budget.unwrap_or(usual));
+    let budget = budget.filter(|budget| *budget > 0 && entry.thinking_budget == 0);
+    let (encoder, capacity) = (tokenizers.encoder(entry, budget.is_some()), entry.capacity());
     let prompt = encoder.prompt(&request.messages)?;
     let length = prompt.tokens.len();
-    let max_tokens = request.max_tokens.min(capacity.saturating_sub(length));
+    // Reasoning that the entry has kept no context for takes up to half of what the prompt leaves.
+    let budget = budget.map(|budget| budget.min(capacity.saturating_sub(length) / 2));
+    let max_tokens = request.max_tokens.min(capacity.saturating_sub(length + budget.unwrap_or(0)));
     ensure!(
         max_tokens >= request.max_tokens.clamp(1, SHORTEST_ANSWER),
         "its prompt is {length} tokens, and {} holds {capacity} for a prompt and its answer",
@@ -135,14 +139,18 @@ pub(super) fn prepare<'a>(
     );
     let matcher = request.grammar.as_ref().map(|grammar| tokenizers.matcher(entry.file, grammar)).transpose()?;
     let system = encoder.system_prefix_len(&request.messages, &prompt.tokens)?;
-    let thinking = entry.thinking_budget / request.parts.max(1);
+    let thinking = budget.unwrap_or(entry.thinking_budget) / request.parts.max(1);
+    // After reasoning that was asked for, the answer only sums up.
+    let max_tokens = max_tokens.min(budget.unwrap_or(usize::MAX));
     let call = Call { max_tokens, ..tokenizers.call(request) };
     let mut sequence = Sequence::new(call, encoder, prompt, thinking, matcher);
     (sequence.prefix.system, sequence.prefix.retain) = (system, request.continued);
     sequence.cancel = request.cancel.clone();
     let revises = planner.options.optimizations.has(Optimization::Calculator);
     sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(&request.messages));
-    Ok((WaitingCall::new(entry.file, length + max_tokens + thinking + MARKER_TOKENS), sequence))
+    sequence.conclusion = request.wants_conclusion.then(ConclusionDecoder::default);
+    sequence.cells = length + max_tokens + thinking + MARKER_TOKENS;
+    Ok((WaitingCall::new(entry.file, sequence.cells), sequence))
 }
 
 /// Sorts each file's prompts, so that the longest prefix that one shares with any earlier one is its neighbour's.

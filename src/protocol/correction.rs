@@ -26,7 +26,7 @@ impl<'a> ProtocolState<'a> {
     ) -> Result<Vec<&'a Call>, Halt> {
         let (calls, mut again) = (self.calls(requests.clone())?, Vec::new());
         for (request, call) in requests.into_iter().zip(&calls) {
-            let Ok(text) = call.usable() else { continue };
+            let Some(text) = call.usable().ok().filter(|_| !self.run.settings.without_calculator) else { continue };
             let errors = evidence(&call.seat).corrections(Some(&call.seat), text);
             if !errors.is_empty() {
                 let task = "Write your whole reply again in the same form, with those figures put right, and all that \
@@ -49,7 +49,9 @@ impl<'a> ProtocolState<'a> {
 
     /// The user has read the answer as it was written, so its correction goes under it.
     pub(super) fn correct_answer(&mut self, writer: &Slot<'_>) -> Result<(), Halt> {
-        let Some(text) = self.decision.answer.clone() else { return Ok(()) };
+        let Some(text) = self.decision.answer.clone().filter(|_| !self.run.settings.without_calculator) else {
+            return Ok(());
+        };
         let seats = self.contributions.iter().filter_map(|one| Some((one.seat, one.text.as_deref()?)));
         let members = self.responses.iter().map(|response| (&*response.member, &*response.text));
         let errors =
@@ -70,6 +72,7 @@ impl<'a> ProtocolState<'a> {
                 self.warn(Weight::Marked, "The correction of the answer's figures is not whole.".into());
             }
             self.decision.answer = Some(answer::with_correction(text.clone(), &call.output));
+            self.set_conclusion(call);
         }
         Ok(())
     }
@@ -97,6 +100,6 @@ impl<'a> ProtocolState<'a> {
             return Ok(None);
         }
         let (key, max_tokens) = (request.key.correction(), request.max_tokens.min(room));
-        Ok(Some(self.keyed(key, Request { messages, max_tokens, continued: false, ..request })))
+        Ok(Some(self.keyed(key, Request { messages, max_tokens, continued: false, thinking: None, ..request })))
     }
 }

@@ -3,7 +3,7 @@
 use super::state::{Decision, Halt, ProtocolState};
 use crate::{
     documents,
-    domain::{PassageId, Phase, Run, TokenCounter, Triage, Weight},
+    domain::{Mode, PassageId, Phase, Run, TokenCounter, Triage, Weight},
 };
 
 /// The result is `Ok` if the run is over.
@@ -37,7 +37,10 @@ impl ProtocolState<'_> {
                 Phase::Consult => self.consult(&round),
                 Phase::Synthesis => self.synthesise(first),
                 Phase::Direct | Phase::Single | Phase::Read => self.answer_alone(first),
+                Phase::Answer if self.mode == Mode::Vote => self.collect_answers(&round),
                 Phase::Answer => self.collect_responses(&round),
+                Phase::Recheck => self.recheck(&round),
+                Phase::Judge => self.settle_vote(first),
                 Phase::Critique => self.critique(&round),
                 Phase::Chair => self.chair(first),
             }?;

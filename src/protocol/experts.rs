@@ -49,8 +49,14 @@ impl<'a> ProtocolState<'a> {
         });
         let routes: Vec<_> = routes.collect();
         let earlier = settings.earlier.as_ref().map(|earlier| earlier.questions.join("\n\n"));
-        let [facts, earlier] =
-            [&self.run.question, &earlier.unwrap_or_default()].map(|text| checks::facts(text, &routes));
+        // The seats read the figures of any material where they stand.
+        let materials = round.iter().map(|slot| self.material_for(slot)).collect::<Result<Vec<_>>>()?;
+        let asked = match materials.iter().min() {
+            Some(Some(material)) if *material == self.run.question => "",
+            Some(Some(_)) => split(&self.run.question).0,
+            _ => &self.run.question,
+        };
+        let [facts, earlier] = [asked, &earlier.unwrap_or_default()].map(|text| checks::facts(text, &routes));
         let left_out = facts.left_out + earlier.left_out;
         if left_out > 0 {
             let text =
@@ -58,17 +64,34 @@ impl<'a> ProtocolState<'a> {
             self.warn(Weight::Marked, text);
         }
         let (lines, mut briefs) = (facts.lines.into_iter().zip(earlier.lines), Vec::new());
-        for ((Slot { seat, .. }, (facts, earlier_facts)), passages) in
-            round.iter().zip(lines).zip(self.choose_passages(round, plan)?)
+        for (((Slot { seat, .. }, (facts, earlier_facts)), passages), material) in
+            round.iter().zip(lines).zip(self.choose_passages(round, plan)?).zip(materials)
         {
             if passages.is_empty() && !settings.documents.is_empty() {
                 self.warn(Weight::Missing, format!("The {seat} seat had no room for any passage of the documents."));
             }
             let points = plan.points.get(*seat).filter(|_| settings.fast).map_or(&[][..], Vec::as_slice);
             let (sub_question, recency) = (&plan.sub_questions[*seat], plan.requires_recency_disclosure);
-            briefs.push(Brief { sub_question, points, facts, earlier_facts, passages, recency });
+            if material.is_none() && !split(&self.run.question).1.is_empty() {
+                let text =
+                    format!("The text that came with the question is too long for the {seat} seat. Give it with -f.");
+                self.warn(Weight::Degraded, text);
+            }
+            briefs.push(Brief { sub_question, points, facts, earlier_facts, material, passages, recency });
         }
         Ok(briefs)
+    }
+
+    /// None if there is none, or it would take over half of what the seat's answer leaves of its context.
+    fn material_for(&self, slot: &Slot<'_>) -> Result<Option<String>> {
+        let (model, question) = (&slot.speaker.model, &self.run.question);
+        // A seat that the Lead consults alone has no other field to be kept from, and a sub-question loses facts.
+        let is_alone = self.run.settings.routes.is_none()
+            && self.run.settings.plan.is_none()
+            && self.round(Phase::Consult).len() == 1;
+        let material = if is_alone { question.clone() } else { split(question).1 };
+        let room = self.counter.capacity(model)?.saturating_sub(self.shares()?.seat) / 2;
+        Ok((!material.is_empty() && self.tokens(model, &material)? <= room).then_some(material))
     }
 
     /// For the forecast. What is not known yet is taken at its greatest length, and added to the answer's limit.
@@ -76,7 +99,12 @@ impl<'a> ProtocolState<'a> {
         let asked = self.decision.plan.as_ref().map(|plan| plan.sub_questions[slot.seat].as_str());
         let (limit, passages) = (self.shares()?.seat, self.passage_budget(&self.round(Phase::Consult))?);
         let unknown = passages + if asked.is_some() { 0 } else { CAPS.sub_question };
-        let brief = Brief { sub_question: asked.unwrap_or_default(), recency: true, ..Brief::default() };
+        let brief = Brief {
+            sub_question: asked.unwrap_or_default(),
+            recency: true,
+            material: self.material_for(slot)?,
+            ..Brief::default()
+        };
         let request = self.consult_requests(slot, &brief, limit + unknown).remove(0);
         let (seat, model) = (slot.seat, &request.model);
         let (prompt, capacity) = (self.counter.count(model, &request.messages)?, self.counter.capacity(model)?);
@@ -87,4 +115,15 @@ impl<'a> ProtocolState<'a> {
         }
         Ok(request)
     }
+}
+
+/// What a question asks, and the paragraphs that come with that. It asks in its first paragraph or its last,
+/// whichever has a question mark, and otherwise in its first, as when text is piped in.
+fn split(question: &str) -> (&str, String) {
+    let (Some((first, after)), Some((before, last))) = (question.split_once("\n\n"), question.rsplit_once("\n\n"))
+    else {
+        return (question, String::new());
+    };
+    let (asked, material) = if last.contains('?') && !first.contains('?') { (last, before) } else { (first, after) };
+    (asked, material.trim().into())
 }

@@ -40,7 +40,9 @@ impl ProtocolState<'_> {
             Phase::Consult => return self.estimate(&self.longest_consult_request(slot)?),
             Phase::Direct | Phase::Single | Phase::Read => return self.estimate(&self.single_request(slot)?),
             Phase::Synthesis => self.shares()?.total,
-            Phase::Answer | Phase::Critique | Phase::Chair => self.review_tokens(slot)?,
+            Phase::Answer | Phase::Recheck | Phase::Judge | Phase::Critique | Phase::Chair => {
+                self.review_tokens(slot)?
+            }
         };
         Ok(ContextEstimate { key: slot.key.clone(), model: slot.speaker.model.clone(), tokens })
     }

@@ -10,15 +10,11 @@ pub const CHANCE: &str = r"/0\.[0-9]{1,2}|1\.0/";
 /// The rest of a line, which is not blank.
 pub const LINE: &str = r"/[^\x00-\x20][^\x00-\x08\x0a-\x1f]*/";
 
-/// A list is shortened before its lines get fewer tokens than this.
-const SHORTEST_POINT: usize = 96;
-const MOST_POINTS: usize = 10;
-
 pub enum Field {
     /// One line of at most this many tokens.
     Line(&'static str, usize),
-    /// A list with this many tokens in all.
-    Points(&'static str, usize),
+    /// The same, after one of these openings if there are any.
+    Opened(&'static str, usize, Vec<String>),
     /// A short value, as a Lark expression.
     Value(&'static str, String),
     /// The end of the reply, as a Lark expression and its rules, with the tokens kept for it.
@@ -29,27 +25,14 @@ pub struct Form(pub Vec<Field>);
 
 impl Field {
     fn label(&self) -> &'static str {
-        let (Self::Line(label, _) | Self::Points(label, _) | Self::Value(label, _) | Self::Rest(label, ..)) = self;
+        let (Self::Line(label, _) | Self::Opened(label, ..) | Self::Value(label, _) | Self::Rest(label, ..)) = self;
         label
     }
 
     fn tokens(&self) -> usize {
         match self {
-            Self::Line(_, tokens) | Self::Points(_, tokens) | Self::Rest(_, _, tokens) => *tokens,
+            Self::Line(_, tokens) | Self::Opened(_, tokens, _) | Self::Rest(_, _, tokens) => *tokens,
             Self::Value(..) => 0,
-        }
-    }
-
-    /// The most lines of free text, and the cap on each.
-    fn lines(&self) -> Option<(usize, usize)> {
-        match *self {
-            Self::Line(_, cap) => Some((1, cap)),
-            Self::Points(_, tokens) => {
-                let most = (tokens / SHORTEST_POINT).clamp(1, MOST_POINTS);
-                // Each point also has its dash and its line end.
-                Some((most, (tokens / most).saturating_sub(4).max(1)))
-            }
-            _ => None,
         }
     }
 }
@@ -60,6 +43,7 @@ impl Form {
     fn fixed_tokens(&self) -> usize {
         let value = |field: &Field| match field {
             Field::Value(_, expression) => expression.len() / 4 + 2,
+            Field::Opened(_, _, openings) => openings.iter().map(String::len).max().unwrap_or(0),
             _ => 0,
         };
         self.0.iter().map(|field| field.label().len() / 2 + 4 + value(field)).sum()
@@ -75,16 +59,11 @@ impl Form {
         let (free, usual) =
             (limit.saturating_sub(self.fixed_tokens()), self.0.iter().map(Field::tokens).sum::<usize>());
         for field in &mut self.0 {
-            if let Field::Line(_, tokens) | Field::Points(_, tokens) | Field::Rest(_, _, tokens) = field {
+            if let Field::Line(_, tokens) | Field::Opened(_, tokens, _) | Field::Rest(_, _, tokens) = field {
                 *tokens = (*tokens * free / usual).max(1);
             }
         }
         self
-    }
-
-    /// How many points its list may have within `limit`.
-    pub fn most_points(self, limit: usize) -> usize {
-        self.within(limit).0.iter().filter_map(|field| Some(field.lines()?.0)).max().unwrap_or(0)
     }
 
     /// Binds a request to this form. Its limit is raised if that could not hold the form at all.
@@ -99,15 +78,20 @@ impl Form {
             let label = |after: &str| literal(&format!("{}:{after}", field.label()));
             // Models end their last line in either way.
             let end = if index + 1 == self.0.len() { "END?" } else { "END" };
-            let (most, cap) = field.lines().unwrap_or((1, 1));
+
             let body = match field {
-                Field::Line(..) => format!("{} line{index} {end}", label(" ")),
-                Field::Points(..) => format!("{} (\"- \" line{index} END){{1,{most}}}", label("\n")),
+                Field::Opened(_, _, openings) if !openings.is_empty() => {
+                    let openings = Vec::from_iter(openings.iter().map(|opening| literal(opening)));
+                    format!("{} ({}) line{index} {end}", label(" "), openings.join(" | "))
+                }
+                Field::Line(..) | Field::Opened(..) => format!("{} line{index} {end}", label(" ")),
                 Field::Value(_, value) => format!("{} ({value}) {end}", label(" ")),
                 Field::Rest(_, rest, _) => format!("{} {rest}", label("")),
             };
             rules.push(format!("field{index}: {body}"));
-            rules.extend(field.lines().map(|_| format!("line{index}[max_tokens={cap}]: {LINE}")));
+            if let Field::Line(_, cap) | Field::Opened(_, cap, _) = field {
+                rules.push(format!("line{index}[max_tokens={cap}]: {LINE}"));
+            }
         }
         let fields: Vec<_> = (0..self.0.len()).map(|index| format!("field{index}")).collect();
         format!("start: {}\n{}\nEND: /\\n\\n?/\n", fields.join(" "), rules.join("\n"))

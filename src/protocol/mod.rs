@@ -10,6 +10,7 @@ mod experts;
 mod forecast;
 mod form;
 mod limits;
+mod members;
 mod passages;
 mod planning;
 mod reading;
@@ -23,5 +24,6 @@ mod state;
 mod synthesis;
 mod triage;
 mod validate;
+mod vote;
 
 pub use self::{decide::decide, forecast::forecast, state::Halt, validate::validate};

@@ -4,13 +4,15 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use super::{
+    answer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
 use crate::{
-    checks::Calculator,
-    domain::{Call, CallKey, ContextEstimate, Earlier, Message, Phase, Request, Stop, Weight},
+    checks::{Calculator, ShortAnswer},
+    domain::{Call, CallKey, ContextEstimate, Earlier, Message, Phase, Request, Speaker, Stop, Weight},
     refuse, regex,
+    stream::repetition,
 };
 
 /// Wraps text as data, unaltered. If it holds this closing tag, the tag gets a suffix made from the text itself,
@@ -81,11 +83,10 @@ impl<'a> ProtocolState<'a> {
             messages[1].content +=
                 &format!("\n\nThe user adds this, and your answer must take it into account:\n{note}");
         }
+        let reviser = (!self.run.settings.without_calculator).then_some(Calculator::for_prompt as _);
+        let wants_conclusion = phase.speaks() && phase != Phase::Consult;
         let request = Request::new(phase, slot.seat, &slot.speaker.model, messages, max_tokens);
-        self.keyed(
-            slot.key.clone(),
-            Request { sampling: slot.speaker.sampling, reviser: Some(Calculator::for_prompt), ..request },
-        )
+        self.keyed(slot.key.clone(), Request { sampling: slot.speaker.sampling, reviser, wants_conclusion, ..request })
     }
 
     pub(super) fn keyed(&self, key: CallKey, request: Request) -> Request {
@@ -125,8 +126,15 @@ impl<'a> ProtocolState<'a> {
                     false => format!("{whose} answer was cut at its limit of {} tokens.", call.max_tokens),
                 },
             ),
+            _ if call.phase == Phase::Synthesis && repetition::restart(&call.output).is_some() => {
+                self.warn(Weight::Marked, format!("{whose} answer began again after its end, and that is left out."));
+            }
             Stop::Loop => {
                 self.warn(Weight::Degraded, format!("{whose} answer was stopped because it kept repeating itself."))
+            }
+            // A server does not stop it.
+            _ if call.model.endpoint.is_some() && repetition::loops(&call.output) => {
+                self.warn(Weight::Degraded, format!("{whose} answer keeps repeating itself."));
             }
             _ => {}
         }
@@ -135,6 +143,16 @@ impl<'a> ProtocolState<'a> {
     /// The user's `--max-tokens`, or this default.
     pub(super) fn wanted(&self, default: usize) -> usize {
         self.run.settings.max_tokens.unwrap_or(default)
+    }
+
+    /// The same, where the speaker's model may have a default of its own.
+    pub(super) fn wanted_of(&self, speaker: &Speaker, default: usize) -> usize {
+        self.wanted(speaker.max_tokens.unwrap_or(default))
+    }
+
+    /// The largest of those, for a round whose calls share one limit.
+    pub(super) fn wanted_of_all(&self, round: &[Slot<'_>], default: usize) -> usize {
+        round.iter().map(|slot| self.wanted_of(slot.speaker, default)).max().unwrap_or(self.wanted(default))
     }
 
     /// What `text` adds to a message, with the blank line after it.
@@ -169,7 +187,13 @@ impl<'a> ProtocolState<'a> {
     pub(super) fn conclude(&mut self, call: &Call) -> Result<()> {
         let answer = call.usable().with_context(|| format!("the Lead's {} call failed", call.phase))?;
         self.note_cuts("The Lead's", call);
-        self.decision.answer = Some(answer.into());
+        self.decision.answer =
+            Some(if call.phase == Phase::Synthesis { answer::once(answer, true) } else { answer }.into());
+        self.set_conclusion(call);
         Ok(())
+    }
+
+    pub(super) fn set_conclusion(&mut self, call: &Call) {
+        self.decision.conclusion = ShortAnswer::of(call, &self.run.question).map(|short| short.to_string());
     }
 }

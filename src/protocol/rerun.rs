@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::review::forms;
 use crate::{
     checks,
     domain::{CHAIRMAN, Call, Document, Earlier, LEAD, Mode, Phase, Run, Settings, Status, Stop, text},
@@ -19,11 +18,7 @@ pub fn resume(run: Run) -> Result<Run> {
     }
 
     // A reply can be whole and still be what failed the run.
-    let failed_it = |call: &Call| match call.phase {
-        Phase::Plan => run.settings.plan_only,
-        Phase::Answer => forms::read_answer(&call.seat, call.output.clone()).is_err(),
-        phase => phase == Phase::Chair,
-    };
+    let failed_it = |call: &Call| call.phase == Phase::Plan && run.settings.plan_only;
     let is_sound = |call: &Call| call.usable().is_ok() && !(run.status == Status::Failed && failed_it(call));
     let reached = run.calls.iter().filter(|call| is_sound(call)).map(|call| call.phase).max();
     let reopen = |call: &Call| match is_sound(call) || Some(call.phase) < reached {
@@ -50,7 +45,9 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Resu
     }
     let depends = |call: &Call| {
         let critiqued = call.key.subject() == Some(seat);
-        (call.phase.speaks() && [seat, LEAD, CHAIRMAN].contains(&call.seat.as_str())) || critiqued
+        (call.phase.speaks() && [seat, LEAD, CHAIRMAN].contains(&call.seat.as_str()))
+            || critiqued
+            || call.phase.is_escalation()
     };
     let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));
     let calls = kept.map(|call| Call { started: None, ..call.clone() }).collect();

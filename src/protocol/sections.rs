@@ -70,7 +70,7 @@ impl ProtocolState<'_> {
             let grammar = Some(r"start: /[^\x00-\x20#<](?s:.*)/".into());
             Ok(self.keyed(
                 whole.key.with_part(&[number]),
-                Request { messages, max_tokens, grammar, parts, ..whole.clone() },
+                Request { messages, max_tokens, grammar, parts, wants_conclusion: false, ..whole.clone() },
             ))
         };
         headings.iter().zip(1..).map(request).collect()

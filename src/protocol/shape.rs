@@ -18,9 +18,13 @@ impl<'a> Slot<'a> {
     pub(super) fn new(phase: Phase, seat: &'a str, speaker: &'a Speaker, prompt: &'a str) -> Self {
         Self { key: CallKey::new(phase, seat), seat, speaker, prompt }
     }
+
+    fn member(phase: Phase, member: &'a Member) -> Self {
+        Self::new(phase, &member.name, &member.speaker, &member.prompt)
+    }
 }
 
-/// The rounds of a run that goes well: one for each phase, and none empty. Until `routes` are known, every eligible
+/// The rounds that a run may need: one for each phase, and none empty. Until `routes` are known, every eligible
 /// seat is consulted. The reading of long documents depends on token counts, and is left out.
 pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>) -> Vec<Vec<Slot<'a>>> {
     let (prompts, lead) = (&settings.prompts, |phase, prompt| vec![Slot::new(phase, LEAD, &settings.lead, prompt)]);
@@ -38,9 +42,14 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
                 seats => vec![plan, seats, lead(Phase::Synthesis, &prompts.synthesis)],
             }
         }
-        (Mode::Review | Mode::Light, _, None) => Vec::new(),
+        (Mode::Vote | Mode::Review | Mode::Light, _, None) => Vec::new(),
+        (Mode::Vote, _, Some(council)) => {
+            let members = |phase| council.members.iter().map(move |member| Slot::member(phase, member));
+            let judge = Slot::new(Phase::Judge, CHAIRMAN, &council.chairman, &council.judge_prompt);
+            vec![members(Phase::Answer).collect(), members(Phase::Recheck).take(1).collect(), vec![judge]]
+        }
         (Mode::Review | Mode::Light, _, Some(council)) => {
-            let answer = |member: &'a Member| Slot::new(Phase::Answer, &member.name, &member.speaker, &member.prompt);
+            let answer = |member: &'a Member| Slot::member(Phase::Answer, member);
             let critiques = council.members.iter().filter(|_| mode == Mode::Review).flat_map(|critic| {
                 council.members.iter().filter(|subject| subject.name != critic.name).map(|subject| {
                     let key = CallKey::critique(&critic.name, &subject.name);
@@ -58,7 +67,7 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
 /// The modes whose calls the run may make. For `Auto` itself that is the triage.
 pub(super) fn possible_modes(run: &Run) -> Vec<Mode> {
     match (run.mode, run.settings.stakes) {
-        (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Light, Mode::Review],
+        (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Vote, Mode::Review],
         (mode, _) => vec![mode],
     }
 }

@@ -16,7 +16,7 @@ impl ProtocolState<'_> {
             [_] => self.run.question.clone(),
             parts => parts.join("\n\n"),
         };
-        let (messages, wanted) = (Message::pair(slot.prompt, &user), self.wanted(limits::ANSWER));
+        let (messages, wanted) = (Message::pair(slot.prompt, &user), self.wanted_of(slot.speaker, limits::ANSWER));
         let room = self.room_after(&slot.speaker.model, &messages, wanted.min(limits::SHORTEST))?;
         Ok(self.request(slot, &user, wanted.min(room)))
     }

@@ -3,11 +3,12 @@
 use std::{cell::OnceCell, collections::BTreeSet};
 
 use super::{
+    members::MemberAnswer,
     review::{anonymizer::Anonymizer, limits::ReviewLimits},
     shape::{self, Slot},
 };
 use crate::domain::{
-    Mode, PassageId, Phase, Plan, Request, Response, Review, Run, TokenCounter, Triage, Warning, Weight,
+    Mode, PassageId, Phase, Plan, Request, Response, Review, Run, TokenCounter, Triage, Vote, Warning, Weight,
 };
 
 /// Where a run stands. The same record always gives the same decision.
@@ -16,8 +17,10 @@ pub struct Decision {
     pub triage: Option<Triage>,
     pub plan: Option<Plan>,
     pub review: Option<Review>,
+    pub vote: Option<Vote>,
     /// None in a finished run if only a plan was wanted.
     pub answer: Option<String>,
+    pub conclusion: Option<String>,
     /// Every warning so far, not only the new ones.
     pub warnings: Vec<Warning>,
     /// What a reader of the answer must know of how the documents were read.
@@ -59,6 +62,8 @@ pub struct ProtocolState<'a> {
     /// The passages that some model has been given.
     pub seen: BTreeSet<PassageId>,
     pub contributions: Vec<Contribution<'a>>,
+    /// The members' answers. In a review they are in the order of `responses`.
+    pub answers: Vec<MemberAnswer<'a>>,
     pub responses: Vec<Response>,
     pub review_limits: ReviewLimits,
     pub anonymizer: OnceCell<Anonymizer>,
@@ -75,6 +80,7 @@ impl<'a> ProtocolState<'a> {
             material: Vec::new(),
             seen: BTreeSet::new(),
             contributions: Vec::new(),
+            answers: Vec::new(),
             responses: Vec::new(),
             review_limits: ReviewLimits::default(),
             anonymizer: OnceCell::new(),

@@ -34,7 +34,8 @@ impl ProtocolState<'_> {
         let unknown = unknown_note + instructions + seats.len() * self.passage_budget(&seats)?;
         let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
 
-        let (seat, answer) = (self.wanted(limits::SEAT), self.wanted(limits::ANSWER));
+        let (seat, answer) =
+            (self.wanted_of_all(&seats, limits::SEAT), self.wanted_of(&self.run.settings.lead, limits::ANSWER));
         let least = needed(seat.min(limits::SHORTEST), answer.min(limits::SHORTEST));
         let room = self.room_after(&self.run.settings.lead.model, &messages, unknown + least)? - unknown;
         let used = room.min(needed(seat, answer));
@@ -44,7 +45,7 @@ impl ProtocolState<'_> {
 
     pub(super) fn synthesise(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
         let mut contributions = std::mem::take(&mut self.contributions);
-        let (lead, wanted) = (slot.speaker, self.wanted(limits::ANSWER));
+        let (lead, wanted) = (slot.speaker, self.wanted_of(slot.speaker, limits::ANSWER));
         let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
         self.shorten_to_fit(&mut contributions, wanted.min(limits::SHORTEST) + instructions)?;
         let messages = self.synthesis_messages(&contributions);
@@ -125,21 +126,19 @@ pub struct Tensions {
 impl Tensions {
     /// They take `percent` of the limit at most.
     pub fn new(contributions: usize, max_tokens: usize, percent: usize) -> Self {
-        let most = if max_tokens >= 1024 { 5 } else { 3 };
-        Self {
-            least: if contributions > 1 { 3 } else { 1 },
-            most,
-            cap: (max_tokens.saturating_sub(32) * percent / 100 / most).max(1),
-        }
+        let room_for = if max_tokens >= 1024 { 5 } else { 3 };
+        let (least, most) = if contributions > 1 { (3, room_for) } else { (1, 1) };
+        Self { least, most, cap: (max_tokens.saturating_sub(32) * percent / 100 / room_for).max(1) }
     }
 
-    /// `synthesis` is a Lark expression, with any rules of its own on later lines.
+    /// A tension's line can end only where a sentence does, so a model that would put a title, or each side, on a
+    /// line of its own writes on instead. `synthesis` is a Lark expression, with any rules of its own on later lines.
     pub fn grammar(&self, synthesis: &str) -> String {
         let Self { least, most, cap } = self;
         format!(
             r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" {synthesis}
 tension: "- " line /\n\n?/
-line[max_tokens={cap}]: /[^\x00-\x20#][^\n]*/
+line[max_tokens={cap}]: /[^\x00-\x20#][^\n]*[.!?。][")”*\]]{{0,2}} {{0,2}}/
 "###
         )
     }

@@ -40,7 +40,9 @@ fn read(call: &Call) -> Result<Triage> {
         "cross-domain" => (Mode::Experts, "it spans several specialists' fields".into()),
         _ => {
             let stakes: Stakes = form::parsed(reply, "Stakes")?;
-            (stakes.mode(), format!("it takes analysis, and its stakes are {stakes}"))
+            // A vote is as often right as a review, and takes less time: docs/accuracy.md.
+            let mode = if stakes == Stakes::Low { Mode::Single } else { Mode::Vote };
+            (mode, format!("it takes analysis, and its stakes are {stakes}"))
         }
     };
     Ok(Triage { mode, reason })

@@ -11,7 +11,7 @@ pub fn validate(run: &Run) -> Result<()> {
     if run.question.is_empty() {
         refuse!("the question is empty");
     }
-    if run.mode.may_review() && settings.council.is_none() {
+    if run.mode.needs_council() && settings.council.is_none() {
         refuse!("the run has no council");
     }
     if run.mode != Mode::Experts && (settings.routes.is_some() || settings.plan.is_some() || settings.plan_only) {

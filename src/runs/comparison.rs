@@ -24,7 +24,7 @@ pub struct Comparison {
 
 pub struct ComparedRun {
     pub run: Run,
-    pub(super) summary: RunSummary,
+    pub summary: RunSummary,
     /// Places in the comparison's `modes` and `cases`.
     pub mode: usize,
     pub case: usize,
@@ -48,7 +48,13 @@ impl Comparison {
             let id = trial.run.as_ref().filter(|id| store.path(id).exists())?;
             let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
             let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
-            Some(store.load(id).map(|run| ComparedRun::new(run, mode, case, trial.repeat)))
+            Some(store.load(id).map(|run| {
+                let mut entry = ComparedRun::new(run, mode, case, trial.repeat);
+                if let Some(share) = trial.seconds {
+                    (entry.summary.seconds, entry.summary.untimed) = (share, false);
+                }
+                entry
+            }))
         };
         for entry in sweep.trials.par_iter().filter_map(load).collect::<Vec<_>>() {
             comparison.add(entry, &marks);
@@ -65,7 +71,7 @@ impl Comparison {
         for run in ids.par_iter().filter(is_wanted).map(|id| store.load(id)).collect::<Vec<_>>() {
             let entry = run.map(|run| {
                 let (mode, settings) = (run.chosen_mode(), &run.settings);
-                let council = settings.council.as_ref().filter(|_| mode.may_review());
+                let council = settings.council.as_ref().filter(|_| mode.needs_council());
                 let council = council.map(|council| format!(" ({})", council.name)).unwrap_or_default();
                 let contender = Contender::new(&format!("{mode}:{}{council}", settings.cabinet), mode, settings);
                 let case = Case::asked(&known, run.case.as_deref(), &run.question).cloned();

@@ -1,10 +1,11 @@
 //! What a comparison measures. The terminal, the tables and the charts all read this one list.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::{ComparedRun, Comparison, Contender, Level, Mark, Met, ModeMetrics, Rate, metrics::Tally};
+use crate::cabinet::Case;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +18,10 @@ pub enum Measure {
     RedFlags,
     #[strum(serialize = "Keyed cases right")]
     KeyedRight,
+    #[strum(serialize = "Of those cases, called confident")]
+    KeyedConfident,
+    #[strum(serialize = "Confident answers right")]
+    ConfidentRight,
     #[strum(serialize = "Errors per answer")]
     Errors,
     #[strum(serialize = "Unverified citations per answer")]
@@ -25,6 +30,8 @@ pub enum Measure {
     UnsourcedFigures,
     #[strum(serialize = "Median time")]
     Seconds,
+    #[strum(serialize = "Mean time")]
+    MeanSeconds,
     #[strum(serialize = "Tokens in")]
     PromptTokens,
     #[strum(serialize = "Of those, cached")]
@@ -71,6 +78,14 @@ pub struct Figures {
     pub measures: IndexMap<Measure, Spread>,
 }
 
+/// The figures for the cases of one field.
+#[derive(Debug, Serialize)]
+pub struct FieldFigures {
+    pub field: String,
+    /// For each mode, in order.
+    pub modes: Vec<Figures>,
+}
+
 impl Measure {
     /// Those that at least one of these modes has.
     pub fn shown(figures: &[Figures]) -> impl Iterator<Item = Self> {
@@ -79,11 +94,13 @@ impl Measure {
 
     pub fn unit(self) -> MeasureUnit {
         match self {
-            Self::Must | Self::Should | Self::KeyedRight => MeasureUnit::Share,
+            Self::Must | Self::Should | Self::KeyedRight | Self::KeyedConfident | Self::ConfidentRight => {
+                MeasureUnit::Share
+            }
             Self::RedFlags | Self::Errors | Self::UnverifiedCitations | Self::UnsourcedFigures => {
                 MeasureUnit::PerAnswer
             }
-            Self::Seconds => MeasureUnit::Seconds,
+            Self::Seconds | Self::MeanSeconds => MeasureUnit::Seconds,
             Self::PromptTokens | Self::CachedTokens | Self::CompletionTokens => MeasureUnit::Count,
             Self::CostUsd => MeasureUnit::Dollars,
         }
@@ -110,6 +127,9 @@ impl Measure {
             Self::Should => score.should.share,
             Self::RedFlags => (score.red_flags.of > 0).then(|| score.red_flags.count as f64 / score.marked as f64),
             Self::KeyedRight => metrics.keyed_right.share,
+            Self::KeyedConfident => metrics.keyed_confident.share,
+            Self::ConfidentRight => metrics.confident_right.share,
+            Self::MeanSeconds => metrics.mean_seconds,
             Self::Errors => metrics.errors_per_answer,
             Self::UnverifiedCitations => metrics.unverified_citations_per_answer,
             Self::UnsourcedFigures => metrics.unsourced_figures_per_answer,
@@ -170,12 +190,39 @@ impl Score {
 impl Comparison {
     /// For each mode, in order.
     pub fn figures(&self) -> Vec<Figures> {
-        let of_mode = |mode| self.entries.iter().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
+        self.figures_of(|_| true)
+    }
+
+    /// Empty if no case names a field.
+    pub fn by_field(&self) -> Vec<FieldFigures> {
+        let mut fields: IndexSet<_> = self.cases.iter().map(|case| case.field.as_deref()).collect();
+        if fields.iter().all(Option::is_none) {
+            fields.clear();
+        }
+        let of_field = |field: Option<&str>| FieldFigures {
+            field: field.unwrap_or("no field").into(),
+            modes: self.figures_of(|case| case.field.as_deref() == field),
+        };
+        fields.into_iter().map(of_field).collect()
+    }
+
+    fn figures_of(&self, wanted: impl Fn(&Case) -> bool) -> Vec<Figures> {
+        let entries = || self.entries.iter().filter(|entry| wanted(&self.cases[entry.case]));
+        let of_mode = |mode| entries().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
         (0..self.modes.len()).map(|mode| Figures::over(self, mode, &of_mode(mode))).collect()
     }
 }
 
 impl Figures {
+    /// Right answers, time and tokens, a line each, as far as they were measured.
+    pub fn outline(&self) -> Vec<String> {
+        let ModeMetrics { keyed_right: Rate { count, of, .. }, mean_seconds, mean_completion_tokens, .. } =
+            self.metrics;
+        let tokens = mean_completion_tokens.map(|tokens| format!("{} tokens out", MeasureUnit::Count.show(tokens)));
+        let seconds = mean_seconds.map(|seconds| MeasureUnit::Seconds.show(seconds));
+        [(of > 0).then(|| format!("{count} of {of} right")), seconds, tokens].into_iter().flatten().collect()
+    }
+
     /// Over some of the entries of one mode of a comparison.
     pub fn over(comparison: &Comparison, mode: usize, entries: &[&ComparedRun]) -> Self {
         let Contender { name, mode, cabinet, .. } = &comparison.modes[mode];

@@ -3,15 +3,13 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::summary::{ResponseSummary, RunSummary, VerdictSummary};
+use super::summary::RunSummary;
 use crate::{
     cabinet::Case,
     checks,
-    domain::{AnswerKey, FindingKind, Mode, Status},
+    domain::{AnswerKey, CONFIDENT, FindingKind, Mode, Status},
 };
 
-/// A verdict above this counts as confident.
-pub const CONFIDENT: f64 = 0.8;
 const LEAST_DISAGREEMENT: f64 = 0.1;
 const LEAST_CORRECTED: f64 = 0.3;
 
@@ -50,6 +48,7 @@ pub struct ModeMetrics {
     pub answered: usize,
     pub degraded: usize,
     pub median_seconds: Option<f64>,
+    pub mean_seconds: Option<f64>,
     pub p95_seconds: Option<f64>,
     pub mean_prompt_tokens: Option<f64>,
     /// The part of the prompt tokens that came from a cache.
@@ -66,6 +65,9 @@ pub struct ModeMetrics {
     pub keyed_right: Rate,
     /// Keyed answers from which no conclusion could be read. They count as wrong.
     pub keyed_unreadable: usize,
+    /// Of the keyed answers that came with a confidence, those that were confident, and of those, the right ones.
+    pub keyed_confident: Rate,
+    pub confident_right: Rate,
 }
 
 #[derive(Default)]
@@ -82,6 +84,8 @@ pub(super) struct Tally {
     findings: Vec<FindingKind>,
     right: Rate,
     unreadable: usize,
+    confident: Rate,
+    confident_right: Rate,
 }
 
 impl Rate {
@@ -98,10 +102,10 @@ impl Metrics {
             metrics.runs += 1;
             let key = Case::asked(cases, run.case.as_deref(), &run.question).and_then(|case| case.key.as_ref());
             tallies.entry((run.settings.cabinet.clone(), run.chosen_mode())).or_default().add(&run, key);
-            if let Some((review, verdict)) = run.review.as_ref().zip(run.verdict()) {
+            if let Some(members) = run.members() {
                 match key {
-                    Some(key) => metrics.add_keyed(key, &run.question, &review.responses, verdict),
-                    None => metrics.add_unkeyed(review.responses.len(), verdict.agrees_with.len()),
+                    Some(key) => metrics.add_keyed(key, &run, &members),
+                    None => metrics.add_unkeyed(members.len(), run.agreeing()),
                 }
             }
         }
@@ -126,15 +130,15 @@ impl Metrics {
     }
 
     /// Code reads each conclusion, so no model's word is taken. One that cannot be read is wrong.
-    fn add_keyed(&mut self, key: &AnswerKey, question: &str, responses: &[ResponseSummary], verdict: &VerdictSummary) {
+    fn add_keyed(&mut self, key: &AnswerKey, run: &RunSummary, responses: &[&str]) {
         let conclusions: Vec<_> =
-            responses.iter().map(|response| checks::concluded(key, question, &response.conclusion)).collect();
-        let decided = checks::concluded(key, question, &verdict.conclusion);
+            responses.iter().map(|response| checks::concluded(key, &run.question, response)).collect();
+        let decided = run.concluded(key);
         let disagreed = conclusions.iter().any(|conclusion| *conclusion != conclusions[0]);
         let agreeing = conclusions.iter().filter(|conclusion| decided.is_some() && **conclusion == decided).count();
         self.add_agreement(disagreed, agreeing, responses.len());
 
-        let (right, confident) = (decided == Some(key.right()), verdict.confidence > CONFIDENT);
+        let (right, confident) = (decided == Some(key.right()), run.confidence() > Some(CONFIDENT));
         conclusions
             .iter()
             .filter(|conclusion| **conclusion != Some(key.right()))
@@ -165,7 +169,9 @@ impl Tally {
         self.runs += 1;
         self.note.clone_from(&run.settings.cabinet_note);
         self.cost_usd += run.calls.iter().filter_map(|call| call.cost_usd).sum::<f64>();
-        let Some(answer) = &run.answer else { return };
+        if run.answer.is_none() {
+            return;
+        }
         self.degraded += usize::from(run.status == Status::Degraded);
         self.answered += 1;
         self.seconds.extend((!run.untimed).then_some(run.seconds));
@@ -176,10 +182,14 @@ impl Tally {
         }
         self.findings.extend(run.findings.iter().filter(|finding| finding.seat.is_none()).map(|finding| finding.kind));
         if let Some(key) = key {
-            let conclusion =
-                checks::concluded(key, &run.question, run.verdict().map_or(answer, |verdict| &verdict.conclusion));
+            let conclusion = run.concluded(key);
+            let is_right = conclusion == Some(key.right());
             self.unreadable += usize::from(conclusion.is_none());
-            self.right.add(conclusion == Some(key.right()));
+            self.right.add(is_right);
+            if let Some(confidence) = run.confidence() {
+                self.confident.add(confidence > CONFIDENT);
+                (confidence > CONFIDENT).then(|| self.confident_right.add(is_right));
+            }
         }
     }
 
@@ -196,6 +206,7 @@ impl Tally {
             answered,
             degraded: self.degraded,
             median_seconds: percentile(50).map(|lower| lower.midpoint(self.seconds[timed / 2])),
+            mean_seconds: (timed > 0).then(|| self.seconds.iter().sum::<f64>() / timed as f64),
             p95_seconds: percentile(95),
             mean_prompt_tokens: mean(self.prompt_tokens),
             mean_cached_tokens: mean(self.cached_tokens),
@@ -207,6 +218,8 @@ impl Tally {
             unsourced_figures_per_answer: found(|kind| kind == FindingKind::UnsourcedFigure),
             keyed_right: self.right,
             keyed_unreadable: self.unreadable,
+            keyed_confident: self.confident,
+            confident_right: self.confident_right,
             cabinet_note: self.note,
         }
     }

@@ -1,6 +1,7 @@
 //! Saved runs, the sweeps that made some of them, and what they add up to.
 
 mod comparison;
+mod differences;
 pub(crate) mod json_files;
 mod listing;
 mod marks;
@@ -12,10 +13,11 @@ mod summary;
 mod sweeps;
 
 pub use comparison::{ComparedRun, Comparison};
+pub use differences::Ranking;
 pub use listing::{ListedRun, Listing};
 pub use marks::{Item, Level, Mark, Marks, Met};
-pub use measures::{Figures, Measure, MeasureUnit, Score};
-pub use metrics::{CONFIDENT, Metrics, ModeMetrics, Rate};
+pub use measures::{FieldFigures, Figures, Measure, MeasureUnit, Score};
+pub use metrics::{Metrics, ModeMetrics, Rate};
 pub use search::Query;
 pub use store::{Lease, Store, Unavailable};
 pub use summary::RunSummary;

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use super::Store;
 use crate::{
     cabinet::Home,
-    domain::{FORMAT, FindingKind, Mode, Run, Status, Tokens, Triage},
+    checks,
+    domain::{AnswerKey, FORMAT, FindingKind, Mode, Run, Status, Tokens, Triage, Vote},
 };
 
 /// Each field is the [`Run`]'s of the same name.
@@ -26,6 +27,10 @@ pub struct RunSummary {
     pub(super) status: Status,
     pub(super) review: Option<ReviewSummary>,
     pub(super) answer: Option<String>,
+    #[serde(default)]
+    conclusion: Option<String>,
+    #[serde(default)]
+    vote: Option<Vote>,
     pub(super) findings: Vec<FindingSummary>,
     pub(super) calls: Vec<CallSummary>,
     pub(super) seconds: f64,
@@ -109,7 +114,30 @@ impl RunSummary {
         self.triage.as_ref().map_or(self.mode, |triage| triage.mode)
     }
 
-    pub(super) fn verdict(&self) -> Option<&VerdictSummary> {
+    /// What the answer concludes, read as `key` needs.
+    pub fn concluded(&self, key: &AnswerKey) -> Option<String> {
+        let texts =
+            [self.conclusion.as_ref(), self.verdict().map(|verdict| &verdict.conclusion).or(self.answer.as_ref())];
+        texts.into_iter().flatten().find_map(|text| checks::concluded(key, &self.question, text))
+    }
+
+    pub(super) fn confidence(&self) -> Option<f64> {
+        self.vote.as_ref().map(|vote| vote.confidence).or(self.verdict().map(|verdict| verdict.confidence))
+    }
+
+    /// What each member concluded, if the run has a vote or a verdict.
+    pub(super) fn members(&self) -> Option<Vec<&str>> {
+        let ballots = self.vote.iter().flat_map(|vote| &vote.ballots).map(|ballot| ballot.conclusion.as_deref());
+        let responses = self.review.iter().flat_map(|review| &review.responses).map(|response| &*response.conclusion);
+        self.confidence().map(|_| ballots.map(Option::unwrap_or_default).chain(responses).collect())
+    }
+
+    /// How many of them the answer agrees with.
+    pub(super) fn agreeing(&self) -> usize {
+        self.vote.as_ref().map(Vote::agreeing).or(self.verdict().map(|verdict| verdict.agrees_with.len())).unwrap_or(0)
+    }
+
+    fn verdict(&self) -> Option<&VerdictSummary> {
         self.review.as_ref()?.verdict.as_ref()
     }
 }

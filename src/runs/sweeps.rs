@@ -54,6 +54,9 @@ pub struct Trial {
     pub repeat: usize,
     /// Saved before the run begins, so that a crash cannot orphan its record.
     pub run: Option<String>,
+    /// Its share of the time of the batches that it was made in. A run made alone has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
     /// Why it could not be made when it was last tried.
     pub skipped: Option<String>,
 }
@@ -82,7 +85,12 @@ impl Contender {
     pub fn new(name: &str, mode: Mode, settings: &Settings) -> Self {
         let lead = &settings.lead.model;
         let about = match (mode, &settings.council) {
+            (Mode::Single, _) if settings.without_calculator => format!("{lead} alone, without the calculator"),
+            (Mode::Single, _) if settings.thinking == Some(true) => format!("{lead} alone, thinking first"),
             (Mode::Single, _) => format!("{lead} alone, with a neutral prompt"),
+            (Mode::Vote, Some(council)) => {
+                format!("{} members of the {} council vote", council.members.len(), council.name)
+            }
             (Mode::Auto, _) => format!("{lead} chooses a mode for each question"),
             (Mode::Review | Mode::Light, Some(council)) => {
                 let (members, chairman) = (council.members.len(), &council.chairman.model);

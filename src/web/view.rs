@@ -29,6 +29,8 @@ pub struct Outcome<'a> {
     /// The answer, or its synthesis alone where it has tensions.
     answer: Option<Value>,
     tensions: Option<Value>,
+    /// How far the members agree with it, in words.
+    agreement: Option<String>,
     computed: Vec<&'a ComputedFigure>,
     findings: Findings<'a>,
     totals: RunTotals,
@@ -60,6 +62,8 @@ pub struct RunView<'a> {
     outcome: Outcome<'a>,
     seats: Vec<ContributionView<'a>>,
     responses: Vec<ContributionView<'a>>,
+    /// The text of each ballot of a vote.
+    ballots: Vec<Value>,
     models: Vec<ModelRole<'a>>,
     timeline: Timeline,
 }
@@ -124,10 +128,12 @@ impl<'a> Outcome<'a> {
         let text = run.answer.as_deref().unwrap_or_default();
         let write = |part| format.write(&Prose::part(text, part, &findings.flags));
         let (tensions, synthesis) = sections(text, true);
+        let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
-            computed: computed(run.calls.iter().filter(|call| call.phase.answers())),
+            agreement: run.agreement(),
+            computed: computed(run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen)),
             totals: RunTotals::of(run),
             findings,
         }
@@ -155,12 +161,14 @@ impl<'a> RunView<'a> {
             let faults = calls.values().filter_map(|call| Some(call.usable().err()?.to_string())).collect();
             (!calls.is_empty()).then(|| contribution(&seat.name, text.as_deref(), faults))
         });
+        let ballots = run.vote.iter().flat_map(|vote| &vote.ballots).filter_map(|ballot| run.finished(&ballot.call));
         let responses = run.review.iter().flat_map(|review| &review.responses);
         Self {
             run,
             outcome: Outcome::new(run, format),
             seats: seats.collect(),
             responses: responses.map(|one| contribution(&one.member, Some(&one.text), Vec::new())).collect(),
+            ballots: ballots.map(|call| format.write(&Prose::new(&call.output, &[]))).collect(),
             models: parts(run),
             timeline: Timeline::of(run),
         }

@@ -7,7 +7,7 @@ use std::{collections::HashMap, fs, time::Duration};
 use anyhow::Result;
 use council::{
     Cancel, Event, Mode, Refusal, Run,
-    internal::{Anthropic, Backend, Config, Home, HubCache, Ledger, MODEL, Request, RunService, Totals, Usd, drive},
+    internal::{Anthropic, Backend, Config, Home, HubCache, Ledger, Request, RunService, Totals, Usd, drive},
     record::{Call, Message, Phase, Sampling, Stop},
 };
 
@@ -30,7 +30,7 @@ struct Bench {
 fn request() -> Request {
     Request {
         sampling: Sampling { top_k: 20, top_p: 0.9, ..Sampling::default() },
-        ..Request::new(Phase::Single, "lead", MODEL, Message::pair("Be brief.", "Lease or buy?"), 100)
+        ..Request::new(Phase::Single, "lead", "any", Message::pair("Be brief.", "Lease or buy?"), 100)
     }
 }
 
@@ -222,7 +222,7 @@ fn a_cancelled_call_keeps_its_reservation() {
 fn a_whole_run_has_opus_in_every_seat_and_its_calls_add_up_to_the_ledger() {
     let bench = Bench::new(&[]);
     bench.api.state().writer = Some(|_| format!("Lease it, {KEY}."));
-    let mut settings = Anthropic::settings(&bench.config().cabinet(None).unwrap());
+    let mut settings = Anthropic::settings(&bench.config().cabinet(None).unwrap(), "any");
     settings.plan = serde_json::from_str(PLAN).unwrap();
     let (run, mut anthropic) = (Run::new(Mode::Experts, "Lease or buy?", settings), bench.open("1", KEY).unwrap());
     let run = drive(RunService::new(&bench.home).start(run, false).unwrap(), &mut anthropic, &mut drop).unwrap();

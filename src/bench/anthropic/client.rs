@@ -9,8 +9,6 @@ use crate::{
     remote::{Exchange, http::Failure},
 };
 
-pub const MODEL: &str = "claude-opus-4-7";
-
 /// How a reply that arrived whole ended.
 pub struct Ending {
     pub stop: Result<Stop>,
@@ -21,7 +19,7 @@ pub struct Ending {
 /// The system prompt is the same on every run, so it is marked for caching. The model takes no sampling settings.
 fn prompt(call: &Call) -> Value {
     let said = |role| call.messages.iter().filter(move |message| message.role == role);
-    let mut body = json!({ "model": MODEL, "messages": said(Role::User).collect::<Vec<_>>() });
+    let mut body = json!({ "model": call.model.name, "messages": said(Role::User).collect::<Vec<_>>() });
     let system = said(Role::System).map(|message| message.content.as_str()).collect::<Vec<_>>().join("\n\n");
     if !system.trim().is_empty() {
         body["system"] = json!([{ "type": "text", "text": system, "cache_control": { "type": "ephemeral" } }]);

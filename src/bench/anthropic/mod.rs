@@ -9,10 +9,7 @@ use std::{env, time::Duration};
 use anyhow::{Context, Result, ensure};
 
 use self::guard::{Guard, OVER_CAP};
-pub use self::{
-    client::MODEL,
-    ledger::{Ledger, Totals},
-};
+pub use self::ledger::{Ledger, Totals};
 use crate::{
     cabinet::{Address, Cabinet, Home, Prices, Usd},
     domain::{
@@ -25,11 +22,13 @@ use crate::{
 const USUAL_ADDRESS: &str = "https://api.anthropic.com";
 const API_VERSION: &str = "2023-06-01";
 const CONTEXT: usize = 200_000;
+/// Its answers often pass 3,000 tokens, and a baseline that is cut short proves nothing.
+const LONGEST_ANSWER: usize = 8192;
 /// What the API applies, since this model lets none of it be set.
 const SAMPLING: Sampling = Sampling { temperature: 1.0, ..Sampling::GREEDY };
 const LIMITS: EndpointLimits = EndpointLimits { concurrency: 4, attempts: 8, stall: Duration::from_secs(300) };
 
-/// A back end that gives every call to [`MODEL`], whatever model the request names.
+/// A back end that gives every call to the model of its prices, whatever model the request names.
 pub struct Anthropic {
     endpoint: Endpoint,
     guard: Guard,
@@ -61,11 +60,11 @@ impl Anthropic {
         Ok(Self { endpoint: endpoint.map_err(Refusal::of)?, guard: Guard { cap, prices, ledger } })
     }
 
-    /// The cabinet's seats, council and prompts, with [`MODEL`] as every speaker.
-    pub fn settings(cabinet: &Cabinet) -> Settings {
+    /// The cabinet's seats, council and prompts, with `model` as every speaker.
+    pub fn settings(cabinet: &Cabinet, model: &str) -> Settings {
         let mut settings = Settings {
             cabinet: "opus".into(),
-            cabinet_note: Some(format!("a uniform cabinet: {MODEL} plays the Lead and every seat")),
+            cabinet_note: Some(format!("a uniform cabinet: {model} plays the Lead and every seat")),
             ..cabinet.settings()
         };
         let seats = settings.seats.iter_mut().map(|seat| &mut seat.speaker);
@@ -73,7 +72,8 @@ impl Anthropic {
             council.members.iter_mut().map(|member| &mut member.speaker).chain([&mut council.chairman])
         });
         for speaker in seats.chain(council).chain([&mut settings.lead]) {
-            *speaker = Speaker { model: MODEL.into(), sampling: SAMPLING, cutoff: None };
+            *speaker =
+                Speaker { model: model.into(), sampling: SAMPLING, cutoff: None, max_tokens: Some(LONGEST_ANSWER) };
         }
         settings
     }
@@ -104,13 +104,16 @@ impl TokenCounter for Anthropic {
 impl Backend for Anthropic {
     fn admit(&mut self, _: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()> {
         self.guard.ledger.totals()?;
-        self.endpoint.notice(MODEL).into_iter().for_each(sink);
+        self.endpoint.notice(&self.guard.prices.model).into_iter().for_each(sink);
         Ok(())
     }
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let id =
-            ModelId { name: MODEL.into(), endpoint: Some(self.endpoint.address.to_string()), ..ModelId::default() };
+        let id = ModelId {
+            name: self.guard.prices.model.clone(),
+            endpoint: Some(self.endpoint.address.to_string()),
+            ..ModelId::default()
+        };
         let remote_call = |request: &Request| RemoteCall {
             call: Call { sampling: SAMPLING, ..Call::begin(request, id.clone()) },
             endpoint: &self.endpoint,

@@ -14,13 +14,16 @@ pub struct Design {
     pub repeats: usize,
     pub seed: Option<u64>,
     pub max_tokens: Option<usize>,
+    /// The most cases that a mode takes through its models together.
+    pub batch: usize,
 }
 
 impl Design {
     fn digest(&self) -> String {
         let modes: Vec<_> =
             self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
-        let models = self.modes.iter().filter(|setup| !setup.paid).flat_map(|setup| setup.cabinet.models.values());
+        let models =
+            self.modes.iter().filter(|setup| setup.paid.is_none()).flat_map(|setup| setup.cabinet.models.values());
         let describe = |model: &Model| {
             let place =
                 (model.shown_endpoint(), &model.served_name, &model.path, &model.repo, &model.revision, &model.file);
@@ -35,7 +38,8 @@ impl Design {
             // Sweeps of format 1 have no `thinking`, and must keep their keys.
             model.thinking.map_or(key.clone(), |thinking| digest::key(&(key, thinking)))
         };
-        digest::key(&(&self.cases, modes, models.map(describe).collect::<Vec<_>>(), self.repeats, self.seed))
+        let key = digest::key(&(&self.cases, modes, models.map(describe).collect::<Vec<_>>(), self.repeats, self.seed));
+        if self.batch > 1 { digest::key(&(key, self.batch)) } else { key }
     }
 
     /// A sweep with every trial still to make.
@@ -48,6 +52,7 @@ impl Design {
                 mode: setup.name.clone(),
                 repeat,
                 run: None,
+                seconds: None,
                 skipped: None,
             }));
         }

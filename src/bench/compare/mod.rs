@@ -1,10 +1,13 @@
-//! A sweep: every case through every mode, one run at a time, saved as it goes.
+//! A sweep: every case through every mode, a batch at a time, saved as it goes.
 
 mod denial;
 mod design;
 mod modes;
+mod shares;
 #[cfg(test)]
 mod tests;
+
+use std::{collections::BTreeMap, time::Instant};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -18,7 +21,7 @@ use crate::{
     domain::{Backend, Cancel, Event, Run, Status},
     driver::{self, Job, RunService},
     engine::ThermalPolicy,
-    refuse,
+    protocol, refuse,
     runs::{Sweep, SweepLease, Sweeps, Trial},
 };
 
@@ -30,13 +33,15 @@ pub type Opener<'a> = &'a mut dyn FnMut(&ModeSetup, &Run) -> Result<Box<dyn Back
 
 #[expect(clippy::large_enum_variant, reason = "each is passed on at once, and none is stored")]
 pub enum SweepEvent<'a> {
-    /// A trial begins or goes on. Trials of a mode that cannot run are not counted.
+    /// A batch of `count` trials begins or goes on, with this one. Those of a mode that cannot run are not counted.
     Began {
         trial: &'a Trial,
+        count: usize,
         done: usize,
         of: usize,
     },
-    Event(Event),
+    /// With its run's place in the batch.
+    Event(usize, Event),
     Ended(&'a Run),
     Skipped {
         what: &'a str,
@@ -76,31 +81,37 @@ impl Sweeper {
 
     /// Makes each trial that has not ended, and returns the sweep as it then stands.
     ///
-    /// Each run has a back end to itself, dropped before the next is opened. So only one mode's models are ever in
-    /// memory, and every run pays for its own loads, as a question asked alone does.
+    /// Each batch has a back end to itself, dropped before the next is opened. So only one mode's models are ever in
+    /// memory, and every batch pays for its own loads, as a question asked alone does.
     pub fn run(mut self, open: Opener<'_>, cancel: &Cancel, watch: &mut dyn FnMut(SweepEvent<'_>)) -> Result<Sweep> {
         let thermal = ThermalPolicy::from_env()?;
         let mut ended: Vec<_> = self.sweep.trials.iter().map(|trial| self.has_ended(trial)).collect();
         let ready = self.ready_modes(&ended, open, watch)?;
-        let waiting: Vec<_> = self.order(&ready).into_iter().filter(|trial| !ended[*trial]).collect();
-        let earlier = ended.iter().filter(|ended| **ended).count();
-        let mut denials = vec![None; self.design.modes.len()];
-        for (place, &index) in waiting.iter().enumerate() {
-            let denial = &mut denials[index % self.design.modes.len()];
+        let mut batches = self.batches(&ready);
+        batches.iter_mut().for_each(|batch| batch.retain(|trial| !ended[*trial]));
+        let mut done = ended.iter().filter(|ended| **ended).count();
+        let (of, mut denials) = (done + batches.concat().len(), vec![None; self.design.modes.len()]);
+        for (place, batch) in batches.iter().filter(|batch| !batch.is_empty()).enumerate() {
+            let denial = &mut denials[batch[0] % self.design.modes.len()];
+            done += batch.len();
             if denial.is_some() {
-                self.sweep.trials[index].skipped.clone_from(denial);
+                batch.iter().for_each(|trial| self.sweep.trials[*trial].skipped.clone_from(denial));
                 continue;
             }
             if place > 0 {
-                thermal.pause("the next run", cancel, &mut |event| watch(SweepEvent::Event(event)));
+                thermal.pause("the next run", cancel, &mut |event| watch(SweepEvent::Event(0, event)));
             }
             if cancel.is_set() {
                 break;
             }
-            let (done, of) = (earlier + place, earlier + waiting.len());
-            watch(SweepEvent::Began { trial: &self.sweep.trials[index], done, of });
-            *denial = self.make(index, open, cancel, watch);
-            ended[index] = self.has_ended(&self.sweep.trials[index]);
+            let (trial, count) = (&self.sweep.trials[batch[0]], batch.len());
+            watch(SweepEvent::Began { trial, count, done: done - count, of });
+            match self.make(batch, open, cancel, watch) {
+                Ok(denied) => *denial = denied,
+                Err(cause) => batch.iter().for_each(|trial| self.skip(*trial, &cause, watch)),
+            }
+            batch.iter().for_each(|trial| ended[*trial] = self.has_ended(&self.sweep.trials[*trial]));
+            self.lease.save(&self.sweep)?;
         }
         self.sweep.finished = ended.iter().all(|ended| *ended);
         self.lease.save(&self.sweep)?;
@@ -153,15 +164,18 @@ impl Sweeper {
         Ok(ready)
     }
 
-    /// The modes that can run take turns to go first, from case to case and from repeat to repeat, since a machine
-    /// that has warmed up is slower.
-    fn order(&self, ready: &[usize]) -> Vec<usize> {
-        let (cases, modes) = (self.sweep.cases.len(), self.design.modes.len());
-        let turn = |block: usize| {
-            let first = block / cases + block % cases;
-            (0..ready.len()).map(move |place| block * modes + ready[(first + place) % ready.len()])
-        };
-        (0..self.sweep.repeats * cases).flat_map(turn).collect()
+    /// Trials of one mode and repeat. The modes that can run take turns to go first, from batch to batch and from
+    /// repeat to repeat, since a machine that has warmed up is slower.
+    fn batches(&self, ready: &[usize]) -> Vec<Vec<usize>> {
+        let (cases, modes, mut batches) =
+            (Vec::from_iter(0..self.sweep.cases.len()), self.design.modes.len(), Vec::new());
+        for repeat in 0..self.sweep.repeats {
+            for (first, chunk) in (repeat..).zip(cases.chunks(self.design.batch)) {
+                let trials = |mode| chunk.iter().map(|case| (repeat * cases.len() + case) * modes + mode).collect();
+                batches.extend(ready.iter().cycle().skip(first).take(ready.len()).map(trials));
+            }
+        }
+        batches
     }
 
     /// The trial's run as far as it got, or a new one. Its id is saved first, so that a crash cannot orphan its record.
@@ -174,29 +188,45 @@ impl Sweeper {
         self.lease.save(&self.sweep).map(|()| job)
     }
 
-    /// Gives the reason if a call was denied.
+    /// A case that is too long for the mode is skipped alone. Gives the reason if a call was denied.
     fn make(
         &mut self,
-        trial: usize,
+        batch: &[usize],
         open: Opener<'_>,
         cancel: &Cancel,
         watch: &mut dyn FnMut(SweepEvent<'_>),
-    ) -> Option<String> {
-        let mut denial = None;
-        let made = self.job(trial).and_then(|job| {
-            let mut backend = StopIfDenied { backend: open(self.setup(trial), &job.run)?, cancel, denial: None };
-            let run = driver::drive(job, &mut backend, &mut |event| watch(SweepEvent::Event(event)))?;
-            denial = backend.denial;
-            denial.clone().map_or(Ok(run), |denial| Err(anyhow!(denial)))
-        });
-        match made {
-            Ok(run) => watch(SweepEvent::Ended(&run)),
-            Err(cause) => {
-                let Trial { case, mode, skipped, .. } = &mut self.sweep.trials[trial];
-                let reason = skipped.insert(format!("{cause:#}"));
-                watch(SweepEvent::Skipped { what: &format!("{case} in {mode}"), reason });
+    ) -> Result<Option<String>> {
+        let started = Instant::now();
+        let backend = open(self.setup(batch[0]), &self.new_run(batch[0]))?;
+        let (mut backend, mut trials, mut jobs) =
+            (StopIfDenied { backend, cancel, denial: None }, Vec::new(), Vec::new());
+        for &trial in batch {
+            match self.job(trial).and_then(|job| protocol::forecast(&job.run, &backend).map(|_| job)) {
+                Ok(job) => _ = (trials.push(trial), jobs.push(job)),
+                Err(cause) => self.skip(trial, &cause, watch),
             }
         }
-        denial
+        let (made, mut runs) = (Vec::from_iter(jobs.iter().map(|job| job.run.calls.len())), BTreeMap::new());
+        let sink = &mut |place, event| watch(SweepEvent::Event(place, event));
+        driver::run_batch(&mut jobs, &mut backend, sink, &mut |place, run| _ = runs.insert(place, run))?;
+
+        let calls: Vec<_> = runs.values().zip(made).map(|(run, made)| &run.calls[made..]).collect();
+        let shares = shares::of(started.elapsed().as_secs_f64(), &calls);
+        for ((trial, run), share) in trials.into_iter().zip(runs.values()).zip(shares) {
+            if run.untimed {
+                *self.sweep.trials[trial].seconds.get_or_insert(0.0) += share;
+            }
+            match backend.denial.as_ref().filter(|_| run.status == Status::Interrupted) {
+                Some(denial) => self.skip(trial, &anyhow!("{denial}"), watch),
+                None => watch(SweepEvent::Ended(run)),
+            }
+        }
+        Ok(backend.denial)
+    }
+
+    fn skip(&mut self, trial: usize, cause: &anyhow::Error, watch: &mut dyn FnMut(SweepEvent<'_>)) {
+        let Trial { case, mode, skipped, .. } = &mut self.sweep.trials[trial];
+        let reason = skipped.insert(format!("{cause:#}"));
+        watch(SweepEvent::Skipped { what: &format!("{case} in {mode}"), reason });
     }
 }

@@ -13,10 +13,16 @@ use crate::{
 /// The paid modes are not among them: those run only when they are named.
 pub const USUAL_MODES: [&str; 4] = ["local-council", "local-single", "gptoss-council", "gptoss-single"];
 
+/// One call without the calculator, and one with thinking: the baselines that show what the council itself adds.
+const PLAIN: &str = "local-plain";
+const THINKING: &str = "local-thinking";
+
 /// Each named mode with its protocol, and its cabinet unless that is the chosen one.
-const NAMED: [(&str, Mode, Option<&str>); 6] = [
+const NAMED: [(&str, Mode, Option<&str>); 8] = [
     ("local-council", Mode::Experts, None),
     ("local-single", Mode::Single, None),
+    (PLAIN, Mode::Single, None),
+    (THINKING, Mode::Single, None),
     ("gptoss-council", Mode::Experts, Some("gpt-oss")),
     ("gptoss-single", Mode::Single, Some("gpt-oss")),
     ("opus-council", Mode::Experts, None),
@@ -29,8 +35,8 @@ pub struct ModeSetup {
     pub name: String,
     pub mode: Mode,
     pub cabinet: Cabinet,
-    /// Opus plays every part, and the cabinet gives only its seats and their prompts.
-    pub paid: bool,
+    /// A paid model that plays every part. The cabinet then gives only its seats and their prompts.
+    pub paid: Option<String>,
 }
 
 impl ModeSetup {
@@ -46,14 +52,19 @@ impl ModeSetup {
             );
         };
         let mut cabinet = config.cabinet(own.or(cabinet))?;
-        if mode.may_review() {
+        if mode.needs_council() {
             config.add_council(&mut cabinet, council)?;
         }
-        Ok(Self { name: name.into(), mode, cabinet, paid: usual.is_some() && name.starts_with("opus-") })
+        let paid = (usual.is_some() && name.starts_with("opus-")).then(|| config.prices().model);
+        Ok(Self { name: name.into(), mode, cabinet, paid })
     }
 
     pub(super) fn settings(&self, seed: u64, max_tokens: Option<usize>) -> Settings {
-        let usual = if self.paid { Anthropic::settings(&self.cabinet) } else { self.cabinet.settings() };
-        Settings { seed, max_tokens, ..usual }
+        let usual = self
+            .paid
+            .as_ref()
+            .map_or_else(|| self.cabinet.settings(), |model| Anthropic::settings(&self.cabinet, model));
+        let thinking = (self.name == THINKING).then_some(true);
+        Settings { seed, max_tokens, thinking, without_calculator: self.name == PLAIN, ..usual }
     }
 }

@@ -71,6 +71,7 @@ impl Backend for Echo {
 struct Bench {
     home: Home,
     log: Rc<RefCell<Log>>,
+    batch: usize,
     _folder: TempDir,
 }
 
@@ -80,6 +81,7 @@ impl Bench {
         Self {
             home: Home::at(folder.path(), HubCache(folder.path().into())),
             log: Rc::new(log.into()),
+            batch: 1,
             _folder: folder,
         }
     }
@@ -87,7 +89,7 @@ impl Bench {
     fn sweeper(&self, cases: &[Case], modes: &[&str], repeats: usize) -> Sweeper {
         let config = Config::load(&self.home, None).unwrap();
         let modes = modes.iter().map(|name| ModeSetup::named(name, &config, None, None).unwrap()).collect();
-        let design = Design { cases: cases.into(), modes, repeats, seed: None, max_tokens: None };
+        let design = Design { cases: cases.into(), modes, repeats, seed: None, max_tokens: None, batch: self.batch };
         Sweeper::open(design, &self.home, false).unwrap()
     }
 

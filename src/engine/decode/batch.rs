@@ -1,4 +1,4 @@
-//! Batched decoding: the calls that share a model are prefilled, and then share each forward pass.
+//! Continuous batching: the calls that share a model share each forward pass, and one joins as another leaves.
 
 use std::time::Instant;
 
@@ -28,7 +28,9 @@ pub struct BatchFeatures<'a> {
 struct Batch<'a, 'model, 'encoder> {
     context: Context<'model>,
     features: BatchFeatures<'model>,
-    running: &'a mut Vec<Sequence<'encoder>>,
+    /// In the order in which they share prefixes. The first `running` of them are in the KV cache, and the rest wait.
+    sequences: &'a mut Vec<Sequence<'encoder>>,
+    running: usize,
     cancel: &'a Cancel,
     sink: Sink<'a>,
 }
@@ -36,15 +38,16 @@ struct Batch<'a, 'model, 'encoder> {
 /// Emits one `Finished` for each sequence, whatever happens.
 pub fn run<'a>(
     setup: Result<(Context<'a>, BatchFeatures<'a>)>,
-    mut running: Vec<Sequence<'_>>,
+    mut sequences: Vec<Sequence<'_>>,
     cancel: &Cancel,
     sink: Sink<'_>,
 ) {
-    running.iter_mut().enumerate().for_each(|(seq_id, sequence)| sequence.seq_id = seq_id);
-    let outcome =
-        setup.and_then(|(context, features)| Batch { context, features, running: &mut running, cancel, sink }.run());
-    for mut sequence in running {
-        if let Some(error) = outcome.as_ref().err().filter(|_| !cancel.is_set() && !sequence.is_stopped()) {
+    sequences[0].prefix.shared = 0;
+    let outcome = setup.and_then(|(context, features)| {
+        Batch { context, features, sequences: &mut sequences, running: 0, cancel, sink }.run()
+    });
+    for mut sequence in sequences {
+        if let Some(error) = outcome.as_ref().err().filter(|_| !cancel.is_set() && !sequence.is_finished()) {
             sequence.fail(error);
         }
         sequence.finish(sink);
@@ -53,27 +56,46 @@ pub fn run<'a>(
 
 impl Batch<'_, '_, '_> {
     fn run(&mut self) -> Result<()> {
-        let (disk_cache, memory_cache) = (self.features.disk_cache.as_ref(), self.features.memory_cache);
-        Prefill { context: &mut self.context, disk_cache, memory_cache, cancel: self.cancel }
-            .run(self.running, self.sink)?;
-        let started = Instant::now();
         while self.retire()? && !self.cancel.is_set() {
-            self.step()?;
-            self.running.iter_mut().for_each(|sequence| sequence.call.seconds.decode = started.elapsed().as_secs_f64());
+            if !self.admit()? {
+                self.step()?;
+            }
         }
         Ok(())
     }
 
+    /// Prefills the waiting sequences that the context has room for. Says if there were any.
+    fn admit(&mut self) -> Result<bool> {
+        let (first, size) = (self.running, self.context.size);
+        while self.running < self.sequences.len().min(size.sequences) {
+            let (running, waiting) = self.sequences.split_at_mut(self.running);
+            let cells: usize = running.iter().chain(&waiting[..1]).map(Sequence::own_cells).sum();
+            if cells > size.tokens && !running.is_empty() {
+                break;
+            }
+            let is_free = |seq_id: &usize| running.iter().all(|other| other.seq_id != *seq_id);
+            waiting[0].seq_id = (0..).find(is_free).expect("the range has no end");
+            waiting[0].prefix.source = running.last().map_or(0, |last| last.seq_id);
+            (self.sink)(waiting[0].started());
+            self.running += 1;
+        }
+        let (disk_cache, memory_cache) = (self.features.disk_cache.as_ref(), self.features.memory_cache);
+        Prefill { context: &mut self.context, disk_cache, memory_cache, cancel: self.cancel }
+            .run(&mut self.sequences[first..self.running], self.sink)?;
+        Ok(self.running > first)
+    }
+
     /// One forward pass, over each sequence's pending tokens and its draft.
     fn step(&mut self) -> Result<()> {
-        let pending: Vec<_> = self.running.iter().map(|sequence| (sequence.seq_id, &sequence.pending[..])).collect();
+        let (started, running) = (Instant::now(), &mut self.sequences[..self.running]);
+        let pending: Vec<_> = running.iter().map(|sequence| (sequence.seq_id, &sequence.pending[..])).collect();
         let drafts = match &mut self.features.speculator {
             Some(speculator) => speculator.draft(&mut self.context, &pending, self.cancel)?,
             None => vec![Vec::new(); pending.len()],
         };
         let most = if self.features.jump_forward { self.context.batch_space() / pending.len() } else { 1 };
         let mut rows = Vec::new();
-        for (Sequence { seq_id, pending, .. }, draft) in self.running.iter_mut().zip(&drafts) {
+        for (Sequence { seq_id, pending, .. }, draft) in running.iter_mut().zip(&drafts) {
             let mut tokens: Vec<_> = pending.drain(..pending.len().min(most)).collect();
             let outputs = if pending.is_empty() { 1 + draft.len() } else { 0 };
             tokens.extend(draft.iter().filter(|_| outputs > 0));
@@ -81,8 +103,8 @@ impl Batch<'_, '_, '_> {
         }
         self.context.decode()?;
 
-        let share = 1.0 / self.running.len() as f64;
-        for (sequence, (draft, row)) in self.running.iter_mut().zip(drafts.iter().zip(rows)) {
+        let share = 1.0 / running.len() as f64;
+        for (sequence, (draft, row)) in running.iter_mut().zip(drafts.iter().zip(rows)) {
             sequence.call.work.passes += share;
             let Some(row) = row else { continue };
             let accepted = verify(&mut self.context, sequence, draft, row, self.features.can_truncate)?;
@@ -91,17 +113,27 @@ impl Batch<'_, '_, '_> {
             }
             (self.sink)(sequence.progress());
         }
+        let seconds = started.elapsed().as_secs_f64();
+        running.iter_mut().for_each(|sequence| sequence.call.seconds.decode += seconds);
         Ok(())
     }
 
     /// Reports the sequences that have stopped or been cancelled, and frees their KV cells. Says if any remain.
     fn retire(&mut self) -> Result<bool> {
-        for sequence in self.running.extract_if(.., |sequence| sequence.is_stopped() || sequence.cancel.is_set()) {
+        while let Some(at) = self.sequences.iter().position(|one| one.is_finished() || one.cancel.is_set()) {
+            let sequence = self.sequences.remove(at);
             let seq_id = sequence.seq_id;
+            // What only these two shared is now the next one's own.
+            if let Some(next) = self.sequences.get_mut(at) {
+                next.prefix.shared = next.prefix.shared.min(sequence.prefix.shared);
+            }
             sequence.finish(self.sink);
-            self.context.truncate_kv(seq_id, 0)?;
+            if at < self.running {
+                self.running -= 1;
+                self.context.truncate_kv(seq_id, 0)?;
+            }
         }
-        Ok(!self.running.is_empty())
+        Ok(!self.sequences.is_empty())
     }
 }
 
@@ -115,7 +147,7 @@ fn verify(
     can_truncate: bool,
 ) -> Result<usize> {
     let mut accepted = 0;
-    while sequence.pending.is_empty() && !sequence.is_stopped() {
+    while sequence.pending.is_empty() && !sequence.is_finished() {
         sequence.advance(context.logits(row + accepted as i32));
         let matched = if sequence.revised > 0 { 0 } else { common_prefix_len(&sequence.pending, &draft[accepted..]) };
         sequence.pending.drain(..matched);

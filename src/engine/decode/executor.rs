@@ -40,7 +40,6 @@ impl<'a> StepExecutor<'a> {
         cancel: &Cancel,
         sink: Sink<'_>,
     ) {
-        batches.iter().flat_map(|(_, sequences)| sequences).for_each(|sequence| sink(sequence.started()));
         let ((sender, events), halt) = (mpsc::channel(), &Cancel::default());
         std::thread::scope(|scope| {
             for (plan, mut sequences) in batches {
@@ -96,7 +95,7 @@ impl<'a> StepExecutor<'a> {
             memory_cache: (can_truncate && self.has(Optimization::Batching) && loader.may_cache_prefixes)
                 .then_some((&loader.prefix_cache, plan.file)),
             speculator: (can_truncate && self.has(Optimization::Speculation))
-                .then(|| Speculator::new(&file.tuning, draft.map(DraftModel::new), plan.calls.len())),
+                .then(|| Speculator::new(&file.tuning, draft.map(DraftModel::new), plan.size.sequences)),
             jump_forward: self.has(Optimization::JumpForward),
             can_truncate,
         };

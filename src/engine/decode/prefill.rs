@@ -21,10 +21,9 @@ pub struct Prefill<'a, 'model> {
 }
 
 impl Prefill<'_, '_> {
-    /// Takes every sequence to the first token of its reply. Each one's index is its `seq_id`.
+    /// Takes every sequence to the first token of its reply.
     pub fn run(&mut self, sequences: &mut [Sequence<'_>], sink: Sink<'_>) -> Result<()> {
-        sequences[0].prefix.shared = 0;
-        let mut unfinished: Vec<_> = sequences.iter_mut().filter(|sequence| !sequence.is_stopped()).collect();
+        let mut unfinished: Vec<_> = sequences.iter_mut().collect();
         for sequence in &mut unfinished {
             let started = Instant::now();
             self.restore_prefix(sequence)?;
@@ -56,12 +55,12 @@ impl Prefill<'_, '_> {
     fn chunk(&mut self, sequences: &mut [&mut Sequence<'_>], sink: Sink<'_>) -> Result<Vec<usize>> {
         let (context, started, mut ready) = (&mut *self.context, Instant::now(), Vec::new());
         for sequence in sequences {
-            let (seq_id, shared) = (sequence.seq_id, sequence.prefix.shared);
+            let (seq_id, Prefix { shared, source, .. }) = (sequence.seq_id, sequence.prefix);
             if shared > 0 && context.tokens(seq_id).is_empty() {
-                if context.tokens(seq_id - 1).len() < shared {
+                if context.tokens(source).len() < shared {
                     continue;
                 }
-                context.share_prefix(seq_id - 1, seq_id, shared)?;
+                context.share_prefix(source, seq_id, shared)?;
                 sequence.skip(shared, shared);
             }
             ready.push(sequence);

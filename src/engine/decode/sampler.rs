@@ -96,6 +96,12 @@ impl Sampler {
     }
 }
 
+/// None if the logits are broken.
+pub fn likeliest(logits: &[f32]) -> Option<LlamaToken> {
+    let best = largest(logits);
+    logits.iter().position(|logit| *logit == best && best.is_finite()).map(|id| LlamaToken(id as i32))
+}
+
 /// Keeps a maximum for each lane, so that no comparison waits for the last. NaN is never the largest.
 fn largest(logits: &[f32]) -> f32 {
     let larger = |a: f32, b: f32| if b > a { b } else { a };

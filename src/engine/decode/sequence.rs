@@ -5,6 +5,7 @@ use llama_cpp_2::token::LlamaToken;
 use llguidance::Matcher;
 
 use super::{
+    conclusion::{ConclusionDecoder, Step},
     lookahead::{Lookahead, Outcome},
     loop_detector::LoopDetector,
     sampler::Sampler,
@@ -15,16 +16,20 @@ use crate::{
         llama::context::common_prefix_len,
         model::prompt::{Prompt, PromptEncoder},
     },
-    stream::{ParserState, ReasoningParser},
+    stream::{ParserState, ReasoningParser, repetition},
 };
+
+/// Opens the answer of a model that was made to reason. Otherwise it often goes on reasoning there, at length.
+const SUMMING_UP: &str = "In short,";
 
 /// How the start of a prompt can be reused. Lengths are in tokens.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Prefix {
     /// What comes before the user's text.
     pub system: usize,
-    /// What it takes from the sequence before it in its batch.
+    /// What it takes from the sequence before it in its batch, whose `seq_id` is `source`.
     pub shared: usize,
+    pub source: usize,
     /// The next round begins as this prompt does, so it goes into the prefix cache.
     pub retain: bool,
 }
@@ -39,7 +44,11 @@ pub struct Sequence<'a> {
     /// How many tokens at the end of its KV cache were revised, and must leave it before `pending` goes in.
     pub revised: usize,
     pub reviser: Option<Box<dyn Reviser>>,
+    /// Takes over when the reply stops.
+    pub conclusion: Option<ConclusionDecoder>,
     pub prefix: Prefix,
+    /// The most KV cells that it can come to hold.
+    pub cells: usize,
     pub cancel: Cancel,
     encoder: &'a PromptEncoder,
     sampler: Sampler,
@@ -78,7 +87,9 @@ impl<'a> Sequence<'a> {
             revised: 0,
             reviser: None,
             lookahead: None,
+            conclusion: None,
             prefix: Prefix::default(),
+            cells: 0,
             cancel: Cancel::default(),
             encoder,
             matcher,
@@ -95,8 +106,14 @@ impl<'a> Sequence<'a> {
         sequence
     }
 
-    pub fn is_stopped(&self) -> bool {
-        self.stopped
+    /// Its reply has stopped, and any conclusion has been drawn out.
+    pub fn is_finished(&self) -> bool {
+        self.stopped && self.conclusion.is_none()
+    }
+
+    /// The cells that it does not have in common with the sequence before it.
+    pub fn own_cells(&self) -> usize {
+        self.cells - self.prefix.shared
     }
 
     /// Sharing part of a system prompt is not worth a miss in the disk cache, so that counts as 0.
@@ -113,7 +130,12 @@ impl<'a> Sequence<'a> {
 
     /// Samples from the logits after the last pending token. Leaves more tokens pending, or stops.
     pub fn advance(&mut self, logits: &[f32]) {
-        if let Err(error) = self.sample(logits).and_then(|token| self.accept(token)) {
+        if let Some(decoder) = self.conclusion.as_mut().filter(|_| self.stopped) {
+            match decoder.advance(logits, &self.encoder.vocabulary) {
+                Step::Continue(token) => self.pending.push(token),
+                Step::Done(conclusion) => (self.call.conclusion, self.conclusion) = (conclusion, None),
+            }
+        } else if let Err(error) = self.sample(logits).and_then(|token| self.accept(token)) {
             self.fail(&error);
         }
     }
@@ -135,7 +157,7 @@ impl<'a> Sequence<'a> {
 
     pub fn fail(&mut self, error: &anyhow::Error) {
         self.call = self.call.clone().failed(error);
-        self.stopped = true;
+        (self.stopped, self.conclusion) = (true, None);
     }
 
     /// Emits the record, which reads as cancelled if the call has not stopped.
@@ -204,7 +226,7 @@ impl<'a> Sequence<'a> {
         // The last pending token is read again even if it is the same, for its logits.
         let kept = common_prefix_len(&cached, &self.pending).min(self.pending.len().saturating_sub(1));
         self.pending.drain(..kept);
-        self.revised = if self.stopped { 0 } else { cached.len() - kept };
+        self.revised = if self.is_finished() { 0 } else { cached.len() - kept };
         Ok(())
     }
 
@@ -244,9 +266,13 @@ impl<'a> Sequence<'a> {
 
         self.pending.push(token);
         self.call.tokens.completion += 1;
-        let text = self.parser.push(&vocabulary.bytes(token), close.is_none_or(|close| close == token));
+        // A model whose reasoning was closed for it may close it again.
+        let is_stray = self.call.reasoning_cut && before == ParserState::Answer && close == Some(token);
+        let bytes = if is_stray { Vec::new() } else { vocabulary.bytes(token) };
+        let text = self.parser.push(&bytes, close.is_none_or(|close| close == token));
         self.sampler.accept(token, &text, self.parser.is_mid_character());
-        let looping = self.loop_detector.push(token);
+        let looping =
+            self.loop_detector.push(token) || (text.contains(['.', '\n']) && repetition::loops(self.parser.current()));
         if before == ParserState::Reasoning || self.is_reasoning() {
             self.after_reasoning_token(looping);
             Ok(())
@@ -303,6 +329,10 @@ impl<'a> Sequence<'a> {
     fn bridge_to_answer(&mut self) {
         self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.bridge));
         self.loop_detector = LoopDetector::default();
+        if self.encoder.must_reason && self.matcher.is_none() {
+            self.pending.extend(self.encoder.vocabulary.encode_plain(SUMMING_UP));
+            self.parser.push(SUMMING_UP.as_bytes(), false);
+        }
     }
 
     /// Jump-forward decoding: appends the tokens that the grammar leaves no choice about.
@@ -322,7 +352,11 @@ impl<'a> Sequence<'a> {
 
     fn stop(&mut self, stop: Stop) {
         self.parser.begin_answer();
-        self.pending.clear();
+        self.conclusion.take_if(|_| stop != Stop::End);
+        match self.conclusion {
+            Some(_) => self.pending.extend(ConclusionDecoder::cue(self.parser.current(), &self.encoder.vocabulary)),
+            None => self.pending.clear(),
+        }
         (self.call.stop, self.stopped) = (stop, true);
         if stop == Stop::End && self.parser.answer().is_empty() {
             self.fail(&anyhow!("it wrote no answer"));

@@ -66,6 +66,7 @@ impl std::fmt::Display for ContextParams {
 
 pub struct Context<'a> {
     pub params: ContextParams,
+    pub size: ContextSize,
     inner: LlamaContext<'a>,
     batch: LlamaBatch<'a>,
     /// Each sequence's tokens in the KV cache, then those in the batch.
@@ -92,6 +93,7 @@ impl<'a> Context<'a> {
         let batch_tokens = inner.n_batch() as usize;
         Ok(Self {
             params,
+            size,
             inner,
             batch: LlamaBatch::new(batch_tokens, 1),
             tokens_by_seq: vec![Vec::new(); size.sequences],

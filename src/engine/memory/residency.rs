@@ -12,6 +12,9 @@ pub const MAX_BATCH: usize = 16;
 /// Nor does a batch grow past this much context, since attention has to step over the other calls' part of it.
 const MAX_BATCH_TOKENS: usize = 32768;
 
+/// The most calls that pass through one batch. Memory and heat are looked at again before the next.
+const MAX_QUEUE: usize = 8 * MAX_BATCH;
+
 /// A call that is waiting. Files are numbered, so one that several seats use is loaded once.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WaitingCall {
@@ -33,7 +36,7 @@ impl WaitingCall {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BatchPlan {
     pub file: usize,
-    /// Indices into the waiting calls.
+    /// Indices into the waiting calls. Those that `size` has no room for at first join as others finish.
     pub calls: Vec<usize>,
     pub size: ContextSize,
     /// Set by the loader, if it had to load the file for this batch.
@@ -145,18 +148,20 @@ impl Residency {
     }
 }
 
-/// The first `most` waiting calls that use `file`.
+/// A batch with room for the first `most` waiting calls that use `file`.
 fn batch(waiting: &[WaitingCall], file: usize, most: usize) -> BatchPlan {
-    let (mut calls, mut tokens) = (Vec::new(), 0);
-    for (call, need) in waiting.iter().enumerate().filter(|(_, need)| need.file == file).take(most) {
-        let grown = if calls.is_empty() { need.tokens } else { tokens + need.tokens - need.shared };
-        if grown > MAX_BATCH_TOKENS && !calls.is_empty() {
+    let own: Vec<_> = waiting.iter().enumerate().filter(|(_, need)| need.file == file).collect();
+    let mut size = ContextSize { sequences: 1, tokens: own[0].1.tokens };
+    for (_, need) in own.iter().take(most).skip(1) {
+        let tokens = size.tokens + need.tokens - need.shared;
+        if tokens > MAX_BATCH_TOKENS {
             break;
         }
-        tokens = grown;
-        calls.push(call);
+        size = ContextSize { sequences: size.sequences + 1, tokens };
     }
-    BatchPlan { file, size: ContextSize { sequences: calls.len(), tokens }, calls, load_seconds: 0.0 }
+    let queue = own.iter().take(if size.sequences > 1 { MAX_QUEUE } else { 1 });
+    let calls = queue.take_while(|(_, need)| need.tokens <= size.tokens).map(|(call, _)| *call).collect();
+    BatchPlan { file, size, calls, load_seconds: 0.0 }
 }
 
 #[cfg(test)]

@@ -20,11 +20,15 @@ use crate::{
 /// Turn markers that some models read as ordinary characters, so that no choice of tokens can escape them.
 const PLAIN_MARKERS: [&str; 4] = ["[INST]", "[/INST]", "<<SYS>>", "<</SYS>>"];
 
+/// How reasoning models begin anyway.
+const FIRST_THOUGHT: &str = "Okay,";
+
 pub struct PromptEncoder {
     pub vocabulary: Arc<Vocabulary>,
     template: ChatTemplate,
     pub reasoning: &'static ReasoningMarkers,
     thinking: Option<bool>,
+    pub must_reason: bool,
 }
 
 pub struct Prompt {
@@ -38,7 +42,18 @@ impl PromptEncoder {
     pub fn new(vocabulary: Arc<Vocabulary>, template_source: &str, thinking: Option<bool>) -> Result<Self> {
         let [bos, eos] = vocabulary.bos_and_eos();
         let template = ChatTemplate::new(template_source, &bos, &eos, thinking)?;
-        Ok(Self { vocabulary, template, reasoning: ReasoningMarkers::of(template_source), thinking })
+        Ok(Self {
+            vocabulary,
+            template,
+            reasoning: ReasoningMarkers::of(template_source),
+            thinking,
+            must_reason: false,
+        })
+    }
+
+    /// Its prompts open the reasoning and begin it. Left to themselves, models often close it empty.
+    pub fn forced_to_reason(self) -> Self {
+        Self { must_reason: true, ..self }
     }
 
     /// Markers that the template writes and the vocabulary lacks: the sign of a template meant for another model.
@@ -66,11 +81,15 @@ impl PromptEncoder {
         let ReasoningMarkers { open, close, bridge, always } = self.reasoning;
         // Where the template has no switch, the prompt opens the reasoning itself, and closes it empty to turn it off.
         let unswitched = self.thinking.filter(|_| !self.template.mentions(THINKING_SWITCH));
-        if (*always || unswitched.is_some()) && !rendered.trim_end().ends_with(open) {
+        if (*always || self.must_reason || unswitched.is_some()) && !rendered.trim_end().ends_with(open) {
             rendered.push_str(open);
         }
         if unswitched == Some(false) {
             rendered.extend(["\n\n", close, bridge]);
+        }
+        let opens_reasoning = rendered.trim_end().ends_with(open);
+        if self.must_reason {
+            rendered = format!("{}\n{FIRST_THOUGHT}", rendered.trim_end());
         }
         let mut pieces = rendered.split(cut);
         let mut tokens = self.vocabulary.encode(pieces.next().unwrap_or_default());
@@ -78,7 +97,7 @@ impl PromptEncoder {
         if let Some(bos) = self.vocabulary.required_bos().filter(|bos| tokens.first() != Some(bos)) {
             tokens.insert(0, bos);
         }
-        Ok(Prompt { tokens, opens_reasoning: rendered.trim_end().ends_with(open) })
+        Ok(Prompt { tokens, opens_reasoning })
     }
 
     /// How much of `prompt` the template and the system message make, whatever the user's text is.

@@ -16,7 +16,7 @@ use crate::{
 const DEFAULT_THINKING_BUDGET: usize = 1536;
 /// Without `context`, no more than this is used of what a header offers.
 const DEFAULT_CONTEXT_CAP: usize = 32768;
-/// Context kept for the markers around reasoning, which count against neither limit.
+/// Context kept for the markers around reasoning and for a conclusion, which count against no limit.
 pub const MARKER_TOKENS: usize = 48;
 
 /// One GGUF, however many entries of `models.toml` name it.

@@ -27,8 +27,8 @@ type LazyGrammarFactory = OnceLock<Result<GrammarFactory, String>>;
 pub struct Tokenizers {
     /// By the registry's file numbers.
     files: HashMap<usize, (Arc<Vocabulary>, LazyGrammarFactory)>,
-    /// By the names of its entries.
-    encoders: HashMap<String, PromptEncoder>,
+    /// By the names of its entries: as each is set, and as it is made to reason.
+    encoders: HashMap<String, [PromptEncoder; 2]>,
     ids: HashMap<String, ModelId>,
 }
 
@@ -43,14 +43,18 @@ impl Tokenizers {
         }
         for (name, entry) in &registry.entries {
             let thinking = entry.model.thinking.filter(|_| entry.reasons);
-            let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template, thinking);
-            self.encoders.insert(name.clone(), encoder.with_context(|| format!("model {name}"))?);
+            let encoder = |thinking| {
+                let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template, thinking);
+                encoder.with_context(|| format!("model {name}"))
+            };
+            let encoders = [encoder(thinking)?, encoder(entry.reasons.then_some(true))?.forced_to_reason()];
+            self.encoders.insert(name.clone(), encoders);
         }
         Ok(())
     }
 
-    pub fn encoder(&self, entry: &ModelEntry) -> &PromptEncoder {
-        &self.encoders[&entry.model.name]
+    pub fn encoder(&self, entry: &ModelEntry, must_reason: bool) -> &PromptEncoder {
+        &self.encoders[&entry.model.name][usize::from(must_reason)]
     }
 
     pub fn can_truncate_kv(&self, file: usize) -> bool {
@@ -70,7 +74,7 @@ impl Tokenizers {
             if entry.model.thinking == Some(true) && !entry.reasons {
                 sink(Event::Noted(format!("{name} is not a reasoning model, so it answers without thinking")));
             }
-            let foreign = self.encoder(entry).foreign_markers()?;
+            let foreign = self.encoder(entry, false).foreign_markers()?;
             if !foreign.is_empty() {
                 let text = format!(
                     "The template of {name} writes {}, which that model does not know. Check `template` in \

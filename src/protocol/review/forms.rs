@@ -1,6 +1,6 @@
-//! What a member, a critic and the chairman write, and how it is read.
+//! What a critic and the chairman write, and how it is read.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::{
     domain::{Council, Critique, Problem, Response, Verdict},
@@ -8,39 +8,17 @@ use crate::{
     regex,
 };
 
-pub const CONCLUSION: &str = "Conclusion";
+/// Stands between an exact conclusion and the rest of a verdict.
+pub const AFTER_CONCLUSION: &str = ". ";
 /// Asked for a "verdict", a small model judges the responses and leaves the question unanswered.
 pub const VERDICT: &str = "Final answer";
 const AGREEMENT: &str = "Reaches the same conclusion";
 const PROBLEMS: &str = "Changes are needed";
 const AGREE: &str = "Agree with the conclusion";
 
-pub fn answer() -> Form {
-    Form(vec![
-        Field::Points("Reasoning", 1120),
-        Field::Line("Assumptions", 128),
-        Field::Line(CONCLUSION, 240),
-        Field::Value("Confidence", CHANCE.into()),
-    ])
-}
-
-/// A response with no letter, critiques or score yet.
-pub fn read_answer(member: &str, text: String) -> Result<Response> {
-    let confidence = form::parsed(&text, "Confidence")?;
-    ensure!((0.0..=1.0).contains(&confidence), "its confidence is {confidence}");
-    Ok(Response {
-        member: member.into(),
-        conclusion: form::value(&text, CONCLUSION)?.into(),
-        confidence,
-        text,
-        ..Response::default()
-    })
-}
-
 /// The judgements come last, after the reasons for them.
 pub fn critique() -> Form {
-    let remarks = ["Errors of fact", "Flaws of logic", "Omissions", "Strengths", "Suggestions"]
-        .map(|label| Field::Line(label, 96));
+    let remarks = [Field::Line("Check", 200)];
     let judgements = [
         Field::Value(AGREE, r#""yes" | "no""#.into()),
         Field::Value("Severity", r#""critical" | "major" | "minor" | "none""#.into()),
@@ -58,7 +36,8 @@ pub fn read_critique(critic: &str, text: String) -> Result<Critique> {
 }
 
 /// The agreement follows the conclusion that it is about, and comes before the one part that has no cap.
-pub fn chair(council: &Council, responses: usize) -> Form {
+/// If there are `conclusions`, the verdict opens with one of them.
+pub fn chair(council: &Council, responses: usize, conclusions: &[String]) -> Form {
     // A yes or no for each. Offered a list, a model that begins in any other way is pushed into "none".
     let vote = |letter: char| format!(r#""Response {letter}: " ("yes" | "no")"#);
     let agreement = ('A'..).take(responses).map(vote).collect::<Vec<_>>().join(r#" ", " "#);
@@ -77,21 +56,21 @@ remark[max_tokens=160]: {LINE}"#
         Field::Line("Consensus", 160),
         Field::Line("Conflicts", 240),
         Field::Line("Dissent", 160),
-        Field::Line(VERDICT, 320),
+        Field::Opened(VERDICT, 320, conclusions.iter().map(|one| format!("{one}{AFTER_CONCLUSION}")).collect()),
     ];
     Form(reasons.into_iter().chain([Field::Value(AGREEMENT, agreement), ending]).collect())
 }
 
-/// A verdict with no confidence yet.
-pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
-    let line = |label| form::value(reply, label).map(String::from);
-    let votes = regex!(r"\b([A-Z])\W+(?i:yes)\b").captures_iter(form::value(reply, AGREEMENT)?);
+/// A verdict with no confidence yet. A server may ignore the form, and then its whole reply is the verdict.
+pub fn read_verdict(reply: &str, responses: &[Response]) -> Verdict {
+    let line = |label| form::value(reply, label).unwrap_or_default();
+    let votes = regex!(r"\b([A-Z])\W+(?i:yes)\b").captures_iter(line(AGREEMENT));
     let agreeing: Vec<_> = votes.filter_map(|vote| vote[1].chars().next()).collect();
-    Ok(Verdict {
-        consensus: line("Consensus")?,
-        conflicts: line("Conflicts")?,
-        dissent: line("Dissent")?,
-        conclusion: line(VERDICT)?,
+    Verdict {
+        consensus: line("Consensus").into(),
+        conflicts: line("Conflicts").into(),
+        dissent: line("Dissent").into(),
+        conclusion: verdict(reply).unwrap_or(reply).into(),
         agrees_with: responses
             .iter()
             .map(|response| response.letter)
@@ -99,7 +78,17 @@ pub fn read_verdict(reply: &str, responses: &[Response]) -> Result<Verdict> {
             .collect(),
         confidence: 0.0,
         findings: problems(reply),
-    })
+    }
+}
+
+/// On its label's line, or on the next.
+fn verdict(reply: &str) -> Option<&str> {
+    Some(form::after(reply, VERDICT)?.trim_start().lines().next()?.trim_end())
+}
+
+/// Whether a line of reasons gives none.
+pub fn is_blank(line: &str) -> bool {
+    regex!(r"(?i)^\W*(?:none|n/a|no conflicts?)?\W*$").is_match(line)
 }
 
 /// The text that follows the agreement, if it begins with this label.
@@ -135,7 +124,8 @@ pub fn shown(reply: &str, whole: bool) -> String {
     if !whole && rest(VERDICT) < rest(AGREEMENT) {
         return String::new();
     }
-    let mut parts = vec![form::value(reply, VERDICT).unwrap_or_default().to_owned()];
+    let Some(verdict) = verdict(reply) else { return if whole { reply.into() } else { String::new() } };
+    let mut parts = vec![verdict.to_owned()];
     parts.extend(ending(reply, "Explanation").map(|explanation| explanation.trim().to_owned()));
     if let Some(findings) = ending(reply, PROBLEMS).filter(|_| whole) {
         let item = |Problem { severity, text, confidence, recommendation }| {

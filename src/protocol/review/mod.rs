@@ -6,65 +6,44 @@ pub mod limits;
 mod requests;
 mod scoring;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use self::anonymizer::Anonymizer;
 use super::{
+    members::MemberAnswer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
 use crate::{
-    checks::Evidence,
-    domain::{Call, CallKey, Review, Verdict, Weight},
+    checks::{self, ShortAnswer},
+    domain::{Call, CallKey, Response, Review, Verdict, Weight},
 };
 
 impl ProtocolState<'_> {
     /// The responses are lettered in an order that only the seed decides.
     pub(super) fn collect_responses(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
-        self.fit_review_limits()?;
-        let (council, mut responses) = (self.council()?, Vec::new());
-        let requests = round.iter().map(|slot| self.member_request(council, slot, None)).collect();
-        let (run, seen) = (self.run, self.seen.clone());
-        for call in self.corrected_calls(requests, |_| Evidence::of(run, seen.iter().copied()))? {
-            let member = &call.seat;
-            let read = |call: &Call| self.anonymized(call).and_then(|text| forms::read_answer(member, text));
-            // A server may not keep to the form when it corrects its figures.
-            let call = run.finished(&call.key.with_part(&[])).filter(|_| read(call).is_err()).unwrap_or(call);
-            match read(call) {
-                Ok(response) => {
-                    self.note_cuts(&format!("{member}'s"), call);
-                    self.note_cut_lines(&format!("{member}'s answer"), call, &[forms::CONCLUSION]);
-                    let steps = forms::answer().most_points(call.max_tokens);
-                    if call.output.lines().filter(|line| line.starts_with("- ")).count() >= steps {
-                        let text = format!("{member} used all the lines of reasoning that its limit allows ({steps}).");
-                        self.warn(Weight::Marked, text);
-                    }
-                    responses.push(response);
-                }
-                Err(cause) => {
-                    let text = format!("{member} ({}) is missing from this review: {cause:#}", call.model.name);
-                    self.warn(Weight::Missing, text);
-                }
-            }
+        self.collect_answers(round)?;
+        let mut answers = std::mem::take(&mut self.answers);
+        answers.sort_by_key(|answer| self.seed(&format!("order:{}", answer.call.seat)));
+        for (MemberAnswer { call, short, .. }, letter) in answers.iter().zip('A'..) {
+            self.note_cuts(&format!("{}'s", call.seat), call);
+            let (member, text) = (call.seat.clone(), self.anonymized(call)?);
+            let exact = short.as_ref().filter(|short| short.is_exact()).map(ShortAnswer::to_string);
+            let conclusion = exact.unwrap_or_else(|| checks::concluding_line(&text).into());
+            self.responses.push(Response { letter, member, text, conclusion, ..Response::default() });
         }
-        let (answered, members, quorum) = (responses.len(), round.len(), council.quorum());
-        if answered < quorum {
-            return Err(anyhow!("only {answered} of {members} members answered, and the quorum is {quorum}").into());
-        }
-        responses.sort_by_key(|response| self.seed(&format!("order:{}", response.member)));
-        responses.iter_mut().zip('A'..).for_each(|(response, letter)| response.letter = letter);
-        self.responses = responses;
+        self.answers = answers;
         Ok(())
     }
 
     /// Only members that answered take part, in the order of their letters.
     pub(super) fn critique(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
-        let (council, mut subjects, mut requests) = (self.council()?, Vec::new(), Vec::new());
+        let (mut subjects, mut requests) = (Vec::new(), Vec::new());
         for (subject, response) in self.responses.iter().enumerate() {
             let keys = self.responses.iter().map(|critic| CallKey::critique(&critic.member, &response.member));
             for slot in keys.filter_map(|key| round.iter().find(|slot| slot.key == key)) {
                 subjects.push(subject);
-                requests.push(self.member_request(council, slot, Some(&response.text)));
+                requests.push(self.critique_request(slot, &response.text)?);
             }
         }
         for (subject, call) in subjects.into_iter().zip(self.calls(requests)?) {
@@ -84,21 +63,57 @@ impl ProtocolState<'_> {
     }
 
     pub(super) fn chair(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
-        scoring::score(&mut self.responses);
+        let members = self.council()?.members.len();
+        scoring::score(&mut self.responses, &self.answers, members);
         let responses = self.responses.clone();
         self.decision.review = Some(Review { responses: responses.clone(), verdict: None });
         let call = self.calls([self.chair_request(slot)?])?[0];
-        let verdict = call.usable().and_then(|reply| forms::read_verdict(reply, &responses));
-        let verdict = verdict.context("the chairman failed")?;
+        let reply = call.usable().context("the chairman failed")?;
         self.note_cuts("The chairman's", call);
         self.note_cut_lines("the chairman's reply", call, &[forms::VERDICT, "Finding", "Recommendation"]);
-        let confidence = scoring::confidence(&responses, &verdict.agrees_with, self.council()?.members.len());
-        self.decision.review = Some(Review { responses, verdict: Some(Verdict { confidence, ..verdict }) });
-        self.decision.answer = Some(forms::shown(&call.output, true));
+        let mut verdict = forms::read_verdict(reply, &responses);
+        let read = |line: &str| ShortAnswer::read(&self.run.question, line);
+        // The grammar may have made the verdict open with a member's conclusion.
+        let opening = verdict.conclusion.split(forms::AFTER_CONCLUSION).next().and_then(read);
+        let short = opening
+            .filter(ShortAnswer::is_exact)
+            .or_else(|| ShortAnswer::of(call, &self.run.question).filter(|_| call.conclusion.is_some()));
+        let short = short.or_else(|| read(&verdict.conclusion));
+        if let Some(short) = short.as_ref().filter(|short| short.is_exact()) {
+            // Code can compare these, so the chairman's word is taken only for the others.
+            let agrees = |(response, answer): &(&Response, &MemberAnswer<'_>)| match answer.is_exact() {
+                true => answer.concludes(short),
+                false => verdict.agrees_with.contains(&response.letter),
+            };
+            verdict.agrees_with =
+                responses.iter().zip(&self.answers).filter(agrees).map(|(one, _)| one.letter).collect();
+            self.note_overruling(short, &verdict);
+        }
+        verdict.confidence = verdict.agrees_with.len() as f64 / members as f64;
+        self.decision.review = Some(Review { responses, verdict: Some(verdict) });
+        self.decision.answer = Some(forms::shown(reply, true));
+        self.decision.conclusion = short.map(|short| short.to_string());
         Ok(())
     }
 
-    fn anonymized(&self, call: &Call) -> Result<String> {
+    /// The exact conclusion of most of the members, if there is one.
+    fn majority(&self) -> Option<&ShortAnswer> {
+        let exact = self.answers.iter().filter(|answer| answer.is_exact()).flat_map(|answer| &answer.short);
+        exact
+            .into_iter()
+            .find(|short| 2 * self.answers.iter().filter(|one| one.concludes(short)).count() > self.answers.len())
+    }
+
+    fn note_overruling(&mut self, short: &ShortAnswer, verdict: &Verdict) {
+        let Some(majority) = self.majority().filter(|majority| !majority.agrees_with(short)) else { return };
+        let overruled = format!("The chairman overruled most members, who concluded “{majority}”");
+        match forms::is_blank(&verdict.conflicts) {
+            true => self.warn(Weight::Degraded, format!("{overruled}, and gave no reason.")),
+            false => self.warn(Weight::Marked, format!("{overruled}. Its reason: {}", verdict.conflicts)),
+        }
+    }
+
+    pub(super) fn anonymized(&self, call: &Call) -> Result<String> {
         let council = self.council()?;
         Ok(self.anonymizer.get_or_init(|| Anonymizer::new(council, &self.run.question)).apply(call.usable()?))
     }

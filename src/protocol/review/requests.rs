@@ -1,17 +1,20 @@
 //! The calls of a review, under limits that let the chairman read all of them.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
+use indexmap::IndexSet;
 
 use super::{forms, limits::ReviewLimits};
 use crate::{
-    checks::Evidence,
-    domain::{Council, Message, Phase, Request},
-    protocol::{limits, requests::quoted, shape::Slot, state::ProtocolState},
+    checks::{Evidence, ShortAnswer},
+    domain::{Message, Phase, Request, Severity},
+    protocol::{
+        limits, members::MemberAnswer, requests::quoted, shape::Slot, state::ProtocolState, vote::JUDGE_TOKENS,
+    },
 };
 
-const CRITIQUE: usize = 576;
+const CRITIQUE: usize = 256;
+/// For what a member is told after the question.
+const ADVICE: usize = 64;
 
 const REMINDER: &str =
     "Your final answer must itself answer that question, for a reader who has not seen the responses.";
@@ -19,12 +22,8 @@ const REMINDER: &str =
 const LONGEST_REMINDER: usize = 256;
 
 impl<'a> ProtocolState<'a> {
-    pub(in crate::protocol) fn council(&self) -> Result<&'a Council> {
-        self.run.settings.council.as_ref().context("the run has no council")
-    }
-
     /// The question, then whatever else is to be read, so that the calls share a prefix.
-    fn review_text(&self, rest: impl IntoIterator<Item = String>) -> String {
+    pub(in crate::protocol) fn review_text(&self, rest: impl IntoIterator<Item = String>) -> String {
         self.question_with_material().into_iter().chain(rest).collect::<Vec<_>>().join("\n\n")
     }
 
@@ -33,7 +32,8 @@ impl<'a> ProtocolState<'a> {
         let (phase, count) = (slot.key.phase(), |phase| self.round(phase).len());
         let (answers, critiques) = (count(Phase::Answer), count(Phase::Critique));
         move |limits| match phase {
-            Phase::Answer => limits.context_for(0, 0, limits.answer),
+            Phase::Answer | Phase::Recheck => limits.context_for(0, 0, limits.answer + ADVICE),
+            Phase::Judge => limits.context_for(answers, 0, JUDGE_TOKENS),
             Phase::Critique => limits.context_for(1, 0, limits.critique),
             _ => limits.context_for(answers, critiques, limits.chair),
         }
@@ -45,13 +45,16 @@ impl<'a> ProtocolState<'a> {
 
     /// The least and the wanted limits.
     fn limit_range(&self) -> Result<(ReviewLimits, ReviewLimits)> {
-        let chair = forms::chair(self.council()?, self.council()?.members.len()).least_tokens();
-        let floor =
-            ReviewLimits { answer: forms::answer().least_tokens(), critique: forms::critique().least_tokens(), chair };
+        let chair = forms::chair(self.council()?, self.council()?.members.len(), &[]).least_tokens();
+        let floor = ReviewLimits {
+            answer: self.wanted(limits::SHORTEST).min(limits::SHORTEST),
+            critique: forms::critique().least_tokens(),
+            chair,
+        };
         let wanted = ReviewLimits {
-            answer: self.wanted(limits::SEAT),
+            answer: self.wanted_of_all(&self.round(Phase::Answer), limits::SEAT),
             critique: self.wanted(CRITIQUE).min(CRITIQUE),
-            chair: self.wanted(limits::ANSWER),
+            chair: self.wanted_of(&self.council()?.chairman, limits::ANSWER),
         };
         let wanted = floor.towards(wanted, 1000);
         // Below an eighth of the way a reply is too clipped to be worth reading, so the question is refused instead.
@@ -85,17 +88,35 @@ impl<'a> ProtocolState<'a> {
 
     pub(in crate::protocol) fn review_tokens(&self, slot: &Slot<'_>) -> Result<usize> {
         let question = self.counter.count(&slot.speaker.model, &Message::pair(slot.prompt, &self.review_text([])))?;
-        Ok(question + self.context_after_question(slot)(self.review_limits))
+        Ok(question + self.context_after_question(slot)(self.review_limits) + self.thinking(slot).unwrap_or(0))
     }
 
     /// A critic is shown one `response`, with no letter: shown two, a small judge mostly picks the first.
-    pub(super) fn member_request(&self, council: &Council, slot: &Slot<'_>, response: Option<&str>) -> Request {
-        let (form, limit) = match response {
-            None => (forms::answer(), self.review_limits.answer),
-            Some(_) => (forms::critique(), self.review_limits.critique),
+    pub(super) fn critique_request(&self, slot: &Slot<'_>, response: &str) -> Result<Request> {
+        let request =
+            self.member_request(slot, Some(quoted("response", &[], response)), self.review_limits.critique)?;
+        Ok(forms::critique().bind(request))
+    }
+
+    /// The exact conclusions that the verdict must open with one of, or none if it is free. A majority's stands unless
+    /// most critiques of it disagree, or with no critiques, unless some member differs. Even then, a conclusion that no
+    /// member reached needs every member's to have been faulted.
+    fn allowed_conclusions(&self) -> Result<Vec<String>> {
+        let is_faulted = |short: &ShortAnswer| {
+            let own = self.responses.iter().zip(&self.answers).filter(|(_, answer)| answer.concludes(short));
+            let critiques: Vec<_> = own.flat_map(|(response, _)| &response.critiques).collect();
+            2 * critiques.iter().filter(|critique| !critique.agrees).count() > critiques.len()
         };
-        let request = self.request(slot, &self.review_text(response.map(|text| quoted("response", &[], text))), limit);
-        form.bind(Request { stall_limit: Some(Duration::from_secs_f64(council.stall_seconds)), ..request })
+        if self.council()?.findings || !self.answers.iter().all(MemberAnswer::is_exact) {
+            return Ok(Vec::new());
+        }
+        let all = || self.answers.iter().flat_map(|answer| &answer.short);
+        let is_critiqued = !self.round(Phase::Critique).is_empty();
+        Ok(match self.majority().filter(|majority| is_critiqued && !is_faulted(majority)) {
+            Some(majority) => vec![majority.to_string()],
+            None if all().all(is_faulted) => Vec::new(),
+            None => Vec::from_iter(all().map(ShortAnswer::to_string).collect::<IndexSet<_>>()),
+        })
     }
 
     /// Corrections of wrong sums follow the responses, and then the question again, as far as there is room.
@@ -109,7 +130,12 @@ impl<'a> ProtocolState<'a> {
             attributes.extend((is_scored && !response.acceptable).then_some(("rated", "unacceptable")));
             parts.push(quoted("response", &attributes, &response.text));
             parts.extend(
-                response.critiques.iter().map(|critique| quoted("critique", &[("of", &label)], &critique.text)),
+                // One that finds nothing wrong is in the score already.
+                response
+                    .critiques
+                    .iter()
+                    .filter(|critique| !critique.agrees || critique.severity != Severity::None)
+                    .map(|critique| quoted("critique", &[("of", &label)], &critique.text)),
             );
             let errors = evidence.corrections(Some(&label), &response.text).join("\n");
             corrections.extend((!errors.is_empty()).then(|| quoted("calculator", &[("on", &label)], &errors)));
@@ -126,7 +152,7 @@ impl<'a> ProtocolState<'a> {
         let reminder = format!("{}\n\n{REMINDER}", quoted("question", &[], &self.run.question));
         let tokens = self.tokens(model, &reminder)?;
         parts.extend((tokens <= LONGEST_REMINDER && used + tokens <= capacity).then_some(reminder));
-        Ok(forms::chair(self.council()?, self.responses.len()).bind(self.request(
+        Ok(forms::chair(self.council()?, self.responses.len(), &self.allowed_conclusions()?).bind(self.request(
             slot,
             &self.review_text(parts),
             limit,

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use crate::{
     cabinet::Case,
-    checks,
     domain::Run,
     regex,
     runs::{ComparedRun, Comparison, Figures, Item, Mark, Measure, Met},
@@ -112,11 +111,8 @@ impl<'a> CaseRow<'a> {
     }
 
     /// Shaped as a run's view is, as far as the answer's macros read one.
-    fn answer(&self, ComparedRun { run, .. }: &ComparedRun) -> Value {
-        let verdict = run.review.as_ref().and_then(|review| review.verdict.as_ref());
-        let concluded = verdict.map(|verdict| &verdict.conclusion).or(run.answer.as_ref());
-        let read =
-            self.case.key.as_ref().zip(concluded).and_then(|(key, text)| checks::concluded(key, &run.question, text));
+    fn answer(&self, ComparedRun { run, summary, .. }: &ComparedRun) -> Value {
+        let read = self.case.key.as_ref().and_then(|key| summary.concluded(key));
         let outline = context! {
             status => run.status.to_string(),
             error => run.error.clone(),

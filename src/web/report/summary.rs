@@ -6,7 +6,7 @@ use minijinja::{Value, context, value::Serde};
 use super::cases::{CaseRow, Cell};
 use crate::{
     domain::{Pressure, Run},
-    runs::{Comparison, Figures, Measure, Sweep},
+    runs::{Comparison, FieldFigures, Figures, Measure, Sweep},
     web::chart::{Chart, Datum},
 };
 
@@ -31,29 +31,35 @@ pub fn values(comparison: &Comparison, rows: &[CaseRow<'_>]) -> Value {
         let cells: Vec<_> = ran.iter().map(|(_, figures)| Cell::of(figures, measure)).collect();
         context! { name => Serde(measure), title => measure.to_string(), cells => Serde(cells) }
     });
+    let fields = comparison.by_field().into_iter().map(|FieldFigures { field, modes }| {
+        context! { field, cells => Serde(Vec::from_iter(ran.iter().map(|(series, _)| modes[*series].outline()))) }
+    });
     let runs = || comparison.entries.iter().map(|entry| &entry.run);
     let sweep = comparison.sweep.as_ref().map(|sweep @ Sweep { id, seed, repeats, .. }| {
         let saved: IndexSet<_> = runs().map(|run| &run.id).collect();
         let unsaved = sweep.trials.iter().filter(|trial| !trial.run.as_ref().is_some_and(|id| saved.contains(id)));
+        let batched = sweep.trials.iter().any(|trial| trial.seconds.is_some());
         let (skips, unmade) = (sweep.skips(), unsaved.filter(|trial| trial.skipped.is_none()).count());
-        context! { id => id.as_str(), seed => *seed, repeats => *repeats, skips => Serde(skips), unmade }
+        context! { id => id.as_str(), seed => *seed, repeats => *repeats, skips => Serde(skips), unmade, batched }
     });
     context! {
-        sweep,
-        modes => modes.collect::<Vec<_>>(),
-        measures => measures.collect::<Vec<_>>(),
-        charts => Serde(CHARTED.iter().filter_map(|measure| chart(*measure, &ran)).collect::<Vec<_>>()),
-        cases => Serde(rows),
-        runs => comparison.entries.len(),
-        first => Serde(runs().map(|run| run.created).min()),
-        markable => comparison.markable().count(),
-        unmarked => comparison.unmarked(),
-        unreadable => comparison.faults.len(),
-        hot => runs().filter(|run| ran_hot(run)).count(),
-        limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
-        cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
-        builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
-    }
+           sweep,
+           modes => modes.collect::<Vec<_>>(),
+           measures => measures.collect::<Vec<_>>(),
+           charts => Serde(CHARTED.iter().filter_map(|measure| chart(*measure, &ran)).collect::<Vec<_>>()),
+           cases => Serde(rows),
+    fields => fields.collect::<Vec<_>>(),
+    ranking => Serde(comparison.ranking()),
+           runs => comparison.entries.len(),
+           first => Serde(runs().map(|run| run.created).min()),
+           markable => comparison.markable().count(),
+           unmarked => comparison.unmarked(),
+           unreadable => comparison.faults.len(),
+           hot => runs().filter(|run| ran_hot(run)).count(),
+           limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
+           cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
+           builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
+       }
 }
 
 /// None where there is nothing to draw.

@@ -53,7 +53,7 @@ impl PairRequest {
         let (case, max_tokens) = (Case::find(&self.case)?, driver::token_limit(self.max_tokens)?);
         let setup = |PairSide { mode, cabinet }| -> ApiResult<_> {
             let cabinet = app.config.cabinet_for(mode, cabinet.as_deref(), None)?;
-            Ok(ModeSetup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: false })
+            Ok(ModeSetup { name: format!("{mode}:{}", cabinet.name), mode, cabinet, paid: None })
         };
         let modes = vec![setup(self.first)?, setup(self.second)?];
         if modes[0].name == modes[1].name {
@@ -61,7 +61,7 @@ impl PairRequest {
         } else if case.rubric.is_empty() {
             refuse!("the case {} has no rubric to mark", case.id);
         }
-        let design = Design { cases: vec![case], modes, repeats: 1, seed: None, max_tokens };
+        let design = Design { cases: vec![case], modes, repeats: 1, seed: None, max_tokens, batch: 1 };
         let mut sweeper = Sweeper::open(design, &app.home, true)?;
         let mut jobs = vec![sweeper.job(0)?, sweeper.job(1)?];
         // Whichever goes first may pay for a load, and would be known by its place.

@@ -145,7 +145,7 @@ impl RunProgress {
         let mode = self.triage.as_ref().map_or(run.mode, |triage| triage.mode);
         let reached = self.cards.values().map(|card| card.phase).max();
         for slot in shape::rounds(&run.settings, mode, self.plan.as_ref().map(|plan| &plan.routes[..])).concat() {
-            if Some(slot.key.phase()) >= reached {
+            if Some(slot.key.phase()) >= reached && !slot.key.phase().is_escalation() {
                 self.card(&slot.key, &slot.speaker.model);
             }
         }

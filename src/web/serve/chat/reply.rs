@@ -79,8 +79,11 @@ impl Writer {
         let run = &end.run;
         let hidden = |texts: &[String]| texts.iter().map(|text| anonymous(run, text)).collect::<Vec<_>>();
         let below: Vec<_> = run.warnings.iter().filter(|warning| !self.above.contains(warning)).cloned().collect();
-        let confidence = run.review.as_ref().and_then(|review| Some(review.verdict.as_ref()?.confidence));
-        let coda = around_answer(hidden(&below), context! { confidence, notes => Serde(hidden(&run.notes)) })?;
+
+        let coda = around_answer(
+            hidden(&below),
+            context! { agreement => run.agreement(), notes => Serde(hidden(&run.notes)) },
+        )?;
 
         let findings = run.findings.iter().filter(|finding| finding.seat.is_none()).map(
             |finding| json!({ "kind": finding.kind, "text": finding.text, "message": anonymous(run, &finding.message) }),
@@ -91,7 +94,7 @@ impl Writer {
             finish_reason: if cut { "length" } else { "stop" },
             usage: json!({ "prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion }),
             council: json!({
-                "status": run.status, "confidence": confidence, "warnings": hidden(&run.warnings),
+                "status": run.status, "confidence": run.confidence(), "conclusion": run.conclusion, "warnings": hidden(&run.warnings),
                 "findings": findings.collect::<Vec<_>>(),
             }),
         };
@@ -107,7 +110,7 @@ fn around_answer(warnings: Vec<String>, more: minijinja::Value) -> ApiResult<Str
 fn anonymous(run: &Run, text: &str) -> String {
     let Some(council) = &run.settings.council else { return text.into() };
     // The cause of a failure may name a model's file, or whatever its server calls it. The record keeps it.
-    let text = regex!(r"(?s)( is missing(?: from this review)?|the chairman failed): .*").replace(text, "$1");
+    let text = regex!(r"(?s)( is missing(?: from this (?:review|vote))?|the chairman failed): .*").replace(text, "$1");
     let text = regex!(r"\bmember-[0-9]+(?: \([^()\s]+\))?").replace_all(&text, "a member");
     let text = regex!(r"https?://[^\s,;]*[^\s,;:.]").replace_all(&text, "its server");
     let mut models: Vec<_> = council.members.iter().map(|member| regex::escape(&member.speaker.model)).collect();

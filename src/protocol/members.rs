@@ -1,0 +1,114 @@
+//! The members' own answers, which open both a vote and a review.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{
+    shape::Slot,
+    state::{Halt, ProtocolState},
+};
+use crate::{
+    checks::{self, Evidence, ShortAnswer},
+    domain::{Call, Council, Mode, Phase, Request, Weight},
+};
+
+/// For a member that is made to reason, unless its model has a budget of its own.
+const THINKING_TOKENS: usize = 400;
+/// Told this of every question, a small model invents a table.
+const TABLE: &str =
+    "First quote the table's header and each row that you need, and say which column each figure is in.";
+const RECHECK: &str = "Other answers to this disagreed. Work it out with care, and check each step.";
+
+pub struct MemberAnswer<'a> {
+    /// As corrected, if it had a wrong figure.
+    pub call: &'a Call,
+    pub short: Option<ShortAnswer>,
+    /// The tokens that it reasoned for before it first answered.
+    pub reasoning: usize,
+}
+
+impl MemberAnswer<'_> {
+    pub fn is_exact(&self) -> bool {
+        self.short.as_ref().is_some_and(ShortAnswer::is_exact)
+    }
+
+    pub fn concludes(&self, short: &ShortAnswer) -> bool {
+        self.short.as_ref().is_some_and(|own| own.agrees_with(short))
+    }
+
+    /// Every answer agrees with itself.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.call.key == other.call.key || other.short.as_ref().is_some_and(|short| self.concludes(short))
+    }
+}
+
+impl<'a> ProtocolState<'a> {
+    pub(super) fn council(&self) -> Result<&'a Council> {
+        self.run.settings.council.as_ref().context("the run has no council")
+    }
+
+    /// Fails the run if too few members answer.
+    pub(super) fn collect_answers(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
+        self.fit_review_limits()?;
+        self.add_answers(round)?;
+        let (answered, members, quorum) = (self.answers.len(), round.len(), self.council()?.quorum());
+        if answered < quorum {
+            return Err(anyhow!("only {answered} of {members} members answered, and the quorum is {quorum}").into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_answers(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
+        let requests = round.iter().map(|slot| self.answer_request(slot)).collect::<Result<_>>()?;
+        let (run, seen) = (self.run, self.seen.clone());
+        for (slot, call) in
+            round.iter().zip(self.corrected_calls(requests, |_| Evidence::of(run, seen.iter().copied()))?)
+        {
+            let Err(cause) = call.usable() else {
+                let reasoning = run.finished(&slot.key).map_or(0, |first| first.tokens.reasoning);
+                self.answers.push(MemberAnswer { call, short: ShortAnswer::of(call, &run.question), reasoning });
+                continue;
+            };
+            let (member, model, mode) =
+                (&call.seat, &call.model.name, if self.mode == Mode::Vote { "vote" } else { "review" });
+            match call.phase {
+                Phase::Recheck => self.warn(Weight::Degraded, format!("The recheck by {member} is missing: {cause:#}")),
+                _ => self.warn(Weight::Missing, format!("{member} ({model}) is missing from this {mode}: {cause:#}")),
+            }
+        }
+        Ok(())
+    }
+
+    /// The tokens for which a member is made to reason first. Quick answers to a question with only a few choices
+    /// agree too easily, so there the first member reasons from the start.
+    pub(super) fn thinking(&self, slot: &Slot<'_>) -> Option<usize> {
+        let settings = &self.run.settings;
+        let is_first = settings.council.as_ref()?.members.first()?.name == slot.seat;
+        let is_needed = match slot.key.phase() {
+            Phase::Answer => is_first && checks::offers_choices(&self.run.question),
+            phase => phase == Phase::Recheck,
+        };
+        (is_needed && settings.thinking != Some(false)).then_some(THINKING_TOKENS)
+    }
+
+    /// Free prose: a form would cost the reasoning its accuracy.
+    fn answer_request(&self, slot: &Slot<'_>) -> Result<Request> {
+        let has_table =
+            self.review_text([]).lines().any(|line| line.starts_with('|') && line.trim_end().ends_with('|'));
+        let advice = [(has_table, TABLE), (slot.key.phase() == Phase::Recheck, RECHECK)];
+        let more = advice.into_iter().filter(|(applies, _)| *applies).map(|(_, advice)| advice.into());
+        let request = self.member_request(slot, more, self.review_limits.answer)?;
+        Ok(Request { thinking: self.thinking(slot), ..request })
+    }
+
+    pub(super) fn member_request(
+        &self,
+        slot: &Slot<'_>,
+        more: impl IntoIterator<Item = String>,
+        limit: usize,
+    ) -> Result<Request> {
+        let stall_limit = Some(Duration::from_secs_f64(self.council()?.stall_seconds));
+        Ok(Request { stall_limit, ..self.request(slot, &self.review_text(more), limit) })
+    }
+}
