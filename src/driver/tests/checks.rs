@@ -54,7 +54,7 @@ fn a_single_answer_and_a_review_are_checked_too() {
     assert_eq!(kinds(&run, None)[0], FindingKind::WrongFigure);
 
     let mut backend = review::panel()
-        .says("answer:member-2", &review::answer(WRONG, "0.9"))
+        .says("answer:member-2", &review::answer(WRONG))
         .on("answer:member-2+correction", Reply::Fails);
     let run = backend.drive(Run { question: ASKED.into(), ..review::ask_panel(settings()) }).unwrap();
     let chair = &backend.request("chair").messages[1].content;
@@ -112,7 +112,7 @@ fn an_answers_correction_streams_under_it_and_its_errors_go_with_a_follow_up() {
 
 #[test]
 fn a_member_whose_correction_cannot_be_read_keeps_its_first_answer() {
-    let mut backend = (review::panel().says("answer:member-2", &review::answer(WRONG, "0.9")))
+    let mut backend = (review::panel().says("answer:member-2", &review::answer(WRONG)))
         .on("answer:member-2+correction", Reply::Stops("Sorry.".into(), Stop::End));
     let run = backend.drive(Run { question: ASKED.into(), ..review::ask_panel(settings()) }).unwrap();
     assert!(run.status == Status::Complete && run.review.unwrap().responses.iter().any(|one| one.text.contains(WRONG)));

@@ -42,6 +42,38 @@ fn a_seat_sees_its_prompt_and_its_sub_question_and_nothing_else() {
 }
 
 #[test]
+fn every_seat_reads_the_text_that_came_with_the_question_and_a_lone_seat_all_of_it() {
+    let told = |question: &str, routes: &[&str]| {
+        let mut backend = council().says("plan", &plan(routes, false));
+        backend.drive(Run::new(Mode::Experts, question, settings())).unwrap();
+        backend.request("consult:legal").messages[1].content.clone()
+    };
+    for question in ["Is this one-sided?\n\nThe tenant pays $900.", "The tenant pays $900.\n\nIs this one-sided?"] {
+        let shared = told(question, &["legal", "finance"]);
+        assert!(shared.starts_with("<material>\nThe tenant pays $900.\n</material>") && !shared.contains("one-sided"));
+        assert!(shared.matches("$900").count() == 1 && told(question, &["legal"]).contains(question));
+    }
+}
+
+#[test]
+fn a_synthesis_that_begins_again_is_given_once_and_a_loop_on_a_server_is_reported() {
+    let (run, streamed) = council().says("synthesis", &format!("{ANSWER}\n\n{ANSWER}")).stream(ask(settings()));
+    assert_eq!((run.answer.as_deref(), streamed.concat().as_str()), (Some(ANSWER), ANSWER));
+    assert!(run.warnings[0].contains("began again"));
+
+    let mut server = Scripted { on_server: true, ..council() }.says("single", &"The scanner pays for itself in time. ".repeat(200));
+    let run = server.drive(Run::new(Mode::Single, QUESTION, settings())).unwrap();
+    assert!(run.status == Status::Degraded && run.warnings[0].contains("keeps repeating itself"));
+}
+
+#[test]
+fn a_model_that_writes_at_length_has_limits_of_its_own() {
+    let mut backend = Scripted { room: 24_000, ..council() };
+    let run = backend.drive(ask(config().cabinet(Some("gpt-oss")).unwrap().settings())).unwrap();
+    assert!(run.calls.iter().filter(|call| call.phase.speaks()).all(|call| call.max_tokens == 4096));
+}
+
+#[test]
 fn the_recency_note_gives_each_seat_its_own_cutoff_and_none_of_the_leads_words() {
     let mut backend = council().says("plan", &plan(&["healthcare", "legal"], true));
     backend.drive(ask(settings())).unwrap();
@@ -105,15 +137,14 @@ fn the_synthesis_grammar_wants_three_to_five_tensions_and_then_a_synthesis() {
     let answer = |count| format!("## Tensions\n\n{}\n## Synthesis\n\nBuy.\n\n- Soon", "- A point.\n".repeat(count));
     let allowed = |routes: &[&str]| {
         let mut backend = council().says("plan", &plan(routes, false));
-        backend.drive(ask(settings())).unwrap();
+ backend.drive(ask(settings())).unwrap();
         let grammar = backend.request("synthesis").grammar.clone().unwrap();
-        assert!(
-            !allows(&grammar, ANSWER.trim_end_matches("Buy it.")) && !allows(&grammar, &format!("Sure!\n{ANSWER}"))
-        );
+        assert!(!allows(&grammar, ANSWER.trim_end_matches("Buy it.")) && !allows(&grammar, &format!("Sure!\n{ANSWER}")));
+        assert!(!allows(&grammar, &answer(3).replace("A point.", "**A title**:")), "a tension is a whole sentence");
         (0..8).filter(|&count| allows(&grammar, &answer(count))).collect::<Vec<_>>()
     };
     assert_eq!(allowed(&["legal", "finance"]), [3, 4, 5]);
-    assert_eq!(allowed(&["legal"]), [1, 2, 3, 4, 5]);
+    assert_eq!(allowed(&["legal"]), [1]);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn points_and_sections_are_rounds_whose_prompts_differ_only_at_the_end() {
         user("consult:legal#1").strip_suffix("1 alone: Term"),
         user("consult:legal#2").strip_suffix("2 alone: Exit")
     );
-    assert!(!user("consult:legal#1").contains(QUESTION) && user("synthesis").contains("Ten years.\n\nNo exit."));
+    assert!(user("synthesis").contains("Ten years.\n\nNo exit."));
     assert!(user("synthesis#2").starts_with(user("synthesis").split("Write the tensions").next().unwrap()));
     assert!(backend.request("synthesis").continued && backend.request("consult:legal#1").parts == 2);
 

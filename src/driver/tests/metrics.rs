@@ -8,7 +8,7 @@ use crate::{
 fn run(keyed: bool, conclusions: [&str; 3], decided: &str, agrees_with: &str) -> Run {
     let case = Case::find("discount").unwrap();
     let backend = (1..).zip(conclusions).fold(panel(), |backend, (member, text)| {
-        backend.says(&format!("answer:member-{member}"), &answer(text, "0.9"))
+        backend.says(&format!("answer:member-{member}"), &answer(text))
     });
     let run = Run { case: keyed.then_some(case.id), ..Run::new(Mode::Light, &case.question, convened("resample")) };
     backend.says("chair", &verdict(decided, agrees_with)).drive(run).unwrap()

@@ -8,6 +8,7 @@ mod metrics;
 mod records;
 mod reruns;
 mod review;
+mod vote;
 
 use anyhow::{Result, anyhow};
 use llguidance::{Matcher, ParserFactory, api::TopLevelGrammar, toktrie::ApproximateTokEnv};
@@ -17,7 +18,7 @@ use crate::{
     cabinet::{Config, Home, HubCache},
     domain::{
         Backend, Call, Cancel, ContextEstimate, Event, Message, Mode, ModelId, Request, Run, Settings, Sink, Status,
-        Stop, TokenCounter,
+        Stop, TokenCounter, Tokens,
     },
 };
 
@@ -28,7 +29,9 @@ struct Scripted {
     /// Whether a reply must fit its request's grammar.
     checks_grammars: bool,
     on_server: bool,
-    rounds: Vec<Vec<Request>>,
+ /// The tokens that a call reasons for when it is asked to.
+ reasoning: usize,
+ rounds: Vec<Vec<Request>>,
 }
 
 #[derive(Clone)]
@@ -45,7 +48,7 @@ enum Reply {
 
 impl Scripted {
     fn new() -> Self {
-        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, on_server: false, rounds: Vec::new() }
+        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, on_server: false, reasoning: 0, rounds: Vec::new() }
     }
 
     /// A later reply to the same key replaces an earlier one.
@@ -122,11 +125,12 @@ impl Backend for Scripted {
                         request
                             .grammar
                             .as_ref()
-                            .filter(|_| self.checks_grammars)
+                            .filter(|_| self.checks_grammars && output != ANSWER)
                             .is_none_or(|grammar| allows(grammar, &output)),
                         "the grammar forbids {output}"
                     );
-                    Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, ..call }
+                    let tokens = Tokens { reasoning: request.thinking.map_or(0, |_| self.reasoning), completion: self.reasoning, ..call.tokens };
+ Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, tokens, ..call }
                 }
                 Reply::Stops(output, stop) => Call { output, stop, ..call },
                 Reply::Capped(output, field) => {

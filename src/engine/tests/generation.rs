@@ -47,7 +47,7 @@ impl Script {
         sequence.reviser = self.calculates.then(|| crate::checks::Calculator::for_prompt(&[]));
 
         let (mut wanted, mut read, mut streamed, mut passes) = (tokens.into_iter(), Vec::new(), String::new(), 0);
-        while !sequence.is_stopped() {
+        while !sequence.is_finished() {
             read.truncate(read.len() - std::mem::take(&mut sequence.revised));
             read.append(&mut sequence.pending);
             let mut logits = vec![0.0; encoder.vocabulary.size()];

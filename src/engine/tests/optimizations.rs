@@ -79,7 +79,7 @@ impl Toy {
         (0..200).any(|_| {
             let (_, mut sequence) = scheduler::prepare(&engine.planner, &engine.tokenizers, request).unwrap();
             let (mut tokens, mut text) = (Vec::new(), String::new());
-            while !sequence.is_stopped() && call.output.starts_with(&text) {
+            while !sequence.is_finished() && call.output.starts_with(&text) {
                 tokens.truncate(tokens.len() - std::mem::take(&mut sequence.revised));
                 tokens.append(&mut sequence.pending);
                 let exact = || context.sync(&tokens, || true).unwrap().to_vec();
