@@ -70,6 +70,6 @@ pub mod internal {
         cli::main,
         domain::{Backend, Request},
         driver::{RunService, drive},
-        engine::{Engine, EngineOptions, WorkingSet},
+        engine::{Engine, EngineOptions, WorkingSet, replay},
     };
 }

@@ -10,7 +10,7 @@ use crate::{
     cabinet::{Address, Cabinet, Home, Model},
     domain::{Build, Cancel, text},
     driver::BackendRouter,
-    engine::{EngineOptions, Hardware, SystemMemory, ThermalPolicy, WorkingSet, ffi},
+    engine::{EngineOptions, Hardware, SystemMemory, ThermalPolicy, WorkingSet, ffi, slowdowns},
     models::{self, Progress},
     remote::NetworkPolicy,
 };
@@ -42,6 +42,12 @@ pub struct Doctor<'a> {
     pub cancel: &'a Cancel,
 }
 
+impl Check {
+    fn at_worst_a_warning(self) -> Self {
+        Self { health: if self.health == Health::Failed { Health::Warning } else { self.health }, ..self }
+    }
+}
+
 fn check(subject: &str, health: Health, detail: impl ToString) -> Check {
     Check { subject: subject.into(), health, detail: detail.to_string() }
 }
@@ -67,6 +73,7 @@ impl Doctor<'_> {
         report(cpu_features(&ffi::system_info(), &available_features()));
         report(outcome("budget", self.budget(&hardware)));
         report(thermal(ThermalPolicy::from_env()?));
+        slowdowns(&hardware).into_iter().for_each(|note| report(check("speed", Health::Warning, note)));
         report(check("cabinet", Health::Ok, text::list([&self.cabinet.name].into_iter().chain(&self.cabinet.note))));
 
         let (mut sound, mut plannable) = (Vec::new(), true);
@@ -78,6 +85,11 @@ impl Doctor<'_> {
             sound.extend((found.health == Health::Ok).then_some(model));
             plannable &= found.health != Health::Failed;
             report(found);
+        }
+        for draft in self.cabinet.drafts().into_iter().take_while(|_| !self.cancel.is_set()) {
+            let found = outcome(&format!("{} draft", draft.name), self.integrity(draft, progress));
+            // The cabinet works without it.
+            report(found.at_worst_a_warning());
         }
         if plannable && !self.cancel.is_set() {
             report(outcome("memory plan", self.memory_plan()));
@@ -93,7 +105,12 @@ impl Doctor<'_> {
             if self.cancel.is_set() {
                 break;
             }
+            let is_sound = probe.is_ok();
             report(outcome(&format!("{} probe", model.name), probe));
+            if let Some(engine) = router.engine.as_mut().filter(|_| is_sound) {
+                let compared = outcome(&format!("{} tokens", model.name), probe::compare(model, engine, self.cancel));
+                report(compared.at_worst_a_warning());
+            }
         }
         Ok(())
     }
@@ -172,7 +189,7 @@ fn thermal(thermal: ThermalPolicy) -> Check {
         None if thermal.is_mac => check(
             "heat",
             Health::Warning,
-            "thermal pressure cannot be read, so calls are 5 s apart\nSet COUNCIL_AGENT_PAUSE_SECONDS to change that.",
+            "thermal pressure cannot be read, so calls are never paused\nCOUNCIL_AGENT_PAUSE_SECONDS sets a fixed pause.",
         ),
         None => check("heat", Health::Ok, "thermal pressure is read on macOS only"),
     }

@@ -11,13 +11,14 @@ use serde::Serialize;
 
 use crate::{
     cabinet::Cabinet,
-    domain::{Build, Cancel, Event, Pressure, Sink},
-    engine::{Engine, Hardware, Profiler, ThermalPolicy, resident_bytes},
+    domain::{Build, Cancel, Event, Message, Phase, Pressure, Request, Sink},
+    engine::{Engine, Hardware, KeepAwake, Optimization, Optimizations, Profiler, ThermalPolicy, resident_bytes},
     refuse,
 };
 
 /// Running the seats at once must be this much faster to be worth its memory.
 const SIDE_BY_SIDE_MARGIN: f64 = 1.1;
+const PROSE_QUESTION: &str = "Our clinic may lease a scanner or buy one. In several paragraphs, what should we weigh?";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Workload {
@@ -53,7 +54,18 @@ pub struct SeatSpeed {
     #[serde(flatten)]
     pub empty: Speeds,
     pub at_depth: Option<Speeds>,
+    /// Absent if the model wrote too little to time.
+    pub prose: Option<ProseSpeed>,
     pub sustained: Vec<Interval>,
+}
+
+/// The decode speed on an answer that the model really writes.
+#[derive(Clone, Debug, Serialize)]
+pub struct ProseSpeed {
+    pub tokens_per_second_with_drafting: f64,
+    pub tokens_per_second_without_drafting: f64,
+    /// With drafting.
+    pub passes_per_token: f64,
 }
 
 /// Means over the repeats, each with its standard deviation.
@@ -105,7 +117,7 @@ pub fn measure(
             refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
         }
     }
-    let prose = cabinet.settings().prompts.synthesis;
+    let (prose, _awake) = (cabinet.settings().prompts.synthesis, KeepAwake::hold());
     let mut bench =
         Bench { engine, workload: &workload, prose: &prose, thermal: ThermalPolicy::from_env()?, cancel, sink };
     let (mut by_file, mut seats) = (IndexMap::<_, SeatSpeed>::new(), Vec::new());
@@ -157,7 +169,8 @@ impl Bench<'_> {
             (self.sink)(event);
         })?;
         let loading_peak = watcher.map_or(0, PeakWatcher::finish);
-        let profiler = &mut profilers.and_then(|mut profilers| profilers.pop()).context("it does not fit")?;
+        let mut loaded = profilers.and_then(|mut profilers| profilers.pop()).context("it does not fit")?;
+        let profiler = &mut loaded;
         warm_up(profiler, workload)?;
         let mut at = |depth| {
             (self.sink)(Event::Noted(format!("Measuring {model} at a depth of {depth} tokens")));
@@ -166,7 +179,9 @@ impl Bench<'_> {
         let (empty, at_depth) = (at(0)?, (workload.depth > 0).then(|| at(workload.depth)).transpose()?);
         let peak_memory_bytes = resident_bytes()?.max(loading_peak);
         let sustained = sustain(profiler, workload, self.thermal, self.sink)?;
+        drop(loaded);
         Ok(SeatSpeed {
+            prose: self.prose(model)?,
             seat: String::new(),
             model: model.into(),
             load_seconds,
@@ -175,6 +190,31 @@ impl Bench<'_> {
             at_depth,
             sustained,
         })
+    }
+
+    /// The same answer each time, but for rounding. The first try is not timed, since the cost model may measure in it.
+    fn prose(&mut self, model: &str) -> Result<Option<ProseSpeed>> {
+        (self.sink)(Event::Noted(format!("Measuring {model} on prose, with and without drafting")));
+        let (entry, tokens) = (self.engine.planner.entry(model)?, 2 * self.workload.decode_tokens);
+        let request = Request::new(
+            Phase::Direct,
+            "prose",
+            model,
+            Message::pair("You advise businesses.", PROSE_QUESTION),
+            tokens,
+        );
+        let request = Request { sampling: entry.model.sampling, parts: entry.thinking_budget / tokens, ..request };
+        let mut write = |off: &[Optimization], max_tokens| {
+            let round = [Request { max_tokens, ..request.clone() }];
+            self.engine.run_under(&Optimizations::without(off), &round, self.cancel)?.pop().context("it made no call")
+        };
+        write(&[], tokens.min(24))?;
+        let (with, without) = (write(&[], tokens)?, write(&[Optimization::Speculation], tokens)?);
+        Ok(with.tokens_per_second().zip(without.tokens_per_second()).map(|speeds| ProseSpeed {
+            tokens_per_second_with_drafting: speeds.0,
+            tokens_per_second_without_drafting: speeds.1,
+            passes_per_token: with.work.passes / with.tokens.completion as f64,
+        }))
     }
 
     /// Decodes on every seat at once, and compares that with their speeds in turn.

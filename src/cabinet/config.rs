@@ -69,7 +69,7 @@ pub struct Cabinet {
     pub seats: Vec<Seat>,
     /// Set by [`Config::add_council`].
     pub council: Option<Council>,
-    /// Each model once, the Lead first, with the council's and the drafts.
+    /// Each model once, the Lead first, with the council's.
     pub models: IndexMap<String, Model>,
 }
 
@@ -115,7 +115,7 @@ impl Config {
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone().filter(|note| !note.is_empty())).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models }.with_drafts())
+        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models })
     }
 
     /// The same, with a council if `mode` may need one.
@@ -162,7 +162,7 @@ impl Config {
             Ok(cabinet.models.entry(model).or_insert_with_key(|model| self.model(model, &options)).speaker())
         });
         cabinet.council = Some(council.with_context(|| format!("council {name}")).map_err(Refusal::of)?);
-        *cabinet = cabinet.clone().with_drafts();
+
         Ok(())
     }
 
@@ -171,9 +171,13 @@ impl Config {
         let quoted = |path: &PathBuf| format!(" --config '{}'", path.to_string_lossy().replace('\'', r"'\''"));
         let fetch_command =
             format!("council fetch-models {options}{}", self.given.as_ref().map(quoted).unwrap_or_default());
-        let entry = &self.file.models[name];
-        let draft_model = entry.draft.as_ref().map(|draft| Box::new(self.model(draft, options)));
-        Model { name: name.into(), fetch_command, draft_model, ..entry.clone() }
+        let alone = |name: &str| Model {
+            name: name.into(),
+            fetch_command: fetch_command.clone(),
+            ..self.file.models[name].clone()
+        };
+        let draft = self.file.models[name].draft.as_deref().filter(|draft| !draft.is_empty());
+        Model { draft_model: draft.map(|draft| Box::new(alone(draft))), ..alone(name) }
     }
 
     fn seat(&self, name: &str, model: &Model) -> Result<Seat> {
@@ -184,10 +188,11 @@ impl Config {
 }
 
 impl Cabinet {
-    fn with_drafts(mut self) -> Self {
-        let drafts: Vec<_> = self.models.values().filter_map(|model| model.draft_model.clone()).collect();
-        self.models.extend(drafts.into_iter().map(|draft| (draft.name.clone(), *draft)));
-        self
+    /// The models that only draft for the others. The cabinet works without them, more slowly.
+    pub fn drafts(&self) -> Vec<&Model> {
+        let drafts = self.models.values().filter_map(|model| model.draft_model.as_deref());
+        let by_name: IndexMap<_, _> = drafts.map(|draft| (&draft.name, draft)).collect();
+        by_name.into_values().filter(|draft| !self.models.contains_key(&draft.name)).collect()
     }
 
     /// The settings for an ordinary run, with a fresh seed.
@@ -276,10 +281,7 @@ impl ConfigFile {
     }
 
     fn validate_draft(&self, model: &Model) -> Result<()> {
-        let Some(draft) = &model.draft else { return Ok(()) };
-        known("model", draft, &self.models)?;
-        ensure!(self.models[draft].draft.is_none(), "its draft, {draft}, may not have a `draft` itself");
-        Ok(())
+        model.draft.iter().filter(|draft| !draft.is_empty()).try_for_each(|draft| known("model", draft, &self.models))
     }
 
     fn validate_cabinet(&self, cabinet: &CabinetEntry) -> Result<()> {

@@ -95,7 +95,7 @@ pub struct Model {
     pub thinking_budget: Option<usize>,
     /// The default limit on its answers, for a model that writes at length.
     pub max_tokens: Option<usize>,
-    /// A smaller model with the same vocabulary, which drafts for this one in speculative decoding.
+    /// A smaller model, of any vocabulary, which drafts for this one in speculative decoding. Empty is none.
     pub draft: Option<String>,
     /// The entry that `draft` names.
     #[serde(skip)]

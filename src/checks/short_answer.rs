@@ -3,7 +3,10 @@
 use std::fmt;
 
 use super::parse::{Figure, ParsedText};
-use crate::{domain::Call, regex};
+use crate::{
+    domain::{Call, Stop},
+    regex,
+};
 
 /// More words than this are no short answer.
 const MOST_WORDS: usize = 8;
@@ -48,7 +51,7 @@ impl ShortAnswer {
     /// Of a whole call: what was drawn out of it, or from a server, its concluding line.
     pub fn of(call: &Call, question: &str) -> Option<Self> {
         let drawn = call.conclusion.as_ref().and_then(|drawn| Self::read(question, drawn));
-        let written = || Self::read(question, concluding_line(call.usable().ok()?));
+        let written = || Self::read(question, concluding_line(call.usable().ok().filter(|_| call.stop == Stop::End)?));
         match drawn {
             None | Some(Self::Words(_)) => written().filter(|written| drawn.is_none() || written.is_exact()).or(drawn),
             exact => exact,

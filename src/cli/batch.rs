@@ -62,7 +62,7 @@ pub fn drive(
             missing[index].extend(output::missing_part(&event));
             view.show(event, Some(first + index));
         };
-        driver::run_batch(&mut jobs, &mut router, &mut sink, &mut |index, run| _ = runs.insert(index, run))?;
+        driver::run_batch(jobs, &mut router, &mut sink, &mut |index, run| _ = runs.insert(index, run))?;
         drop(view);
         for ((run, missing), number) in runs.values().zip(missing).zip(first..) {
             if !invocation.common.json {

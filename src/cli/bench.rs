@@ -110,6 +110,20 @@ fn print(report: &Report) -> Result<()> {
          {decode_tokens}."
     ))?;
 
+    let prose = report.seats.iter().filter_map(|seat| {
+        let prose = seat.prose.as_ref()?;
+        let (with, without) = (prose.tokens_per_second_with_drafting, prose.tokens_per_second_without_drafting);
+        let figures = [
+            format!("{with:.1}"),
+            format!("{without:.1}"),
+            format!("{:.2}×", with / without),
+            format!("{:.2}", prose.passes_per_token),
+        ];
+        Some(Vec::from_iter([seat.seat.clone()].into_iter().chain(figures)))
+    });
+    output::line("\nTokens/s on an answer in prose, from one run each:")?;
+    output::table(["Seat", "With drafting", "Without", "Speed-up", "Passes a token"], prose)?;
+
     let mut shown = Vec::new();
     for seat in report.seats.iter().filter(|seat| !seat.sustained.is_empty()) {
         if !shown.contains(&&seat.model) {

@@ -13,8 +13,12 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         policy: invocation.policy(),
         cancel: &cancel,
     };
-    let width =
-        cabinet.models.keys().map(|name| name.chars().count() + " server".len()).fold("CPU features".len(), usize::max);
+    let width = cabinet
+        .models
+        .values()
+        .chain(cabinet.drafts())
+        .map(|model| model.name.chars().count() + " server".len())
+        .fold("CPU features".len(), usize::max);
     let (bars, mut checks, mut printed) = (Bars::default(), Vec::new(), Ok(()));
     doctor.examine(&mut bars.clone(), &mut |check| {
         bars.clear();

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Exit, Invocation, bars::Bars, output};
 use crate::{
     domain::text,
+    engine::KeepAwake,
     models::{FetchJob, Fetcher, check_space},
 };
 
@@ -21,10 +22,16 @@ impl Fetch {
         let cabinet = invocation.cabinet()?;
         let (mut fetcher, mut bars) = (Fetcher::new(&invocation.home), Bars::default());
         let (mut jobs, mut failures) = (Vec::new(), Vec::new());
-        for model in cabinet.models.values() {
+        let mut note_failure = |model: &str, failure: anyhow::Error| match cabinet.models.contains_key(model) {
+            true => failures.push(format!("{failure:#}")),
+            false => output::aside(&output::warning_line(&format!(
+                "{failure:#}\nThe cabinet works without this draft model, more slowly."
+            ))),
+        };
+        for model in cabinet.models.values().chain(cabinet.drafts()) {
             match fetcher.survey(model, &mut bars) {
                 Ok(job) => jobs.push(job),
-                Err(failure) => failures.push(format!("{failure:#}")),
+                Err(failure) => note_failure(&model.name, failure),
             }
         }
         bars.clear();
@@ -33,10 +40,11 @@ impl Fetch {
             print_jobs(&jobs)?;
         }
         let no_room = check_space(&invocation.home, &jobs).err();
-        failures.extend(no_room.iter().map(|failure| format!("{failure:#}")));
+        let _awake = KeepAwake::hold();
         for job in jobs.iter().filter(|_| !self.dry_run && no_room.is_none()) {
-            failures.extend(fetcher.fetch(job, &mut bars).err().map(|failure| format!("{failure:#}")));
+            fetcher.fetch(job, &mut bars).unwrap_or_else(|failure| note_failure(&job.model, failure));
         }
+        failures.extend(no_room.iter().map(|failure| format!("{failure:#}")));
         bars.clear();
 
         failures.iter().for_each(|failure| output::error(failure));

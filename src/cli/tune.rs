@@ -17,9 +17,7 @@ pub struct Tune {
 impl Tune {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let cabinet = invocation.cabinet()?;
-        let is_draft = |name: &str| cabinet.models.values().any(|model| model.draft.as_deref() == Some(name));
-        let speaks = |name: &str| !is_draft(name) || cabinet.lead_and_seats().any(|(_, model)| model.name == name);
-        let local = cabinet.models.values().filter(|model| model.endpoint.is_none() && speaks(&model.name));
+        let local = cabinet.models.values().filter(|model| model.endpoint.is_none());
         let models: Vec<_> = local.map(|model| model.name.as_str()).collect();
         if models.is_empty() {
             refuse!("every model of {} runs on a server, so there is nothing to tune", cabinet.name);

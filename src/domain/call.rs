@@ -162,6 +162,9 @@ pub struct Seconds {
 pub struct Work {
     /// Forward passes. One that served several calls is shared equally among them.
     pub passes: f64,
+    /// The weights that those passes read, and the draft model's, shared likewise.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bytes: u64,
     /// Draft tokens from speculative decoding, and those of them that were accepted.
     pub drafted: usize,
     pub accepted: usize,

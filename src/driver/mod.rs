@@ -13,6 +13,6 @@ pub use self::{
     question::{Question, token_limit},
     recorder::Job,
     router::{BackendRouter, working_set},
-    run_batch::{drive, run_batch},
+    run_batch::{RunBatch, drive, run_batch},
     run_service::{Deletion, RunService, mask_refusal, plan_of},
 };

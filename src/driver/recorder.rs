@@ -32,7 +32,7 @@ impl Job {
 
     /// The record of a run that is waiting to be driven, or never will be: checked, and masked if it is redacted.
     pub fn record(&self, status: Status, error: Option<String>) -> Run {
-        Recorder::new(&mut Self::new(self.run.clone(), None)).close(status, error, &mut |_| {})
+        Recorder::new(Self::new(self.run.clone(), None)).close(status, error, &mut |_| {})
     }
 
     pub fn save(&self, record: &Run) -> Result<()> {
@@ -40,8 +40,8 @@ impl Job {
     }
 }
 
-pub struct Recorder<'a> {
-    pub job: &'a mut Job,
+pub struct Recorder {
+    pub job: Job,
     /// The plan has been emitted.
     pub has_planned: bool,
     emitter: EventEmitter,
@@ -56,8 +56,8 @@ pub struct Recorder<'a> {
     has_unsaved_notes: bool,
 }
 
-impl<'a> Recorder<'a> {
-    pub fn new(job: &'a mut Job) -> Self {
+impl Recorder {
+    pub fn new(job: Job) -> Self {
         let run = &job.run;
         Self {
             emitter: EventEmitter::new(run, run.settings.redact.then(|| Redactor::of(run))),

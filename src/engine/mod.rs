@@ -20,9 +20,13 @@ pub use self::{
         planner::MemoryPlanner,
     },
     model::{header::Header, vocabulary::Vocabulary},
-    options::{EngineOptions, Optimizations, WorkingSet},
+    options::{EngineOptions, Optimization, Optimizations, WorkingSet},
     profiler::Profiler,
     scheduler::Engine,
-    speculate::cost_model::Costs,
-    system::{hardware::Hardware, thermal::ThermalPolicy},
+    speculate::{cost_model::Costs, replay::replay},
+    system::{
+        hardware::Hardware,
+        power::{KeepAwake, slowdowns},
+        thermal::ThermalPolicy,
+    },
 };

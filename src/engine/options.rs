@@ -81,7 +81,21 @@ impl Optimizations {
         Ok(self)
     }
 
+    /// Turns off whatever `other` has off, too.
+    pub(super) fn and(&self, other: &Self) -> Self {
+        Self { off: [&self.off[..], &other.off].concat() }
+    }
+
     pub fn has(&self, optimization: Optimization) -> bool {
         !self.off.contains(&optimization)
+    }
+}
+
+/// Whether `COUNCIL_COSTS` says to plan speculation as a device would whose speed its memory bandwidth sets.
+pub(super) fn assumes_bandwidth() -> Result<bool> {
+    match std::env::var("COUNCIL_COSTS").unwrap_or_default().trim() {
+        "" | "measured" => Ok(false),
+        "bandwidth" => Ok(true),
+        other => refuse!("COUNCIL_COSTS must be `measured` or `bandwidth`, not `{other}`"),
     }
 }

@@ -2,18 +2,19 @@
 
 use std::{sync::Mutex, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use llama_cpp_2::token::LlamaToken;
 
 use super::{
     decode::{executor::StepExecutor, sampler::Sampler},
     llama::context::{Context, ContextParams, ContextSize},
     memory::{planner::MemoryPlanner, residency::WaitingCall},
+    options::Optimizations,
     scheduler::Engine,
     speculate::cost_model::{Costs, KEPT_TIMINGS},
     system::tuning::Tuning,
 };
-use crate::domain::{Cancel, Sink};
+use crate::domain::{Backend, Call, Cancel, Event, Request, Sink};
 
 /// One loaded model with a context of one sequence.
 pub struct Profiler<'a> {
@@ -58,6 +59,21 @@ impl Engine {
             Ok(Profiler { context, draft, tuning, sampler, next: prose[0], prose, cancel: cancel.clone() })
         };
         models.iter().map(profiler).collect::<Result<_>>().map(Some)
+    }
+
+    /// Makes a round with some optimisations turned off, for comparing. Gives its calls in the order of their keys.
+    pub fn run_under(&mut self, limited: &Optimizations, round: &[Request], cancel: &Cancel) -> Result<Vec<Call>> {
+        let usual = self.planner.replace_optimizations(self.planner.options.optimizations.and(limited));
+        let mut calls = Vec::new();
+        self.run(round, cancel, &mut |event| {
+            if let Event::Finished(call) = event {
+                calls.push(*call);
+            }
+        });
+        self.planner.replace_optimizations(usual);
+        ensure!(!cancel.is_set(), "cancelled");
+        calls.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(calls)
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     memory::{loader::Blocked, planner::MemoryPlanner, residency::WaitingCall},
     model::{registry::MARKER_TOKENS, tokenizers::Tokenizers},
     options::{EngineOptions, Optimization, WorkingSet},
-    system::thermal::ThermalPolicy,
+    system::{power, thermal::ThermalPolicy},
 };
 use crate::{
     cabinet::Home,
@@ -67,6 +67,8 @@ impl Backend for Engine {
             sink(Event::Noted(format!("The budget is lowered to {bytes}, which is {reason}")));
         }
         self.planner.plan(forecast)?;
+        self.planner.loader.note_admission()?;
+        power::slowdowns(self.planner.hardware()).into_iter().for_each(|note| sink(Event::Noted(note.into())));
         let files = forecast.iter().flatten().map(|call| Ok(self.planner.entry(&call.model)?.file));
         self.upcoming = files.collect::<Result<_>>()?;
         self.tokenizers.identify(&self.planner.registry, sink)

@@ -15,9 +15,6 @@ use crate::{
 
 /// For a member that is made to reason, unless its model has a budget of its own.
 const THINKING_TOKENS: usize = 400;
-/// Told this of every question, a small model invents a table.
-const TABLE: &str =
-    "First quote the table's header and each row that you need, and say which column each figure is in.";
 const RECHECK: &str = "Other answers to this disagreed. Work it out with care, and check each step.";
 
 pub struct MemberAnswer<'a> {
@@ -94,20 +91,12 @@ impl<'a> ProtocolState<'a> {
 
     /// Free prose: a form would cost the reasoning its accuracy.
     fn answer_request(&self, slot: &Slot<'_>) -> Result<Request> {
-        let has_table =
-            self.review_text([]).lines().any(|line| line.starts_with('|') && line.trim_end().ends_with('|'));
-        let advice = [(has_table, TABLE), (slot.key.phase() == Phase::Recheck, RECHECK)];
-        let more = advice.into_iter().filter(|(applies, _)| *applies).map(|(_, advice)| advice.into());
+        let more = (slot.key.phase() == Phase::Recheck).then(|| RECHECK.into());
         let request = self.member_request(slot, more, self.review_limits.answer)?;
         Ok(Request { thinking: self.thinking(slot), ..request })
     }
 
-    pub(super) fn member_request(
-        &self,
-        slot: &Slot<'_>,
-        more: impl IntoIterator<Item = String>,
-        limit: usize,
-    ) -> Result<Request> {
+    pub(super) fn member_request(&self, slot: &Slot<'_>, more: Option<String>, limit: usize) -> Result<Request> {
         let stall_limit = Some(Duration::from_secs_f64(self.council()?.stall_seconds));
         Ok(Request { stall_limit, ..self.request(slot, &self.review_text(more), limit) })
     }

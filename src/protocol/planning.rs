@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     limits,
@@ -31,6 +31,8 @@ pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
 const LONGEST_OUTLINE: usize = 3000;
+/// The inside of a JSON string.
+const TEXT: &str = r#"/[^"\\\x00-\x20][^"\\\x00-\x1f]*/"#;
 
 impl Caps {
     fn total(self, seats: usize) -> usize {
@@ -61,6 +63,7 @@ struct WrittenPlan {
     requires_recency_disclosure: bool,
     #[serde(default)]
     recency_notes: String,
+    #[serde(default)]
     sub_questions: IndexMap<String, String>,
     #[serde(default)]
     points: IndexMap<String, IndexSet<String>>,
@@ -72,10 +75,10 @@ impl ProtocolState<'_> {
         let Some(call) = self.run.finished(&slot.key) else {
             return Err(Halt::Round(vec![self.plan_request(slot, None)?]));
         };
-        let plan = match self.read_plan(call) {
+        let plan = match self.whole_plan(slot, call)? {
             Err(fault) if call.model.endpoint.is_some() && call.usable().is_ok() => {
                 let retry = self.keyed(slot.key.with_part(&[2]), self.plan_request(slot, Some(&fault))?);
-                self.read_plan(self.calls([retry])?[0])
+                self.whole_plan(slot, self.calls([retry])?[0])?
             }
             plan => plan,
         };
@@ -139,18 +142,59 @@ impl ProtocolState<'_> {
         let caps = usual.within(max_tokens - fixed_text, chosen.len());
         let grammar = grammar(&seats, settings.routes.is_some().then_some(&chosen), caps);
         let request = self.request(slot, &messages[1].content, max_tokens);
-        Ok(Request { sampling: Sampling::GREEDY, grammar: Some(grammar), ..request })
+        Ok(Request { sampling: Sampling::GREEDY, grammar: Some(grammar), continued: !settings.fast, ..request })
     }
 
-    /// The error says why the Lead's plan is no use.
-    fn read_plan(&mut self, call: &Call) -> Result<Plan> {
-        let (plan, settings) = (parse(call)?, &self.run.settings);
+    /// Once several routes are known, their sub-questions are independent, so each is written in a call of its own
+    /// and they share their passes. The inner error says why the plan is no use.
+    fn whole_plan(&mut self, slot: &Slot<'_>, call: &Call) -> Result<Result<Plan>, Halt> {
+        let (mut plan, mut calls) = match parse(call) {
+            Ok(plan) => (plan, vec![call]),
+            fault => return Ok(fault),
+        };
+        let is_seat = |route: &String| self.run.settings.seat_names().contains(&route.as_str());
+        if plan.sub_questions.is_empty() && plan.routes.len() > 1 && plan.routes.iter().all(is_seat) {
+            let requests = (0..plan.routes.len()).map(|route| self.sub_question_request(slot, &plan, route));
+            calls.extend(self.calls(requests.collect::<Result<Vec<_>>>()?)?);
+            for (seat, call) in plan.routes.iter().zip(&calls[1..]) {
+                match first_json::<IndexMap<String, String>>(call) {
+                    Ok(mut written) => plan.sub_questions.extend(written.swap_remove_entry(seat)),
+                    Err(cause) => return Ok(Err(cause.context(format!("the {seat} sub-question failed")))),
+                }
+            }
+        }
+        Ok(self.check_plan(&plan, &calls).map(|()| plan))
+    }
+
+    /// Its prompt begins as the plan's does.
+    fn sub_question_request(&self, slot: &Slot<'_>, plan: &Plan, route: usize) -> Result<Request> {
+        let (seat, routes, messages) = (&plan.routes[route], text::list(&plan.routes), self.plan_messages(None)?);
+        let user = format!(
+            "{}\n\nThe routes are settled: {routes}. Write only the sub-question for {seat}, as a JSON object with that \
+             one field.",
+            messages[1].content
+        );
+        let (opening, request) = (format!("{{\"{seat}\": \""), self.request(slot, &user, 0));
+        let room = self.room_after(&request.model, &request.messages, opening.len() + 3)?;
+        let cap = CAPS.sub_question.min(room - opening.len() - 2);
+        let grammar = format!("start: {} asked \"\\\"}}\"\nasked[max_tokens={cap}]: {TEXT}", literal(&opening));
+        let request = Request {
+            sampling: Sampling::GREEDY,
+            grammar: Some(grammar),
+            max_tokens: opening.len() + cap + 2,
+            ..request
+        };
+        Ok(self.keyed(slot.key.with_part(&[1, route + 1]), request))
+    }
+
+    fn check_plan(&mut self, plan: &Plan, calls: &[&Call]) -> Result<()> {
+        let settings = &self.run.settings;
         plan.validate(&settings.seat_names())?;
         if let Some(fixed) = &settings.routes {
             let same = plan.routes.iter().collect::<IndexSet<_>>() == fixed.iter().collect::<IndexSet<_>>();
             ensure!(same, "its routes are not the ones that the user fixed");
         }
-        for line in call.cut_lines() {
+        for line in calls.iter().flat_map(|call| call.cut_lines()) {
             // A field holds no quote, so a cut one follows the last key before the cut.
             match line.rsplit('"').nth(2).unwrap_or_default() {
                 _ if line.contains(r#""points": {"#) => self.warn(Weight::Marked, "A point was cut at its cap.".into()),
@@ -160,16 +204,19 @@ impl ProtocolState<'_> {
                 field => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
             }
         }
-        Ok(plan)
+        Ok(())
     }
 }
 
-fn parse(call: &Call) -> Result<Plan> {
-    // A model with no grammar may put words or a code fence around it.
+/// A model with no grammar may put words or a code fence around it.
+fn first_json<T: DeserializeOwned>(call: &Call) -> Result<T> {
     let output = call.usable()?;
     let from_brace = &output[output.find('{').unwrap_or(0)..];
-    let written = WrittenPlan::deserialize(&mut serde_json::Deserializer::from_str(from_brace))
-        .context("it is not a whole plan")?;
+    T::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")
+}
+
+fn parse(call: &Call) -> Result<Plan> {
+    let written: WrittenPlan = first_json(call)?;
     Ok(Plan {
         core_question: written.core_question,
         rationale: written.rationale,
@@ -182,7 +229,8 @@ fn parse(call: &Call) -> Result<Plan> {
 }
 
 /// JSON on one line, with its fields in the order of the Lead's steps. There is a branch for each set of routes,
-/// so the sub-questions are exactly those of the routed seats.
+/// so any sub-questions are exactly those of the routed seats. Several are left to calls of their own, unless the
+/// plan has points for them too.
 fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
     let subset = |bits: usize| {
         seats.iter().enumerate().filter(|(index, _)| bits >> index & 1 == 1).map(|(_, seat)| *seat).collect()
@@ -197,7 +245,8 @@ fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
             format!(r#"", \"{key}\": {{" {} "}}""#, members.join(r#" ", " "#))
         };
         let points = if caps.point > 0 { by_seat("points", "points") } else { String::new() };
-        format!("{} recency {} {points}", literal(&format!("{{{votes}}}")), by_seat("sub_questions", "asked"))
+        let asked = if routed.len() > 1 && caps.point == 0 { String::new() } else { by_seat("sub_questions", "asked") };
+        format!("{} recency {asked} {points}", literal(&format!("{{{votes}}}")))
     };
     let branches = subsets.iter().map(branch).collect::<Vec<_>>().join("\n    | ");
     let Caps { core_question, rationale, recency_notes, sub_question, point } = caps;
@@ -213,7 +262,7 @@ core_question[max_tokens={core_question}]: TEXT
 rationale[max_tokens={rationale}]: TEXT
 recency_notes[max_tokens={recency_notes}]: TEXT
 sub_question[max_tokens={sub_question}]: TEXT
-TEXT: /[^"\\\x00-\x20][^"\\\x00-\x1f]*/
+TEXT: {TEXT}
 "#
     )
 }

@@ -120,6 +120,23 @@ fn tune_saves_what_it_measures_and_ask_runs_with_a_draft_model() {
     let run = user.run("ask --mode single --max-tokens 24 --seed 1 --json -- Describe a lease.").expect(0, &[]).json();
     assert!(total(&run, "/tokens/completion") > 10.0 && before.len() == 2 && saved() == before, "it measured again");
 
-    user.configure("[models.smollm2-360m]\ndraft = 'smollm2-360m'");
-    user.run("models").expect(2, &["may not have a `draft` itself"]);
+    user.configure("[models.absent]\nrepo = 'nobody/absent'\nfile = 'a.gguf'\n[models.smollm2-360m]\ndraft = 'absent'");
+    user.run("ask --mode single --max-tokens 4 -- Why?").expect(0, &["without a draft model", "council fetch-models"]);
+}
+
+#[test]
+fn a_call_counts_the_weights_that_it_read_and_costs_can_be_assumed() {
+    let mut user = User::with_tiny();
+    user.env.push(("COUNCIL_COSTS", "bandwidth".into()));
+    user.configure(GREEDY);
+    let ask = |user: &User, more: &str| {
+        user.run(&format!("ask --mode single --max-tokens 48 --json {more} -- What is a lease?")).json()
+    };
+    let (plain, ngrams) = (ask(&user, "--plain"), ask(&user, ""));
+    let pass_bytes = total(&plain, "/work/bytes") / total(&plain, "/work/passes");
+    assert!((0.99..=1.0).contains(&(pass_bytes / User::gguf("360M").metadata().unwrap().len() as f64)), "{pass_bytes}");
+    assert!(total(&ngrams, "/work/bytes") <= total(&plain, "/work/bytes"));
+
+    user.env.push(("COUNCIL_COSTS", "cheap".into()));
+    user.run("ask --mode single -- Why?").expect(2, &["COUNCIL_COSTS must be"]);
 }

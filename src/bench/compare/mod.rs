@@ -20,7 +20,7 @@ use crate::{
     cabinet::Home,
     domain::{Backend, Cancel, Event, Run, Status},
     driver::{self, Job, RunService},
-    engine::ThermalPolicy,
+    engine::{KeepAwake, ThermalPolicy},
     protocol, refuse,
     runs::{Sweep, SweepLease, Sweeps, Trial},
 };
@@ -84,7 +84,7 @@ impl Sweeper {
     /// Each batch has a back end to itself, dropped before the next is opened. So only one mode's models are ever in
     /// memory, and every batch pays for its own loads, as a question asked alone does.
     pub fn run(mut self, open: Opener<'_>, cancel: &Cancel, watch: &mut dyn FnMut(SweepEvent<'_>)) -> Result<Sweep> {
-        let thermal = ThermalPolicy::from_env()?;
+        let (thermal, _awake) = (ThermalPolicy::from_env()?, KeepAwake::hold());
         let mut ended: Vec<_> = self.sweep.trials.iter().map(|trial| self.has_ended(trial)).collect();
         let ready = self.ready_modes(&ended, open, watch)?;
         let mut batches = self.batches(&ready);
@@ -208,7 +208,7 @@ impl Sweeper {
         }
         let (made, mut runs) = (Vec::from_iter(jobs.iter().map(|job| job.run.calls.len())), BTreeMap::new());
         let sink = &mut |place, event| watch(SweepEvent::Event(place, event));
-        driver::run_batch(&mut jobs, &mut backend, sink, &mut |place, run| _ = runs.insert(place, run))?;
+        driver::run_batch(jobs, &mut backend, sink, &mut |place, run| _ = runs.insert(place, run))?;
 
         let calls: Vec<_> = runs.values().zip(made).map(|(run, made)| &run.calls[made..]).collect();
         let shares = shares::of(started.elapsed().as_secs_f64(), &calls);

@@ -183,14 +183,18 @@ fn a_batched_sweep_shares_out_its_time_and_names_a_winner_by_field() {
     let long = Case { question: "word ".repeat(20_000), ..case(9) };
     let cases: Vec<_> = [long].into_iter().chain((0..8).map(case)).collect();
     let sweep = bench.sweep(&cases, &["local-council", "local-single"], 1);
-    assert_eq!(bench.log.borrow().calls[..5], [["local-council plan"; 4].as_slice(), &["local-council consult:legal"]].concat());
+    assert_eq!(
+        bench.log.borrow().calls[..5],
+        [["local-council plan"; 4].as_slice(), &["local-council consult:legal"]].concat()
+    );
     assert!(sweep.trials.iter().all(|trial| trial.seconds.is_some() == (trial.case != "9")));
 
     let comparison = Comparison::of_sweep(sweep, &bench.home);
     let ranking = comparison.ranking().unwrap();
     assert_eq!(ranking.summary, "local-single won: it beat local-council by more than chance explains.");
     assert!(ranking.differences[0].summary.starts_with("local-council against local-single: -100.0 points"));
-    let fields: Vec<_> = comparison.by_field().into_iter().map(|one| (one.field, one.modes[1].outline().remove(0))).collect();
+    let fields: Vec<_> =
+        comparison.by_field().into_iter().map(|one| (one.field, one.modes[1].outline().remove(0))).collect();
     assert_eq!(fields, ["rent", "tax"].map(|field| (field.to_owned(), "4 of 4 right".to_owned())));
 }
 

@@ -53,9 +53,8 @@ fn a_single_answer_and_a_review_are_checked_too() {
         .unwrap();
     assert_eq!(kinds(&run, None)[0], FindingKind::WrongFigure);
 
-    let mut backend = review::panel()
-        .says("answer:member-2", &review::answer(WRONG))
-        .on("answer:member-2+correction", Reply::Fails);
+    let mut backend =
+        review::panel().says("answer:member-2", &review::answer(WRONG)).on("answer:member-2+correction", Reply::Fails);
     let run = backend.drive(Run { question: ASKED.into(), ..review::ask_panel(settings()) }).unwrap();
     let chair = &backend.request("chair").messages[1].content;
     assert!(chair.contains("210,000") && !chair.contains("member-2"));

@@ -61,7 +61,8 @@ fn a_synthesis_that_begins_again_is_given_once_and_a_loop_on_a_server_is_reporte
     assert_eq!((run.answer.as_deref(), streamed.concat().as_str()), (Some(ANSWER), ANSWER));
     assert!(run.warnings[0].contains("began again"));
 
-    let mut server = Scripted { on_server: true, ..council() }.says("single", &"The scanner pays for itself in time. ".repeat(200));
+    let mut server =
+        Scripted { on_server: true, ..council() }.says("single", &"The scanner pays for itself in time. ".repeat(200));
     let run = server.drive(Run::new(Mode::Single, QUESTION, settings())).unwrap();
     assert!(run.status == Status::Degraded && run.warnings[0].contains("keeps repeating itself"));
 }
@@ -133,13 +134,31 @@ fn the_plans_grammar_ties_sub_questions_to_routes() {
 }
 
 #[test]
+fn several_sub_questions_are_written_together_after_the_routes() {
+    let routed = format!("{}}}", plan(&["legal", "finance"], false).split(r#", "sub_questions""#).next().unwrap());
+    let asked = || council().says("plan", &routed).says("plan#1.1", r#"{"legal": "May we?"}"#);
+    let mut backend = asked().says("plan#1.2", r#"{"finance": "Can we pay?"}"#);
+    let run = backend.drive(ask(settings())).unwrap();
+    assert_eq!(backend.keys()[..2], [&["plan"][..], &["plan#1.1", "plan#1.2"]]);
+    assert_eq!(Vec::from_iter(run.plan.unwrap().sub_questions.into_values()), ["May we?", "Can we pay?"]);
+    let Request { grammar, messages, continued, .. } = backend.request("plan");
+    assert!(*continued && allows(grammar.as_ref().unwrap(), &routed));
+    assert!(backend.request("plan#1.2").messages[1].content.starts_with(&messages[1].content));
+
+    let run = asked().on("plan#1.2", Reply::Fails).drive(ask(settings())).unwrap();
+    assert!(run.status == Status::Degraded && run.warnings[0].contains("the finance sub-question failed"));
+}
+
+#[test]
 fn the_synthesis_grammar_wants_three_to_five_tensions_and_then_a_synthesis() {
     let answer = |count| format!("## Tensions\n\n{}\n## Synthesis\n\nBuy.\n\n- Soon", "- A point.\n".repeat(count));
     let allowed = |routes: &[&str]| {
         let mut backend = council().says("plan", &plan(routes, false));
- backend.drive(ask(settings())).unwrap();
+        backend.drive(ask(settings())).unwrap();
         let grammar = backend.request("synthesis").grammar.clone().unwrap();
-        assert!(!allows(&grammar, ANSWER.trim_end_matches("Buy it.")) && !allows(&grammar, &format!("Sure!\n{ANSWER}")));
+        assert!(
+            !allows(&grammar, ANSWER.trim_end_matches("Buy it.")) && !allows(&grammar, &format!("Sure!\n{ANSWER}"))
+        );
         assert!(!allows(&grammar, &answer(3).replace("A point.", "**A title**:")), "a tension is a whole sentence");
         (0..8).filter(|&count| allows(&grammar, &answer(count))).collect::<Vec<_>>()
     };

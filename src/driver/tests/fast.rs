@@ -1,7 +1,7 @@
 //! `--fast`, and several runs at once.
 
 use super::*;
-use crate::driver::run_batch;
+use crate::driver::{RunBatch, run_batch};
 
 const OUTLINE: &str =
     "## Tensions\n\n- One.\n\n## Synthesis\n\nSections of it are sound.\n\nSections:\n- Cost\n- Risk\n- Cost";
@@ -58,15 +58,16 @@ fn an_outline_with_no_headings_is_the_answer_and_is_degraded() {
 #[test]
 fn runs_share_their_rounds_and_one_can_be_stopped_or_fail_alone() {
     let mut backend = council().says("0/plan", &plan(&["legal"], false)).on("2/synthesis", Reply::Fails);
-    let mut jobs = [(); 3].map(|()| unsaved(ask(settings())).unwrap());
+    let jobs = Vec::from([(); 3].map(|()| unsaved(ask(settings())).unwrap()));
+    let stopped = jobs[1].run.id.clone();
     let (second, mut answers, mut runs) = (jobs[1].cancel.clone(), vec![String::new(); 3], Vec::new());
     let mut sink = |index: usize, event| match event {
         Event::Planned(_) if index == 1 => second.set(),
         Event::Answered(text) => answers[index] += &text,
         _ => {}
     };
-    run_batch(&mut jobs, &mut backend, &mut sink, &mut |_, run| runs.push(run)).unwrap();
-    assert_eq!(runs[0].id, jobs[1].run.id, "a run is handed over as soon as it ends");
+    run_batch(jobs, &mut backend, &mut sink, &mut |_, run| runs.push(run)).unwrap();
+    assert_eq!(runs[0].id, stopped, "a run is handed over as soon as it ends");
     runs.swap(0, 1);
     let owners = |round: usize| backend.rounds[round].iter().map(|request| request.key.run).collect::<Vec<_>>();
     assert_eq!([0, 1, 2].map(owners), [vec![0, 1, 2], vec![0, 2, 2, 2], vec![0, 2]]);
@@ -80,6 +81,21 @@ fn runs_share_their_rounds_and_one_can_be_stopped_or_fail_alone() {
     );
     assert_eq!(answers, [ANSWER, "", ""]);
     assert!(runs.is_sorted_by(|a, b| a.id < b.id));
+}
+
+#[test]
+fn a_run_joins_a_batch_at_its_next_round() {
+    let (mut backend, mut batch, mut ended) = (council(), RunBatch::default(), Vec::new());
+    let mut jobs = vec![ask(settings()), Run::new(Mode::Single, QUESTION, settings())].into_iter();
+    loop {
+        let mut arrived = Vec::from_iter(jobs.next().map(|run| unsaved(run).unwrap()));
+        batch.admit(&mut arrived, &mut backend, &mut |_, _| {}).unwrap();
+        if !batch.step(&mut backend, &mut |_, _| {}, &mut |index, run| ended.push((index, run.untimed))) {
+            break;
+        }
+    }
+    assert_eq!(backend.keys()[1], ["consult:healthcare", "consult:legal", "consult:finance", "single"]);
+    assert_eq!(ended, [(1, true), (0, true)]);
 }
 
 #[test]

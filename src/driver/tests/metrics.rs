@@ -7,11 +7,11 @@ use crate::{
 /// A light review of a case whose right answer is 480, or of a question with no key.
 fn run(keyed: bool, conclusions: [&str; 3], decided: &str, agrees_with: &str) -> Run {
     let case = Case::find("discount").unwrap();
-    let backend = (1..).zip(conclusions).fold(panel(), |backend, (member, text)| {
-        backend.says(&format!("answer:member-{member}"), &answer(text))
-    });
+    let backend = (1..)
+        .zip(conclusions)
+        .fold(panel(), |backend, (member, text)| backend.says(&format!("answer:member-{member}"), &answer(text)));
     let run = Run { case: keyed.then_some(case.id), ..Run::new(Mode::Light, &case.question, convened("resample")) };
-    backend.says("chair", &verdict(decided, agrees_with)).drive(run).unwrap()
+    backend.on("chair", Reply::Stops(verdict(decided, agrees_with), Stop::End)).drive(run).unwrap()
 }
 
 fn counts(rate: Rate) -> (usize, usize) {

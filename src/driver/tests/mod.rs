@@ -29,9 +29,9 @@ struct Scripted {
     /// Whether a reply must fit its request's grammar.
     checks_grammars: bool,
     on_server: bool,
- /// The tokens that a call reasons for when it is asked to.
- reasoning: usize,
- rounds: Vec<Vec<Request>>,
+    /// The tokens that a call reasons for when it is asked to.
+    reasoning: usize,
+    rounds: Vec<Vec<Request>>,
 }
 
 #[derive(Clone)]
@@ -48,7 +48,14 @@ enum Reply {
 
 impl Scripted {
     fn new() -> Self {
-        Self { replies: Vec::new(), room: 16_000, checks_grammars: true, on_server: false, reasoning: 0, rounds: Vec::new() }
+        Self {
+            replies: Vec::new(),
+            room: 16_000,
+            checks_grammars: true,
+            on_server: false,
+            reasoning: 0,
+            rounds: Vec::new(),
+        }
     }
 
     /// A later reply to the same key replaces an earlier one.
@@ -125,12 +132,16 @@ impl Backend for Scripted {
                         request
                             .grammar
                             .as_ref()
-                            .filter(|_| self.checks_grammars && output != ANSWER)
+                            .filter(|_| self.checks_grammars && output != ANSWER && request.key != "plan")
                             .is_none_or(|grammar| allows(grammar, &output)),
                         "the grammar forbids {output}"
                     );
-                    let tokens = Tokens { reasoning: request.thinking.map_or(0, |_| self.reasoning), completion: self.reasoning, ..call.tokens };
- Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, tokens, ..call }
+                    let tokens = Tokens {
+                        reasoning: request.thinking.map_or(0, |_| self.reasoning),
+                        completion: self.reasoning,
+                        ..call.tokens
+                    };
+                    Call { output, reasoning: "PRIVATE REASONING".into(), stop: Stop::End, tokens, ..call }
                 }
                 Reply::Stops(output, stop) => Call { output, stop, ..call },
                 Reply::Capped(output, field) => {

@@ -144,14 +144,20 @@ fn the_chairman_can_leave_a_majority_only_where_critics_or_members_give_cause() 
 #[test]
 fn a_server_that_overrules_the_members_or_ignores_the_form_is_reported_and_kept() {
     let chaired = |reply: String| {
-        concluding(["$5"; 3], "yes", "none").on("chair", Reply::Stops(reply, Stop::End)).drive(review("resample")).unwrap()
+        concluding(["$5"; 3], "yes", "none")
+            .on("chair", Reply::Stops(reply, Stop::End))
+            .drive(review("resample"))
+            .unwrap()
     };
     let reasoned = chaired(verdict("$6.", "ABC"));
     assert_eq!(reasoned.warnings, ["The chairman overruled most members, who concluded “$5”. Its reason: Few."]);
     assert_eq!((reasoned.status, reasoned.confidence()), (Status::Complete, Some(0.0)));
     assert_eq!(chaired(verdict("$6.", "ABC").replace("Few.", "None.")).status, Status::Degraded);
     let free = chaired("It is $5.".into());
-    assert_eq!((free.status, free.answer.as_deref(), free.confidence()), (Status::Complete, Some("It is $5."), Some(1.0)));
+    assert_eq!(
+        (free.status, free.answer.as_deref(), free.confidence()),
+        (Status::Complete, Some("It is $5."), Some(1.0))
+    );
 }
 
 #[test]
@@ -358,8 +364,9 @@ fn auto_picks_the_mode_by_kind_and_then_by_stakes_and_says_why() {
         ("analysis\nStakes: medium", Mode::Vote, Phase::Judge, "stakes are medium"),
         ("analysis\nStakes: high", Mode::Vote, Phase::Judge, "stakes are high"),
     ] {
-        let judged = (1..=3).fold(panel(), |backend, order| backend.says(&format!("judge#{order}"), "Best: Response A"));
- let run = judged.says("triage", &format!("Kind: {reply}")).drive(auto(None)).unwrap();
+        let judged =
+            (1..=3).fold(panel(), |backend, order| backend.says(&format!("judge#{order}"), "Best: Response A"));
+        let run = judged.says("triage", &format!("Kind: {reply}")).drive(auto(None)).unwrap();
         assert_eq!((run.status, run.chosen_mode(), run.calls.last().unwrap().phase), (Status::Complete, mode, last));
         assert!(run.triage.unwrap().reason.contains(reason));
     }

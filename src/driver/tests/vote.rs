@@ -20,8 +20,13 @@ fn members_who_agree_cost_one_round_and_give_one_answer() {
     let mut backend = members(&["$480", "480.00 dollars", "640 - 160 = 480"]);
     let (run, streamed) = backend.stream(vote(SUM));
     assert_eq!(backend.keys(), [FIRST_ROUND]);
-    assert!(backend.rounds[0].iter().all(|call| call.grammar.is_none() && call.wants_conclusion && call.thinking.is_none()));
-    assert_eq!((streamed.concat().as_str(), run.conclusion.as_deref()), ("Thus answer:member-1.\nConclusion: $480", Some("$480")));
+    assert!(
+        backend.rounds[0].iter().all(|call| call.grammar.is_none() && call.wants_conclusion && call.thinking.is_none())
+    );
+    assert_eq!(
+        (streamed.concat().as_str(), run.conclusion.as_deref()),
+        ("Thus answer:member-1.\nConclusion: $480", Some("$480"))
+    );
     assert!(run.agreement().unwrap().starts_with("Confidence: 0.86, confident. 3 of 3 answers reach this conclusion."));
 }
 
@@ -30,7 +35,9 @@ fn a_split_is_rechecked_and_a_reasoned_answer_can_carry_the_minority() {
     let outcome = |reasoning| {
         let mut backend = Scripted { reasoning, ..members(&["$160", "$480", "$160", "$480"]) };
         let run = backend.drive(vote(SUM)).unwrap();
-        assert!(backend.keys()[1..] == [["recheck:member-1"]] && backend.request("recheck:member-1").thinking.is_some());
+        assert!(
+            backend.keys()[1..] == [["recheck:member-1"]] && backend.request("recheck:member-1").thinking.is_some()
+        );
         (run.answer.clone().unwrap(), run.agreement().unwrap())
     };
     let (answer, agreement) = outcome(300);
@@ -60,7 +67,8 @@ fn an_open_question_is_judged_in_every_order_so_that_a_place_wins_nothing() {
             backend = backend.says(&format!("judge#{number}"), &format!("Best: Response {letter}"));
         }
         let run = backend.drive(vote(QUESTION)).unwrap();
-        let first = |key| backend.request(key).messages[1].content.split("Conclusion: ").nth(1).unwrap()[..3].to_owned();
+        let first =
+            |key| backend.request(key).messages[1].content.split("Conclusion: ").nth(1).unwrap()[..3].to_owned();
         assert_eq!(["judge#1", "judge#2", "judge#3"].map(first), ["Lea", "Buy", "Wai"]);
         assert!(run.vote.unwrap().judged && backend.rounds.len() == 2);
         run.conclusion.unwrap()
@@ -72,7 +80,9 @@ fn an_open_question_is_judged_in_every_order_so_that_a_place_wins_nothing() {
 #[test]
 fn a_missing_member_is_named_and_lowers_the_confidence() {
     let run = members(&["$480"; 3]).on("answer:member-2", Reply::Fails).drive(vote(SUM)).unwrap();
-    assert!(run.status == Status::Degraded && run.warnings[0].starts_with("member-2 (phi-4) is missing from this vote"));
+    assert!(
+        run.status == Status::Degraded && run.warnings[0].starts_with("member-2 (phi-4) is missing from this vote")
+    );
     assert_eq!(run.confidence(), Some(2.0 / 3.5));
 }
 
@@ -86,9 +96,13 @@ fn a_redone_member_votes_again_and_the_old_recheck_goes() {
 
 #[test]
 fn every_mode_records_a_conclusion_where_there_is_one() {
-    let concluded = |reply| council().says("single", reply).drive(Run::new(Mode::Single, SUM, settings())).unwrap().conclusion;
+    let concluded =
+        |reply| council().says("single", reply).drive(Run::new(Mode::Single, SUM, settings())).unwrap().conclusion;
     assert_eq!(concluded("It is a quarter less.\nThe answer is $480.").as_deref(), Some("$480"));
     assert_eq!(concluded("That depends on whether the discount comes before the tax or after it."), None);
     let synthesis = format!("{ANSWER}\n\nConclusion: Yes");
-    assert_eq!(council().says("synthesis", &synthesis).drive(ask(settings())).unwrap().conclusion.as_deref(), Some("Yes"));
+    assert_eq!(
+        council().says("synthesis", &synthesis).drive(ask(settings())).unwrap().conclusion.as_deref(),
+        Some("Yes")
+    );
 }

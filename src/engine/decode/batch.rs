@@ -3,15 +3,14 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use llama_cpp_2::token::LlamaToken;
 
 use super::{prefill::Prefill, sequence::Sequence};
 use crate::{
     domain::{Cancel, Sink},
     engine::{
-        llama::context::{Context, common_prefix_len},
+        llama::context::{Context, DraftToken},
         prefix_cache::{disk::DiskPrefixCache, memory::MemoryPrefixCache},
-        speculate::speculator::Speculator,
+        speculate::speculator::{Drafts, Speculator},
     },
 };
 
@@ -23,6 +22,8 @@ pub struct BatchFeatures<'a> {
     pub speculator: Option<Speculator<'a>>,
     pub jump_forward: bool,
     pub can_truncate: bool,
+    /// The weights that a forward pass reads.
+    pub pass_bytes: u64,
 }
 
 struct Batch<'a, 'model, 'encoder> {
@@ -87,31 +88,43 @@ impl Batch<'_, '_, '_> {
 
     /// One forward pass, over each sequence's pending tokens and its draft.
     fn step(&mut self) -> Result<()> {
-        let (started, running) = (Instant::now(), &mut self.sequences[..self.running]);
-        let pending: Vec<_> = running.iter().map(|sequence| (sequence.seq_id, &sequence.pending[..])).collect();
-        let drafts = match &mut self.features.speculator {
-            Some(speculator) => speculator.draft(&mut self.context, &pending, self.cancel)?,
-            None => vec![Vec::new(); pending.len()],
-        };
-        let most = if self.features.jump_forward { self.context.batch_space() / pending.len() } else { 1 };
-        let mut rows = Vec::new();
-        for (Sequence { seq_id, pending, .. }, draft) in running.iter_mut().zip(&drafts) {
-            let mut tokens: Vec<_> = pending.drain(..pending.len().min(most)).collect();
-            let outputs = if pending.is_empty() { 1 + draft.len() } else { 0 };
-            tokens.extend(draft.iter().filter(|_| outputs > 0));
-            rows.push(Some(self.context.add(*seq_id, &tokens, outputs)?).filter(|_| outputs > 0));
+        let (started, context, running) = (Instant::now(), &mut self.context, &mut self.sequences[..self.running]);
+        let BatchFeatures { speculator, jump_forward, can_truncate, pass_bytes, .. } = &mut self.features;
+        let Drafts { trees, bytes } = match speculator {
+            Some(speculator) => {
+                let width = running.iter().map(|sequence| sequence.pending.len()).sum();
+                let costs = speculator.costs(context, running[0].seq_id, width)?;
+                let replies = running.iter_mut().map(|sequence| sequence.reply_so_far(context.tokens(sequence.seq_id)));
+                costs.map(|costs| speculator.draft(replies.collect(), width, costs, self.cancel)).transpose()?
+            }
+            None => None,
         }
-        self.context.decode()?;
+        .unwrap_or_else(|| Drafts { trees: vec![Vec::new(); running.len()], bytes: 0 });
+        let (space, mut rows) = (context.batch_space(), Vec::new());
+        let most = if *jump_forward { space / running.len() } else { 1 };
+        for (Sequence { seq_id, pending, .. }, tree) in running.iter_mut().zip(&trees) {
+            let tokens: Vec<_> = pending.drain(..pending.len().min(most)).collect();
+            rows.push(match pending.is_empty() {
+                true => Some(context.add_tree(*seq_id, &tokens, tree)?),
+                false => context.add(*seq_id, &tokens, 0).map(|_| None)?,
+            });
+        }
+        let (width, began) = (space - context.batch_space(), Instant::now());
+        context.decode()?;
+        let (pass_seconds, sharers) = (began.elapsed().as_secs_f64(), running.len());
 
-        let share = 1.0 / running.len() as f64;
-        for (sequence, (draft, row)) in running.iter_mut().zip(drafts.iter().zip(rows)) {
-            sequence.call.work.passes += share;
+        for (sequence, (tree, row)) in running.iter_mut().zip(trees.iter().zip(rows)) {
+            sequence.call.work.passes += 1.0 / sharers as f64;
+            sequence.call.work.bytes += (*pass_bytes + bytes) / sharers as u64;
             let Some(row) = row else { continue };
-            let accepted = verify(&mut self.context, sequence, draft, row, self.features.can_truncate)?;
-            if let Some(speculator) = &mut self.features.speculator {
-                speculator.update(&self.context, (sequence.seq_id, &sequence.pending), draft.len(), accepted);
+            verify(context, sequence, tree, row, *can_truncate)?;
+            if let Some(speculator) = speculator {
+                speculator.update(sequence.seq_id, &[context.tokens(sequence.seq_id), &sequence.pending].concat());
             }
             (self.sink)(sequence.progress());
+        }
+        if let (Some(speculator), [alone]) = (speculator, &*running) {
+            speculator.observe(context, alone.seq_id, width, pass_seconds);
         }
         let seconds = started.elapsed().as_secs_f64();
         running.iter_mut().for_each(|sequence| sequence.call.seconds.decode += seconds);
@@ -131,37 +144,44 @@ impl Batch<'_, '_, '_> {
             if at < self.running {
                 self.running -= 1;
                 self.context.truncate_kv(seq_id, 0)?;
+                self.features.speculator.iter_mut().for_each(|speculator| speculator.forget(seq_id));
             }
         }
         Ok(!self.sequences.is_empty())
     }
 }
 
-/// Samples from `row`, and from the later rows for as long as the samples match `draft`.
-/// Rejected draft tokens and revised ones leave the KV cache. Returns how many were accepted.
+/// Samples from `row`, and goes on down the `tree` for as long as the samples are in it.
+/// Its other tokens, and any that were revised, leave the KV cache.
 fn verify(
     context: &mut Context<'_>,
     sequence: &mut Sequence<'_>,
-    draft: &[LlamaToken],
+    tree: &[DraftToken],
     row: i32,
     can_truncate: bool,
-) -> Result<usize> {
-    let mut accepted = 0;
+) -> Result<()> {
+    let mut last = None;
     while sequence.pending.is_empty() && !sequence.is_finished() {
-        sequence.advance(context.logits(row + accepted as i32));
-        let matched = if sequence.revised > 0 { 0 } else { common_prefix_len(&sequence.pending, &draft[accepted..]) };
-        sequence.pending.drain(..matched);
-        accepted += matched;
+        sequence.advance(context.logits(last.map_or(row, |last| row + 1 + last as i32)));
+        while let Some(child) = sequence
+            .pending
+            .first()
+            .filter(|_| sequence.revised == 0)
+            .and_then(|token| DraftToken::child(tree, last, *token))
+        {
+            sequence.pending.remove(0);
+            sequence.call.work.accepted += 1;
+            last = Some(child);
+        }
     }
-    let (seq_id, dropped) = (sequence.seq_id, draft.len() - accepted + std::mem::take(&mut sequence.revised));
-    let kept = context.tokens(seq_id).len() - dropped;
-    if dropped > 0 && !can_truncate {
+    sequence.call.work.drafted += tree.len();
+    let (seq_id, revised) = (sequence.seq_id, std::mem::take(&mut sequence.revised));
+    context.keep_drafts(seq_id, tree, last)?;
+    let kept = context.tokens(seq_id).len() - revised;
+    if revised > 0 && !can_truncate {
         // A recurrent state cannot go back, so it is made again from the start.
         sequence.pending.splice(..0, context.tokens(seq_id)[..kept].iter().copied());
         context.truncate_kv(seq_id, 0)?;
     }
-    context.truncate_kv(seq_id, kept)?;
-    sequence.call.work.drafted += draft.len();
-    sequence.call.work.accepted += accepted;
-    Ok(accepted)
+    context.truncate_kv(seq_id, kept)
 }

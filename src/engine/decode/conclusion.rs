@@ -2,8 +2,10 @@
 
 use llama_cpp_2::token::LlamaToken;
 
-use super::sampler;
-use crate::{engine::model::vocabulary::Vocabulary, regex};
+use crate::{
+    engine::{llama::logits::likeliest, model::vocabulary::Vocabulary},
+    regex,
+};
 
 /// Models put only the answer itself in bold, so the closing stars end it.
 const CUE: &str = "Final answer: **";
@@ -30,8 +32,10 @@ impl ConclusionDecoder {
 
     /// Greedy, and with no penalty, since it must repeat what the reply concluded.
     pub fn advance(&mut self, logits: &[f32], vocabulary: &Vocabulary) -> Step {
-        let token =
-            sampler::likeliest(logits).filter(|token| !vocabulary.is_marker(*token) && !vocabulary.ends_turn(*token));
+        let token = likeliest(logits, 1)
+            .pop()
+            .map(|(token, _)| token)
+            .filter(|token| !vocabulary.is_marker(*token) && !vocabulary.ends_turn(*token));
         self.bytes.extend(token.map_or(vec![b'\n'], |token| vocabulary.bytes(token)));
         self.tokens += 1;
         let text = String::from_utf8_lossy(&self.bytes);

@@ -11,12 +11,12 @@ use super::{
 use crate::{
     domain::{Call, Cancel, Event, Sink, Stop},
     engine::{
-        llama::context::{Context, ContextParams, ContextSize},
+        llama::context::{Context, ContextParams, ContextSize, MAX_DRAFT_WIDTH},
         memory::{planner::MemoryPlanner, prefetch, residency::BatchPlan},
         model::tokenizers::Tokenizers,
         options::Optimization,
         prefix_cache::disk::DiskPrefixCache,
-        speculate::{draft_model::DraftModel, speculator::Speculator},
+        speculate::{draft_model::DraftModel, pricing::Pricing, speculator::Speculator},
     },
     stream::Watchdog,
 };
@@ -80,22 +80,31 @@ impl<'a> StepExecutor<'a> {
             ..alone
         };
         let (draft_size, draft_params) =
-            (ContextSize { sequences: 1, ..size }, ContextParams { flash_attention: true, ..params });
+            (DraftModel::context_size(size), ContextParams { flash_attention: true, ..params });
         let draft = weights.draft.as_ref().map(|draft| Context::new(draft, draft_size, draft_params));
-        Ok((Context::new(&weights.model, size, params)?, draft.transpose()?))
+        let branches = if draft.is_some() { MAX_DRAFT_WIDTH } else { 0 };
+        Ok((Context::with_branches(&weights.model, size, params, branches)?, draft.transpose()?))
     }
 
     fn equip(&self, plan: &BatchPlan, retains: bool) -> Result<(Context<'a>, BatchFeatures<'a>)> {
         let MemoryPlanner { registry, loader, .. } = self.planner;
         let ((context, draft), file) = (self.contexts(plan.file, plan.size, retains)?, &registry.files[plan.file]);
         let can_truncate = self.tokenizers.can_truncate_kv(plan.file);
+        let pricing = self
+            .planner
+            .assumed_costs
+            .map_or_else(|| Pricing::measured(&file.tuning), |costs| Pricing::Assumed(costs(file)));
+        let draft = draft.zip(file.draft.as_deref()).map(|(context, draft)| {
+            DraftModel::new(context, self.tokenizers.draft_encoder(draft), draft.header.shape.pass_bytes)
+        });
         let features = BatchFeatures {
             disk_cache: (self.has(Optimization::DiskPrefixCache))
                 .then(|| DiskPrefixCache::new(&registry.home, &file.identity, context.params)),
             memory_cache: (can_truncate && self.has(Optimization::Batching) && loader.may_cache_prefixes)
                 .then_some((&loader.prefix_cache, plan.file)),
             speculator: (can_truncate && self.has(Optimization::Speculation))
-                .then(|| Speculator::new(&file.tuning, draft.map(DraftModel::new), plan.size.sequences)),
+                .then(|| Speculator::new(self.tokenizers.vocabulary(plan.file), pricing, draft)),
+            pass_bytes: file.header.shape.pass_bytes,
             jump_forward: self.has(Optimization::JumpForward),
             can_truncate,
         };

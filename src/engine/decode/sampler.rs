@@ -9,16 +9,16 @@ use llama_cpp_2::{
 };
 use llguidance::toktrie::SimpleVob;
 
-use crate::domain::Sampling;
+use crate::{
+    domain::Sampling,
+    engine::llama::logits::{at_least, largest},
+};
 
 /// The repeat penalty looks back this many tokens.
 const PENALTY_WINDOW: usize = 64;
 /// A token this many nats less likely than the best has a chance under 1 in 400 million.
 /// Leaving those out spares llama.cpp's samplers most of the vocabulary.
 const NEGLIGIBLE: f32 = 20.0;
-
-/// Logits are scanned this many at a time.
-const CHUNK: usize = 64;
 
 pub struct Sampler {
     settings: Sampling,
@@ -71,13 +71,9 @@ impl Sampler {
             best.is_finite(),
             "the model computed no usable numbers; its file may be corrupt, or the GPU out of memory"
         );
-        let floor = best - NEGLIGIBLE * self.settings.temperature;
-        let chunks = self.logits.chunks(CHUNK).zip((0..).step_by(CHUNK));
-        // A count has no early exit, so it is vectorised.
-        let chunks = chunks.filter(|(chunk, _)| chunk.iter().filter(|logit| **logit >= floor).count() > 0);
-        let likely = chunks.flat_map(|(chunk, first)| chunk.iter().zip(first..)).filter(|(logit, _)| **logit >= floor);
+        let likely = at_least(&self.logits, best - NEGLIGIBLE * self.settings.temperature);
         self.candidates.data.clear();
-        self.candidates.data.extend(likely.map(|(logit, id)| LlamaTokenData::new(LlamaToken(id), *logit, 0.0)));
+        self.candidates.data.extend(likely.map(|(token, logit)| LlamaTokenData::new(token, logit, 0.0)));
         (self.candidates.selected, self.candidates.sorted) = (None, false);
         self.chain.apply(&mut self.candidates);
         self.candidates.selected_token().context("the sampler picked no token")
@@ -94,22 +90,6 @@ impl Sampler {
             self.partial.clear();
         }
     }
-}
-
-/// None if the logits are broken.
-pub fn likeliest(logits: &[f32]) -> Option<LlamaToken> {
-    let best = largest(logits);
-    logits.iter().position(|logit| *logit == best && best.is_finite()).map(|id| LlamaToken(id as i32))
-}
-
-/// Keeps a maximum for each lane, so that no comparison waits for the last. NaN is never the largest.
-fn largest(logits: &[f32]) -> f32 {
-    let larger = |a: f32, b: f32| if b > a { b } else { a };
-    let (chunks, rest) = logits.as_chunks::<CHUNK>();
-    let lanes = chunks
-        .iter()
-        .fold([f32::NEG_INFINITY; CHUNK], |lanes, chunk| std::array::from_fn(|lane| larger(lanes[lane], chunk[lane])));
-    lanes.iter().chain(rest).copied().fold(f32::NEG_INFINITY, larger)
 }
 
 #[cfg(test)]

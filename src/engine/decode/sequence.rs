@@ -15,12 +15,14 @@ use crate::{
     engine::{
         llama::context::common_prefix_len,
         model::prompt::{Prompt, PromptEncoder},
+        speculate::speculator::ReplySoFar,
     },
     stream::{ParserState, ReasoningParser, repetition},
 };
 
-/// Opens the answer of a model that was made to reason. Otherwise it often goes on reasoning there, at length.
-const SUMMING_UP: &str = "In short,";
+/// Opens the answer of a model that was made to reason, which then ends with that paragraph. Otherwise it often
+/// goes on reasoning there, at length.
+const SUMMING_UP: &str = "Conclusion:";
 
 /// How the start of a prompt can be reused. Lengths are in tokens.
 #[derive(Clone, Copy, Debug, Default)]
@@ -140,6 +142,18 @@ impl<'a> Sequence<'a> {
         }
     }
 
+    /// What to draft from, given the tokens that its KV cache holds.
+    pub fn reply_so_far(&mut self, cached: &[LlamaToken]) -> ReplySoFar<'_> {
+        let is_bound = !self.stopped && self.parser.state() == ParserState::Answer;
+        ReplySoFar {
+            seq_id: self.seq_id,
+            messages: &self.call.messages,
+            tokens: [cached, &self.pending].concat(),
+            prompt_tokens: self.call.tokens.prompt,
+            matcher: self.matcher.as_mut().filter(|_| is_bound),
+        }
+    }
+
     pub fn started(&self) -> Event {
         let Call { key, phase, model, tokens, .. } = &self.call;
         Event::Started { key: key.clone(), phase: *phase, model: model.name.clone(), prompt_tokens: tokens.prompt }
@@ -242,6 +256,10 @@ impl<'a> Sequence<'a> {
         self.append_forced()
     }
 
+    fn sums_up(&self) -> bool {
+        self.encoder.must_reason && self.matcher.is_none()
+    }
+
     fn is_reasoning(&self) -> bool {
         self.parser.state() == ParserState::Reasoning
     }
@@ -293,7 +311,9 @@ impl<'a> Sequence<'a> {
 
     fn after_answer_token(&mut self, token: LlamaToken, looping: bool) -> Result<()> {
         self.follow_grammar(token)?;
-        if self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
+        let has_summed_up =
+            self.sums_up() && self.parser.answer().len() > SUMMING_UP.len() && self.parser.current().ends_with("\n\n");
+        if has_summed_up || self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
             self.stop(Stop::End);
         } else if looping && self.matcher.as_mut().map_or(Ok(true), Matcher::is_accepting)? {
             self.stop(Stop::Loop);
@@ -329,7 +349,7 @@ impl<'a> Sequence<'a> {
     fn bridge_to_answer(&mut self) {
         self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.bridge));
         self.loop_detector = LoopDetector::default();
-        if self.encoder.must_reason && self.matcher.is_none() {
+        if self.sums_up() {
             self.pending.extend(self.encoder.vocabulary.encode_plain(SUMMING_UP));
             self.parser.push(SUMMING_UP.as_bytes(), false);
         }

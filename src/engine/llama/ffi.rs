@@ -7,7 +7,7 @@ use std::{
     io::Write,
     os::unix::ffi::OsStrExt,
     path::Path,
-    sync::{LazyLock, Once},
+    sync::{LazyLock, Once, OnceLock},
 };
 
 use anyhow::{Result, anyhow};
@@ -25,6 +25,9 @@ thread_local! {
     /// What this thread is asking llama.cpp to do, in case it aborts.
     static TASK: RefCell<String> = const { RefCell::new(String::new()) };
 }
+
+/// What Metal logged of its tensor API, which it reports in no other way.
+static HAS_TENSOR_API: OnceLock<bool> = OnceLock::new();
 
 static VERBOSE: LazyLock<bool> = LazyLock::new(|| std::env::var_os("COUNCIL_LLAMA_LOG").is_some());
 
@@ -54,6 +57,9 @@ unsafe extern "C" fn on_log(level: sys::ggml_log_level, text: *const c_char, _: 
     if *VERBOSE {
         let _ = std::io::stderr().write_all(text.as_bytes());
     }
+    if let Some((_, value)) = text.split_once("has tensor ") {
+        let _ = HAS_TENSOR_API.set(value.contains("true"));
+    }
     if level == sys::GGML_LOG_LEVEL_ERROR {
         let cause = text.split_once(": ").map_or(&*text, |(_function, cause)| cause);
         let _ = LOGGED_ERROR.try_with(|slot| _ = slot.borrow_mut().get_or_insert_with(|| cause.trim().to_owned()));
@@ -81,6 +87,11 @@ pub fn attempt<T, E: std::fmt::Display>(failure: &str, call: impl FnOnce() -> Re
 /// Whether llama.cpp has logged an error during this thread's [`attempt`].
 pub fn has_logged_error() -> bool {
     LOGGED_ERROR.with_borrow(Option::is_some)
+}
+
+/// None without Metal, or before it has started.
+pub fn has_tensor_api() -> Option<bool> {
+    HAS_TENSOR_API.get().copied()
 }
 
 /// Ends the process without exit handlers, since Metal's asserts that no model is alive.

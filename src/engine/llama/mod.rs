@@ -5,3 +5,4 @@ pub mod ffi;
 pub mod gguf;
 #[cfg(own_kernels)]
 pub mod kernels;
+pub mod logits;

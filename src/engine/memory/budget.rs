@@ -6,7 +6,10 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::{
     domain::text,
-    engine::{llama::ffi, system::hardware::Hardware},
+    engine::{
+        llama::ffi,
+        system::hardware::{self, Hardware},
+    },
 };
 
 const GB: u64 = 1_000_000_000;
@@ -59,6 +62,13 @@ impl SystemMemory {
         Self { others: self.others.saturating_sub(councils.min(self.wired.unwrap_or(councils))), ..self }
     }
 
+    /// For a run that was admitted while other programs used `admitted`. What they have taken since does not count,
+    /// as far as the system can `reclaim` it.
+    #[must_use]
+    pub fn as_admitted(self, admitted: u64, reclaim: u64) -> Self {
+        Self { others: self.others.min(admitted.max(self.others.saturating_sub(reclaim))), ..self }
+    }
+
     fn system_reserve(&self) -> u64 {
         RESERVE.min(self.total / 4)
     }
@@ -98,6 +108,17 @@ impl SystemMemory {
         let possible = self.total.checked_sub(RESERVE)?;
         (possible > self.gpu_limit? + GB / 2).then(|| format!("sudo sysctl iogpu.wired_limit_mb={}", possible >> 20))
     }
+}
+
+/// What other programs could give up. macOS compresses their idle pages until its memory pressure is critical.
+pub fn reclaimable_bytes() -> Result<u64> {
+    if cfg!(target_os = "macos") {
+        const CRITICAL: usize = 4;
+        return Ok(if hardware::sysctl("kern.memorystatus_vm_pressure_level") < Some(CRITICAL) { u64::MAX } else { 0 });
+    }
+    let mut system = System::new()?;
+    system.refresh_memory();
+    Ok(system.free_swap() + HEADROOM)
 }
 
 fn own_process(system: &mut System) -> Option<&sysinfo::Process> {
@@ -158,6 +179,14 @@ mod tests {
     fn weights_that_are_no_longer_wired_are_not_taken_from_what_other_programs_use() {
         let others = |used, wired| SystemMemory { others: used, wired: Some(wired), ..MAC }.without(20 * GB).others;
         assert_eq!([others(32 * GB, 22 * GB), others(12 * GB, 2 * GB)], [12 * GB, 10 * GB]);
+    }
+
+    #[test]
+    fn an_admitted_run_keeps_its_budget_while_the_system_can_make_room() {
+        let grown = SystemMemory { others: 20 * GB, ..MAC };
+        let budget = |reclaim| grown.as_admitted(MAC.others, reclaim).budget(None).bytes;
+        assert_eq!([u64::MAX, 0].map(budget), [26_800_000_000, grown.budget(None).bytes]);
+        assert_eq!(MAC.as_admitted(20 * GB, u64::MAX), MAC);
     }
 
     #[test]

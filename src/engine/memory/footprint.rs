@@ -4,6 +4,7 @@ use crate::engine::{
     llama::context::{BATCH_TOKENS, ContextSize, MAX_DRAFT_WIDTH},
     model::header::Shape,
     prefix_cache::disk,
+    speculate::draft_model::DraftModel,
     system::hardware::Hardware,
 };
 
@@ -50,7 +51,7 @@ impl Footprint {
     }
 
     fn vocabulary(&self) -> u64 {
-        self.shape.vocabulary * PER_VOCABULARY_TOKEN * (1 + u64::from(self.draft.is_some()))
+        self.with_draft().map(|model| model.shape.vocabulary * PER_VOCABULARY_TOKEN).sum()
     }
 
     /// What the model holds for as long as it is loaded.
@@ -77,7 +78,7 @@ impl Footprint {
         let loading = if self.on_gpu || self.in_place { 0 } else { self.shape.largest_tensor_bytes };
         let size = size.at_least(self.shape.least_context);
         let snapshot = self.kv_cache(size.tokens.min(disk::LONGEST));
-        let draft = self.draft.as_ref().map_or(0, |draft| draft.working(ContextSize { sequences: 1, ..size }));
+        let draft = self.draft.as_ref().map_or(0, |draft| draft.working(DraftModel::context_size(size)));
         loading.max(self.kv_cache(size.padded_tokens()) + snapshot + self.compute(size) + PER_CONTEXT) + draft
     }
 

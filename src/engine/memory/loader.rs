@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
 
 use super::{
-    budget::{Budget, SystemMemory},
+    budget::{Budget, SystemMemory, reclaimable_bytes},
     reservations::{Reservation, Reservations},
     residency::{Residency, Shortfall, Step, WaitingCall},
 };
@@ -27,6 +27,8 @@ pub struct Loader {
     pub residency: Residency,
     pub hardware: Hardware,
     given_budget: Option<u64>,
+    /// What other programs used when the latest run was admitted.
+    admitted_others: u64,
     /// Declared before `reservations`, so that the memory is freed before its reservation is.
     weights: BTreeMap<usize, Weights>,
     pub prefix_cache: MemoryPrefixCache,
@@ -54,6 +56,7 @@ impl Loader {
             residency,
             hardware,
             given_budget,
+            admitted_others: u64::MAX,
             weights: BTreeMap::new(),
             prefix_cache: MemoryPrefixCache::default(),
             may_cache_prefixes: false,
@@ -78,8 +81,17 @@ impl Loader {
 
     /// What this process could have if no other council were running.
     pub fn budget(&mut self) -> Result<Budget> {
+        Ok(self.memory()?.budget(self.given_budget))
+    }
+
+    fn memory(&mut self) -> Result<SystemMemory> {
         let others = self.reservations.lock()?.others()?;
-        Ok(SystemMemory::read(&self.hardware)?.without(self.held() + others.reserved).budget(self.given_budget))
+        Ok(SystemMemory::read(&self.hardware)?.without(self.held() + others.reserved))
+    }
+
+    /// From now on, other programs' growth fails no step while the system can make room for it.
+    pub fn note_admission(&mut self) -> Result<()> {
+        self.memory().map(|memory| self.admitted_others = memory.others)
     }
 
     /// Whether another council is waiting for memory.
@@ -125,7 +137,9 @@ impl Loader {
                 Ok(step) => return Ok(step),
                 Err(short) => short,
             };
-            let (budget, need) = (self.budget().map_err(all)?, waiting[short.call]);
+            let memory =
+                self.memory().map_err(all)?.as_admitted(self.admitted_others, reclaimable_bytes().map_err(all)?);
+            let (budget, need) = (memory.budget(self.given_budget), waiting[short.call]);
             if short.bytes > budget.bytes {
                 return Err(Blocked { calls: vec![short.call], cause: self.explain(files, need, &short, &budget) });
             }
@@ -158,8 +172,13 @@ impl Loader {
         let (loaded, held, retained) = (self.loaded(), self.held(), self.prefix_cache.bytes());
         let lock = self.reservations.lock()?;
         let others = lock.others()?;
-        let available =
-            SystemMemory::read(&self.hardware)?.without(held + others.held).share(self.given_budget, others.reserved);
+        let memory = SystemMemory::read(&self.hardware)?.without(held + others.held);
+        let mut available = memory.share(self.given_budget, others.reserved);
+        if self.residency.next(&loaded, waiting, available).is_err() {
+            available = memory
+                .as_admitted(self.admitted_others, reclaimable_bytes()?)
+                .share(self.given_budget, others.reserved);
+        }
         let mut step = match self.residency.next(&loaded, waiting, available) {
             Ok(step) => step,
             Err(short) => return Ok(Err(short)),

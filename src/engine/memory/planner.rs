@@ -15,8 +15,9 @@ use crate::{
     domain::{Build, ContextEstimate},
     engine::{
         llama::{context::ContextParams, ffi},
-        model::registry::{ModelEntry, ModelRegistry},
-        options::{EngineOptions, Optimization, WorkingSet},
+        model::registry::{ModelEntry, ModelFile, ModelRegistry},
+        options::{EngineOptions, Optimization, Optimizations, WorkingSet, assumes_bandwidth},
+        speculate::cost_model::Costs,
         system::{hardware::Hardware, tuning::Tuning},
     },
 };
@@ -25,6 +26,8 @@ pub struct MemoryPlanner {
     pub(in crate::engine) registry: ModelRegistry,
     pub(in crate::engine) loader: Loader,
     pub(in crate::engine) options: EngineOptions,
+    /// Gives a model's costs for speculation, in place of measuring them.
+    pub(in crate::engine) assumed_costs: Option<fn(&ModelFile) -> Costs>,
 }
 
 /// What would be in memory at one step of a run.
@@ -42,9 +45,18 @@ impl MemoryPlanner {
         let build = Build::current().llama_cpp;
         let machine = (hardware.to_string(), hardware.threads, build, ffi::system_info(), has(Optimization::Kernels));
         let registry = ModelRegistry::new(home, digest::key(&machine), has(Optimization::Speculation));
-        let max_batch = if has(Optimization::Batching) { MAX_BATCH } else { 1 };
-        let loader = Loader::new(Residency { max_batch, ..Residency::default() }, hardware, options.memory_budget);
-        let mut planner = Self { registry, loader, options };
+        let loader = Loader::new(
+            Residency { max_batch: max_batch(&options.optimizations), ..Residency::default() },
+            hardware,
+            options.memory_budget,
+        );
+        let bandwidth = |file: &ModelFile| {
+            Costs::of_bandwidth(
+                file.header.shape.pass_bytes,
+                file.draft.as_ref().map(|draft| draft.header.shape.pass_bytes),
+            )
+        };
+        let mut planner = Self { registry, loader, options, assumed_costs: assumes_bandwidth()?.then_some(bandwidth) };
         planner.select(models).map(|()| planner)
     }
 
@@ -65,6 +77,12 @@ impl MemoryPlanner {
             ..self.loader.residency
         };
         Ok(())
+    }
+
+    /// Gives the ones that it had.
+    pub(in crate::engine) fn replace_optimizations(&mut self, optimizations: Optimizations) -> Optimizations {
+        self.loader.residency.max_batch = max_batch(&optimizations);
+        std::mem::replace(&mut self.options.optimizations, optimizations)
     }
 
     pub fn entry(&self, model: &str) -> Result<&ModelEntry> {
@@ -133,4 +151,8 @@ impl MemoryPlanner {
         }
         Ok(())
     }
+}
+
+fn max_batch(optimizations: &Optimizations) -> usize {
+    if optimizations.has(Optimization::Batching) { MAX_BATCH } else { 1 }
 }

@@ -30,6 +30,8 @@ pub struct Shape {
     pub value_length: u64,
     pub vocabulary: u64,
     pub tensor_bytes: u64,
+    /// The weights that one forward pass reads: not the embedding table, and only the experts that a token uses.
+    pub pass_bytes: u64,
     pub largest_tensor_bytes: u64,
     /// The size of the token embeddings where they double as the output layer, which is then a second copy.
     pub tied_output_bytes: u64,
@@ -129,7 +131,14 @@ fn shape(gguf: &Gguf, architecture: &str, tensors: &[TensorInfo]) -> Result<Shap
     }
 
     let bytes_of = |name: &str| tensors.iter().find(|tensor| tensor.name == name).map(|tensor| tensor.bytes);
+    let (experts, used) = (optional("expert_count", 1 << 16, 1)?, optional("expert_used_count", 1024, 1)?);
+    let read = |tensor: &TensorInfo| match tensor.name.as_str() {
+        "token_embd.weight" if bytes_of("output.weight").is_some() => 0,
+        name if name.contains("_exps.") => tensor.bytes / experts * used,
+        _ => tensor.bytes,
+    };
     Ok(Shape {
+        pass_bytes: tensors.iter().map(read).sum(),
         layers: required("block_count", 512)?,
         hidden,
         feed_forward: optional("feed_forward_length", 1 << 20, 4 * hidden)?.max(expert_width),

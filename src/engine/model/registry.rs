@@ -32,6 +32,8 @@ pub struct ModelFile {
     pub tuning: Mutex<Tuning>,
     /// Loaded and evicted with this one.
     pub draft: Option<Box<ModelFile>>,
+    /// Why it has none, though one is set.
+    pub draft_fault: Option<String>,
 }
 
 /// One entry of `models.toml`.
@@ -84,11 +86,14 @@ impl ModelRegistry {
         let (name, remedy) = (model.name.clone(), model.remedy());
         let header = Header::cached(&self.home, &located.files).map_err(|cause| unusable(&name, &cause, &remedy))?;
         let open_draft = |draft: &Model| self.open(draft, &draft.locate(&self.home)?).map(Box::new);
-        let draft = model.draft_model.as_deref().filter(|_| self.opens_drafts).map(open_draft).transpose()?;
+        let (draft, draft_fault) = match model.draft_model.as_deref().filter(|_| self.opens_drafts).map(open_draft) {
+            Some(Err(fault)) => (None, Some(format!("{fault:#}"))),
+            draft => (draft.and_then(Result::ok), None),
+        };
         let identity = digest::key(&(&self.machine, digest::version(&located.files)?));
         let tuning = digest::key(&(&identity, draft.as_ref().map(|draft| &draft.identity)));
         let tuning = Tuning::open(self.home.cache().join("tuning").join(tuning));
-        Ok(ModelFile { name, path: located.files[0].clone(), header, remedy, identity, tuning, draft })
+        Ok(ModelFile { name, path: located.files[0].clone(), header, remedy, identity, tuning, draft, draft_fault })
     }
 }
 

@@ -10,6 +10,7 @@ use llguidance::Matcher;
 use rayon::prelude::*;
 
 use super::{
+    chat_template::ChatTemplate,
     grammar::GrammarFactory,
     prompt::PromptEncoder,
     registry::{ModelEntry, ModelFile, ModelRegistry, unusable},
@@ -29,6 +30,8 @@ pub struct Tokenizers {
     files: HashMap<usize, (Arc<Vocabulary>, LazyGrammarFactory)>,
     /// By the names of its entries: as each is set, and as it is made to reason.
     encoders: HashMap<String, [PromptEncoder; 2]>,
+    /// The draft models', by their files' identities.
+    drafts: HashMap<String, PromptEncoder>,
     ids: HashMap<String, ModelId>,
 }
 
@@ -40,6 +43,11 @@ impl Tokenizers {
         let loaded: Vec<_> = new.par_iter().map(|&file| load_vocabulary(&registry.files[file])).collect();
         for (file, vocabulary) in new.into_iter().zip(loaded) {
             self.files.insert(file, (Arc::new(vocabulary?), OnceLock::new()));
+        }
+        for draft in registry.files.iter().filter_map(|file| file.draft.as_deref()) {
+            if !self.drafts.contains_key(&draft.identity) {
+                self.drafts.insert(draft.identity.clone(), draft_encoder(draft)?);
+            }
         }
         for (name, entry) in &registry.entries {
             let thinking = entry.model.thinking.filter(|_| entry.reasons);
@@ -57,6 +65,14 @@ impl Tokenizers {
         &self.encoders[&entry.model.name][usize::from(must_reason)]
     }
 
+    pub fn vocabulary(&self, file: usize) -> &Vocabulary {
+        &self.files[&file].0
+    }
+
+    pub fn draft_encoder(&self, draft: &ModelFile) -> &PromptEncoder {
+        &self.drafts[&draft.identity]
+    }
+
     pub fn can_truncate_kv(&self, file: usize) -> bool {
         self.files[&file].0.can_truncate_kv()
     }
@@ -69,6 +85,10 @@ impl Tokenizers {
 
     /// Learns each file's digest for the record, and warns of a template that does not suit its model.
     pub fn identify(&mut self, registry: &ModelRegistry, sink: Sink<'_>) -> Result<()> {
+        let faults = registry.entries.values().filter_map(|entry| registry.files[entry.file].draft_fault.as_ref());
+        for fault in BTreeSet::from_iter(faults) {
+            sink(Event::Noted(format!("Going on without a draft model, which would make this faster: {fault}")));
+        }
         for (name, entry) in &registry.entries {
             self.ids.insert(name.clone(), identify(entry, &registry.home, sink)?);
             if entry.model.thinking == Some(true) && !entry.reasons {
@@ -95,14 +115,18 @@ impl Tokenizers {
 }
 
 fn load_vocabulary(file: &ModelFile) -> Result<Vocabulary> {
-    let vocabulary = Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))?;
-    if let Some(draft) = &file.draft {
-        let drafted = load_vocabulary(draft)?;
-        if !drafted.matches(&vocabulary) || !drafted.can_truncate_kv() {
-            refuse!("{} cannot be the `draft` of {}, since their vocabularies differ", draft.name, file.name);
-        }
+    Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))
+}
+
+/// A draft model reads the conversation in its own template. Without one ChatML does, since it decides no token.
+fn draft_encoder(file: &ModelFile) -> Result<PromptEncoder> {
+    let vocabulary = load_vocabulary(file)?;
+    if !vocabulary.can_truncate_kv() {
+        refuse!("{} cannot be a `draft`, since a recurrent model cannot take back a token", file.name);
     }
-    Ok(vocabulary)
+    let own = file.header.chat_template.as_deref();
+    let template = ChatTemplate::source_for(Some("chatml").filter(|_| own.is_none()), own)?;
+    PromptEncoder::new(Arc::new(vocabulary), &template, None).with_context(|| format!("model {}", file.name))
 }
 
 /// A digest that `fetch-models` verified is trusted. A user's own file is read, once for each version.

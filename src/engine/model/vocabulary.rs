@@ -49,12 +49,6 @@ impl Vocabulary {
         self.model.n_vocab() as usize
     }
 
-    /// Whether the same ids mean the same text. Markers may differ, as they do between fine-tunes.
-    pub fn matches(&self, other: &Self) -> bool {
-        let mut sample = (0..self.size() as i32).step_by(97).map(LlamaToken).filter(|&token| !self.is_marker(token));
-        self.size() == other.size() && sample.all(|token| self.bytes(token) == other.bytes(token))
-    }
-
     /// False for a model with recurrent state in place of a KV cache.
     pub fn can_truncate_kv(&self) -> bool {
         !self.model.is_recurrent() && !self.model.is_hybrid()

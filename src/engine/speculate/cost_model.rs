@@ -17,6 +17,8 @@ const STALE_SECONDS: i64 = 3600;
 const TOLERANCE: f64 = 0.2;
 /// Speculation must promise this much more than plain decoding, since the costs are measurements.
 const MARGIN: f64 = 1.02;
+/// What each token after the first adds to a pass on such a device as [`Costs::of_bandwidth`] describes.
+const EXTRA_TOKEN: f64 = 0.03;
 
 /// Times of forward passes: in seconds as measured, and in passes of one token from a [`CostModel`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,10 +46,23 @@ impl CostModel {
         self.timings.len() < enough || (Timestamp::now().as_second() - self.timed_at).abs() > STALE_SECONDS
     }
 
+    /// Takes a timing of every width.
     pub fn add(&mut self, timing: Costs) {
+        (self.timed_at, self.timed_by_this_process) = (Timestamp::now().as_second(), true);
+        self.push(timing);
+    }
+
+    /// Takes the seconds that real passes took. What they did not show keeps its ratio to the narrowest that they did.
+    pub fn observe(&mut self, widths: [Option<f64>; MAX_DRAFT_WIDTH], draft: Option<f64>) {
+        let mut known = widths.iter().zip(self.costs.widths).filter(|(_, cost)| *cost > 0.0);
+        let Some(one) = known.find_map(|(seconds, cost)| Some((*seconds)? / cost)) else { return };
+        let widths = std::array::from_fn(|width| widths[width].unwrap_or(one * self.costs.widths[width]));
+        self.push(Costs { widths, draft: draft.or(self.costs.draft.map(|cost| one * cost)) });
+    }
+
+    fn push(&mut self, timing: Costs) {
         self.timings.insert(0, timing);
         self.timings.truncate(KEPT_TIMINGS);
-        (self.timed_at, self.timed_by_this_process) = (Timestamp::now().as_second(), true);
 
         let best = |width: usize| self.timings.iter().map(|timing| timing.widths[width]).fold(f64::MAX, f64::min);
         let latest = Costs {
@@ -64,11 +79,23 @@ impl CostModel {
 }
 
 impl Costs {
+    /// For a device whose speed its memory bandwidth sets: a pass costs the bytes of weights that it reads.
+    pub fn of_bandwidth(model_bytes: u64, draft_bytes: Option<u64>) -> Self {
+        let draft = draft_bytes.map(|bytes| bytes as f64 / model_bytes as f64);
+        Self { widths: std::array::from_fn(|extra| 1.0 + EXTRA_TOKEN * extra as f64), draft }
+    }
+
+    /// What one more token adds to a pass, on average.
+    pub fn slope(&self) -> f64 {
+        (self.widths[MAX_DRAFT_WIDTH - 1] - self.widths[0]) / (MAX_DRAFT_WIDTH - 1) as f64
+    }
+
     /// Times one pass of each width after what a sequence holds, and leaves the KV cache as it was.
     pub fn measure(context: &mut Context<'_>, seq_id: usize, draft: Option<&mut Context<'_>>) -> Result<Self> {
         let mut timing = Self::default();
         if let Some(draft) = draft {
-            draft.sync(context.tokens(seq_id), || true)?;
+            // Its first pass may have to read its weights from disk.
+            time(draft, 0, 1)?;
             timing.draft = Some(time(draft, 0, 1)?);
         }
         for (width, seconds) in (1..).zip(&mut timing.widths) {
@@ -78,19 +105,19 @@ impl Costs {
     }
 
     /// How many draft tokens give the most tokens for the time, and that speed. Without any, the pass takes `width`
-    /// tokens and gives one for each of `sequences`. `probabilities` fall, and drafting a token costs `each`.
+    /// tokens and gives one for each of `sequences`. `probabilities` fall, and drafting them costs `overhead`.
     pub fn best_draft_len(
         &self,
         sequences: usize,
         width: usize,
         probabilities: impl Iterator<Item = f64>,
-        each: f64,
+        overhead: f64,
     ) -> (usize, f64) {
         let mut expected = sequences as f64;
-        let mut best = (0, MARGIN * expected / self.widths[width - 1]);
+        let mut best = (0, MARGIN * expected / (self.widths[width - 1] + overhead));
         for (count, (probability, cost)) in (1..).zip(probabilities.zip(&self.widths[width..])) {
             expected += probability;
-            let speed = expected / (cost + count as f64 * each);
+            let speed = expected / (cost + overhead);
             if speed > best.1 {
                 best = (count, speed);
             }
@@ -119,17 +146,17 @@ mod tests {
         Costs { widths: std::array::from_fn(|extra| one * (1.0 + slope * extra as f64)), draft: None }
     }
 
-    fn draft_len(slope: f64, sequences: usize, probabilities: &[f64], each: f64) -> usize {
-        sloped(1.0, slope).best_draft_len(sequences, sequences, probabilities.iter().copied(), each).0
+    fn draft_len(slope: f64, sequences: usize, probabilities: &[f64]) -> usize {
+        sloped(1.0, slope).best_draft_len(sequences, sequences, probabilities.iter().copied(), 0.0).0
     }
 
     #[test]
     fn a_token_is_drafted_only_where_it_pays() {
         let probabilities = [0.6, 0.3, 0.1];
-        assert_eq!([0.03, 0.15, 0.35, 0.6].map(|slope| draft_len(slope, 1, &probabilities, 0.0)), [3, 2, 1, 0]);
-        assert_eq!(draft_len(0.03, 1, &probabilities, 0.6), 0, "a draft model that is too slow");
-        assert_eq!(draft_len(0.35, 4, &probabilities, 0.0), 0, "a batch in which every token is already certain");
-        assert_eq!(draft_len(0.0, 1, &[1.0; 20], 0.0), MAX_DRAFT_WIDTH - 1);
+        assert_eq!([0.03, 0.15, 0.35, 0.6].map(|slope| draft_len(slope, 1, &probabilities)), [3, 2, 1, 0]);
+
+        assert_eq!(draft_len(0.35, 4, &probabilities), 0, "a batch in which every token is already certain");
+        assert_eq!(draft_len(0.0, 1, &[1.0; 20]), MAX_DRAFT_WIDTH - 1);
     }
 
     /// Starts a process, in which passes take `timing`. Gives the model as it is saved, and how often it measured.
@@ -151,6 +178,14 @@ mod tests {
                 assert_eq!((model.costs, measured), (sloped(1.0, 0.25), due));
             }
         }
+    }
+
+    #[test]
+    fn real_passes_correct_the_costs_that_they_show() {
+        let (mut model, _) = run_process(&CostModel::default(), Costs { draft: Some(0.05), ..sloped(1.0, 0.1) });
+        let widths = std::array::from_fn(|width| (width == 0).then_some(2.0));
+        (0..KEPT_TIMINGS).for_each(|_| model.observe(widths, Some(0.6)));
+        assert_eq!(model.costs, Costs { draft: Some(0.3), ..sloped(1.0, 0.1) });
     }
 
     #[test]

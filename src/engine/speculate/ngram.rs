@@ -6,59 +6,25 @@ use llama_cpp_2::token::LlamaToken;
 
 /// A longer match says no more than this one.
 const LONGEST_MATCH: usize = 6;
-/// A draft whose joint probability is under this pays on no device.
-const MIN_PROBABILITY: f64 = 0.04;
 /// The acceptance rate for each length of match in prose, until this text has shown its own.
 const PRIOR_RATE: [f64; LONGEST_MATCH] = [0.15, 0.35, 0.5, 0.6, 0.65, 0.8];
-/// The prior counts as this many draft tokens.
-const PRIOR_WEIGHT: f64 = 6.0;
-
 /// Draft tokens of one kind have about the same acceptance rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct MatchKind {
+pub struct MatchKind {
     length: usize,
     /// Whether the n-gram was also followed by something else.
     contested: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct DraftToken {
-    pub token: LlamaToken,
-    /// That this token and all before it are accepted.
-    pub probability: f64,
-    kind: MatchKind,
+impl MatchKind {
+    pub fn prior_rate(self) -> f64 {
+        PRIOR_RATE[self.length - 1]
+    }
 }
 
-/// Tracks acceptance rates over one reply.
-#[derive(Default)]
-pub struct NgramDrafter {
-    accepted_and_drafted: HashMap<MatchKind, (f64, f64)>,
-}
-
-impl NgramDrafter {
-    pub fn draft(&self, mut text: Vec<LlamaToken>, most: usize) -> Vec<DraftToken> {
-        let mut probability = 1.0;
-        let next = || {
-            let (token, kind) = continuation(&text)?;
-            let (accepted, drafted) = self.accepted_and_drafted.get(&kind).copied().unwrap_or_default();
-            probability *= (accepted + PRIOR_RATE[kind.length - 1] * PRIOR_WEIGHT) / (drafted + PRIOR_WEIGHT);
-            text.push(token);
-            (probability >= MIN_PROBABILITY).then_some(DraftToken { token, probability, kind })
-        };
-        std::iter::from_fn(next).take(most).collect()
-    }
-
-    /// Compares draft tokens with what was sampled, whether or not they were verified in the forward pass.
-    pub fn update(&mut self, drafts: &[DraftToken], written: impl IntoIterator<Item = LlamaToken>) {
-        for (draft, token) in drafts.iter().zip(written) {
-            let (accepted, drafted) = self.accepted_and_drafted.entry(draft.kind).or_default();
-            *drafted += 1.0;
-            if draft.token != token {
-                return;
-            }
-            *accepted += 1.0;
-        }
-    }
+/// The tokens that would follow `text`, one after another.
+pub fn continuations(mut text: Vec<LlamaToken>) -> impl Iterator<Item = (LlamaToken, MatchKind)> {
+    std::iter::from_fn(move || continuation(&text).inspect(|(token, _)| text.push(*token)))
 }
 
 /// The token that most often followed the longest earlier match of the text's end, and of those the latest.
@@ -85,26 +51,13 @@ fn continuation(text: &[LlamaToken]) -> Option<(LlamaToken, MatchKind)> {
 mod tests {
     use super::*;
 
-    fn tokens(text: &str) -> Vec<LlamaToken> {
-        text.bytes().map(|byte| LlamaToken(byte.into())).collect()
-    }
-
-    fn drafted(drafter: &NgramDrafter, text: &str) -> String {
-        drafter.draft(tokens(text), 3).iter().map(|draft| char::from(draft.token.0 as u8)).collect()
+    fn drafted(text: &str) -> String {
+        let tokens = text.bytes().map(|byte| LlamaToken(byte.into())).collect();
+        continuations(tokens).take(3).map(|(token, _)| char::from(token.0 as u8)).collect()
     }
 
     #[test]
     fn the_longest_match_is_continued_and_then_the_commonest() {
-        assert_eq!(drafted(&NgramDrafter::default(), "xabc123 bc456 abc"), "123");
-        assert_eq!(drafted(&NgramDrafter::default(), "1abcXYZ 2abcXYZ 3abcPQR 4abc"), "XYZ");
-        assert_eq!(drafted(&NgramDrafter::default(), "abc"), "");
-    }
-
-    #[test]
-    fn drafts_that_keep_failing_stop() {
-        let mut drafter = NgramDrafter::default();
-        let drafts = drafter.draft(tokens("abc123 abc"), 3);
-        (0..100).for_each(|_| drafter.update(&drafts, tokens("9")));
-        assert_eq!(drafted(&drafter, "abc123 abc"), "");
+        assert_eq!(["xabc123 bc456 abc", "1abcXYZ 2abcXYZ 3abcPQR 4abc", "abc"].map(drafted), ["123", "XYZ", ""]);
     }
 }

@@ -95,12 +95,13 @@ fn threads() -> Result<usize> {
         }
     }
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-    let cores = if cfg!(target_os = "macos") { apple_performance_cores() } else { intel_performance_cores() };
+    let cores = if cfg!(target_os = "macos") { sysctl("hw.perflevel0.physicalcpu") } else { intel_performance_cores() };
     Ok(cores.or_else(|| System::physical_core_count().ok()).unwrap_or(allowed).clamp(1, allowed))
 }
 
-fn apple_performance_cores() -> Option<usize> {
-    let output = Command::new("/usr/sbin/sysctl").args(["-n", "hw.perflevel0.physicalcpu"]).output().ok()?;
+/// A number that macOS's kernel reports.
+pub fn sysctl(name: &str) -> Option<usize> {
+    let output = Command::new("/usr/sbin/sysctl").args(["-n", name]).output().ok()?;
     String::from_utf8_lossy(&output.stdout).trim().parse().ok()
 }
 

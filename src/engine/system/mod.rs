@@ -1,5 +1,6 @@
-//! This machine: its devices, its heat, and what has been measured on it.
+//! This machine: its devices, its power and heat, and what has been measured on it.
 
 pub mod hardware;
+pub mod power;
 pub mod thermal;
 pub mod tuning;

@@ -1,4 +1,4 @@
-//! Pauses a fanless Mac between calls, since throttling is silent and can halve its speed.
+//! Pauses a hot Mac between calls, for only as long as can pay or as its safety needs.
 
 use std::{process::Command, time::Duration};
 
@@ -9,10 +9,11 @@ use crate::{
     refuse,
 };
 
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// A cool machine saves a typical call 13 s or more, so a longer wait may lose more than it wins.
+const WAIT_FOR_SPEED: Duration = Duration::from_secs(10);
+/// Past heavy pressure the system is about to stop work itself.
+const WAIT_FOR_SAFETY: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_secs(2);
-/// For a Mac whose pressure cannot be read.
-const BLIND_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
 pub struct ThermalPolicy {
@@ -53,30 +54,32 @@ impl ThermalPolicy {
         sleep: &mut dyn FnMut(Duration) -> Duration,
         sink: Sink<'_>,
     ) {
-        let hot = |pressure: Option<Pressure>| pressure.filter(|pressure| *pressure >= Pressure::Heavy);
+        let longest = |pressure| match pressure {
+            Some(Pressure::Heavy) => WAIT_FOR_SPEED,
+            Some(Pressure::Trapping | Pressure::Sleeping) => WAIT_FOR_SAFETY,
+            _ => Duration::ZERO,
+        };
         let pressure = read();
         let (mut pressure_after, mut waited) = (pressure, Duration::ZERO);
-        let blind = (self.is_mac && pressure.is_none()).then_some((BLIND_PAUSE, "the thermal pressure cannot be read"));
-        if let Some((pause, reason)) =
-            self.fixed_pause.map(|pause| (pause, "COUNCIL_AGENT_PAUSE_SECONDS is set")).or(blind)
-        {
+        if let Some(pause) = self.fixed_pause {
             if !pause.is_zero() {
-                sink(Event::Noted(format!("Pausing for {} s: {reason}", pause.as_secs_f64())));
+                sink(Event::Noted(format!(
+                    "Pausing for {} s: COUNCIL_AGENT_PAUSE_SECONDS is set",
+                    pause.as_secs_f64()
+                )));
                 waited = sleep(pause);
                 pressure_after = read();
             }
-        } else if let Some(level) = hot(pressure) {
-            sink(Event::Noted(format!(
-                "Thermal pressure is {level}: waiting up to {} s for it to fall",
-                LONGEST_WAIT.as_secs()
-            )));
+        } else if let Some(level) = pressure.filter(|level| *level >= Pressure::Heavy) {
+            let seconds = longest(pressure).as_secs();
+            sink(Event::Noted(format!("Thermal pressure is {level}: waiting up to {seconds} s for it to fall")));
             let mut slept = POLL;
-            while hot(pressure_after).is_some() && waited < LONGEST_WAIT && slept >= POLL {
+            while waited < longest(pressure_after) && slept >= POLL {
                 slept = sleep(POLL);
                 waited += slept;
                 pressure_after = read();
             }
-            if waited >= LONGEST_WAIT && hot(pressure_after).is_some() {
+            if pressure_after >= Some(Pressure::Heavy) && slept >= POLL {
                 sink(Event::Noted("Still hot: going on, probably at a lower speed".into()));
             }
         }
@@ -134,12 +137,13 @@ mod tests {
         assert!(notes[0].contains("trapping"));
         assert_eq!(pause.map(|pause| (pause.pressure_after, pause.seconds)), Some((Some(Pressure::Moderate), 6.0)));
         let (notes, pause) = simulate(MAC, &["2"]);
-        assert_eq!((notes[1].starts_with("Still hot"), pause.unwrap().seconds), (true, 120.0));
+        assert_eq!((notes[1].starts_with("Still hot"), pause.unwrap().seconds), (true, 10.0));
+        assert_eq!(simulate(MAC, &["3"]).1.unwrap().seconds, 120.0);
     }
 
     #[test]
-    fn only_a_mac_pauses_for_an_unreadable_pressure() {
-        assert_eq!(simulate(MAC, &["Failed with code 9"]).1.unwrap().seconds, 5.0);
+    fn a_pressure_that_cannot_be_read_is_no_reason_to_pause() {
+        assert_eq!(simulate(MAC, &["Failed with code 9"]), (Vec::new(), None));
         assert_eq!(simulate(ThermalPolicy { is_mac: false, ..MAC }, &[""]), (Vec::new(), None));
     }
 

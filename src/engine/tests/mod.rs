@@ -121,8 +121,10 @@ fn write_toy_model(path: &Path, width: usize, seed: u64) {
     let (mut random, mut data, spread) = (fastrand::Rng::with_seed(seed), Vec::new(), 5.6 / (width as f32).sqrt());
     for (name, shape) in shapes {
         gguf.add_tensor(&format!("{name}.weight"), &shape, Float::F32).unwrap();
-        let mut weight = || if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) * spread };
-        data.extend((0..shape.iter().product()).flat_map(|_| f32::to_le_bytes(weight())));
+        // Bytes that are not ASCII are made unlikely, so that a greedy reply is text.
+        let scale = |at: usize| if name == "token_embd" && (128..256).contains(&(at / width)) { 0.1 } else { 1.0 };
+        let mut weight = |at| if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) * spread * scale(at) };
+        data.extend((0..shape.iter().product()).flat_map(|at| f32::to_le_bytes(weight(at))));
     }
     fs::write(path, [gguf.header_bytes(), data].concat()).unwrap();
 }

@@ -14,8 +14,6 @@ use crate::{
         llama::context::{Context, ContextSize},
         options::Optimization,
         scheduler,
-        speculate::cost_model::KEPT_TIMINGS,
-        system::tuning::Tuning,
     },
 };
 
@@ -53,12 +51,7 @@ impl Toy {
         // Metal rounds wide passes to 16 bits.
         engine.planner.loader.hardware.gpu = None;
         engine.planner.set_params("toy", PARAMS).unwrap();
-        let (params, mut tuning) = (engine.planner.params(0), Tuning::lock(&engine.planner.registry.files[0].tuning));
-        for depth in [0, 512] {
-            let timing = Costs { widths: [1.0; 8], draft: Some(0.001) };
-            (0..KEPT_TIMINGS).for_each(|_| tuning.cost_model(params, depth).add(timing));
-        }
-        drop(tuning);
+        engine.planner.assumed_costs = Some(|_| Costs { widths: [1.0; 8], draft: Some(0.001) });
         engine
     }
 
@@ -178,6 +171,25 @@ fn a_draft_model_saves_passes_when_it_is_right_and_changes_nothing_when_it_is_wr
         sum(&calls, |call| call.work.passes as usize)
     });
     assert!(passes[0] * 2 < passes[1], "{passes:?}");
+}
+
+/// Under a grammar and at a high temperature the first choice is often wrong, so other branches are kept.
+#[test]
+fn a_draft_model_drafts_trees_for_a_batch_and_its_bytes_are_counted() {
+    let (mut toy, round) = (Toy::new(), round());
+    let mut letters = round[..3].to_vec();
+    letters
+        .iter_mut()
+        .for_each(|request| (request.grammar, request.sampling.temperature) = (Some("start: /[ -~]+/".into()), 0.4));
+    let without = run(&mut toy.engine(&[]), &letters);
+    toy.model.draft_model = Some(Box::new(toy.model.clone()));
+    let with = run(&mut toy.engine(&[]), &letters);
+    toy.assert_plain_replies(&with, &letters);
+    assert!(sum(&with, |call| call.work.accepted) > sum(&without, |call| call.work.accepted) + 10, "{with:?}");
+
+    let model_bytes = toy.engine(&[]).planner.registry.files[0].header.shape.pass_bytes as f64;
+    let passes_read = |call: &Call| call.work.bytes as f64 / model_bytes / call.work.passes;
+    assert!((passes_read(&without[0]) - 1.0).abs() < 1e-3 && passes_read(&with[0]) > 2.0);
 }
 
 #[test]

@@ -13,8 +13,8 @@ use crate::{
 };
 
 const CRITIQUE: usize = 256;
-/// For what a member is told after the question.
-const ADVICE: usize = 64;
+/// For what a recheck adds to the question.
+const RECHECK: usize = 32;
 
 const REMINDER: &str =
     "Your final answer must itself answer that question, for a reader who has not seen the responses.";
@@ -32,7 +32,7 @@ impl<'a> ProtocolState<'a> {
         let (phase, count) = (slot.key.phase(), |phase| self.round(phase).len());
         let (answers, critiques) = (count(Phase::Answer), count(Phase::Critique));
         move |limits| match phase {
-            Phase::Answer | Phase::Recheck => limits.context_for(0, 0, limits.answer + ADVICE),
+            Phase::Answer | Phase::Recheck => limits.context_for(0, 0, limits.answer + RECHECK),
             Phase::Judge => limits.context_for(answers, 0, JUDGE_TOKENS),
             Phase::Critique => limits.context_for(1, 0, limits.critique),
             _ => limits.context_for(answers, critiques, limits.chair),

@@ -28,15 +28,18 @@ pub struct QueueLimits {
     pub runs_a_minute: usize,
 }
 
-struct Waiting {
-    job: Job,
-    live: Arc<LiveRun>,
-    shares_batch: bool,
+pub struct Waiting {
+    pub job: Job,
+    pub live: Arc<LiveRun>,
+    pub kind: BatchKind,
 }
+
+/// What runs must have in common to share a batch: their cabinet, and whether its models think. None goes alone.
+pub type BatchKind = Option<(String, Option<bool>)>;
 
 pub enum Task {
     /// Runs that can share their rounds.
-    Run(Vec<Job>, Vec<Arc<LiveRun>>),
+    Run(Vec<Waiting>),
     Unload,
     /// Nothing has come for a moment.
     Idle,
@@ -81,7 +84,9 @@ impl RunQueue {
             let record = job.record(Status::Running, None);
             job.save(&record)?;
             let live = Arc::new(LiveRun::new(record, job.cancel.clone()));
-            waiting.push(Waiting { shares_batch: !alone && job.may_share_batch(), job, live });
+            let kind = (!alone && job.may_share_batch())
+                .then(|| (job.run.settings.cabinet.clone(), job.run.settings.thinking));
+            waiting.push(Waiting { job, live, kind });
         }
         let lives: Vec<_> = waiting.iter().map(|waiting| waiting.live.clone()).collect();
         arrivals.extend(lives.iter().map(|_| Instant::now()));
@@ -174,15 +179,22 @@ impl RunQueue {
         }
         let mut batch = vec![state.waiting.pop_front()?];
         for other in std::mem::take(&mut state.waiting) {
-            let same_cabinet = other.job.run.settings.cabinet == batch[0].job.run.settings.cabinet;
-            if batch.len() < MOST_TOGETHER && same_cabinet && other.shares_batch && batch[0].shares_batch {
+            if batch.len() < MOST_TOGETHER && other.kind.is_some() && other.kind == batch[0].kind {
                 batch.push(other);
             } else {
                 state.waiting.push_back(other);
             }
         }
-        let (jobs, lives) = batch.into_iter().map(|waiting| (waiting.job, waiting.live)).unzip();
-        Some(Task::Run(jobs, lives))
+        Some(Task::Run(batch))
+    }
+
+    /// Those that can join a batch of this `kind` with so many `running`. They come only from the front, so that a
+    /// run of another kind does not wait for ever.
+    pub fn joining(&self, kind: &BatchKind, running: usize) -> Vec<Waiting> {
+        let mut state = lock(&self.state);
+        let room = if kind.is_none() || state.unload { 0 } else { MOST_TOGETHER.saturating_sub(running) };
+        let count = state.waiting.iter().take(room).take_while(|waiting| waiting.kind == *kind).count();
+        state.waiting.drain(..count).collect()
     }
 
     /// Stops every run, and takes no more.

@@ -1,6 +1,6 @@
 //! The one thread that owns the models. It keeps them loaded between questions.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -8,9 +8,12 @@ use super::{
     app::App,
     live::{LiveRun, RunEnd},
     memory_status::MemoryStatus,
-    queue::{Task, lock},
+    queue::{Task, Waiting, lock},
 };
-use crate::driver::{self, BackendRouter, Job};
+use crate::{
+    domain::Run,
+    driver::{BackendRouter, RunBatch},
+};
 
 /// Returns when the queue closes, with every model freed.
 pub fn work(app: &App) {
@@ -20,35 +23,45 @@ pub fn work(app: &App) {
         match task {
             Task::Idle if !router.engine.as_mut().is_some_and(|engine| engine.planner.blocks_another_process()) => {}
             Task::Idle | Task::Unload => (router.engine, *lock(&app.memory_status)) = (None, MemoryStatus::default()),
-            Task::Run(jobs, lives) => run_or_bisect(app, &mut router, jobs, &lives),
+            Task::Run(arrived) => run(app, &mut router, arrived),
         }
     }
 }
 
-/// One run that is refused refuses its batch, before anything is loaded. Halving finds it.
-fn run_or_bisect(app: &App, router: &mut BackendRouter, mut jobs: Vec<Job>, lives: &[Arc<LiveRun>]) {
-    match run(app, router, &mut jobs, lives) {
-        Ok(()) => {}
-        Err(cause) if jobs.len() == 1 => app.queue.abandon(jobs.remove(0), &lives[0], Some(&cause)),
-        Err(_) => {
-            let half = jobs.len() / 2;
-            let later = jobs.split_off(half);
-            run_or_bisect(app, router, jobs, &lives[..half]);
-            run_or_bisect(app, router, later, &lives[half..]);
-        }
-    }
-}
-
-fn run(app: &App, router: &mut BackendRouter, jobs: &mut [Job], lives: &[Arc<LiveRun>]) -> Result<()> {
-    router.open(&app.config, &jobs.iter().map(|job| &job.run).collect::<Vec<_>>())?;
-    let budget = router.engine.as_mut().and_then(|engine| engine.planner.budget().ok());
-    lock(&app.memory_status).open(&jobs[0].run.settings.cabinet, budget.map(|budget| budget.bytes));
-    lives.iter().for_each(|live| live.log.send_modify(|log| log.began = Some(Instant::now())));
-    let mut sink = |index: usize, event| {
+/// Questions that come meanwhile join at the next round.
+fn run(app: &App, router: &mut BackendRouter, mut arrived: Vec<Waiting>) {
+    let (mut batch, mut lives, kind) = (RunBatch::default(), Vec::new(), arrived[0].kind.clone());
+    let append = |live: &LiveRun, event| {
         lock(&app.memory_status).note(&event);
-        lives[index].append(event);
+        live.append(event);
     };
-    driver::run_batch(jobs, router, &mut sink, &mut |index, run| {
-        app.queue.end(&lives[index], RunEnd { run, refused: false })
-    })
+    loop {
+        for Waiting { job, live, .. } in arrived {
+            let mut jobs = vec![job];
+            let opened = open(app, router, batch.runs().chain([&jobs[0].run]));
+            live.log.send_modify(|log| log.began = Some(Instant::now()));
+            match opened.and_then(|()| batch.admit(&mut jobs, router, &mut |_, event| append(&live, event))) {
+                Ok(()) => lives.push(live),
+                Err(cause) => {
+                    app.queue.abandon(jobs.remove(0), &live, Some(&cause));
+                    // If the others' models will not open again, their own calls say so.
+                    _ = open(app, router, batch.runs());
+                }
+            }
+        }
+        let ended = &mut |index: usize, run| app.queue.end(&lives[index], RunEnd { run, refused: false });
+        if !batch.step(router, &mut |index, event| append(&lives[index], event), ended) {
+            return;
+        }
+        arrived = app.queue.joining(&kind, batch.runs().count());
+    }
+}
+
+fn open<'a>(app: &App, router: &mut BackendRouter, runs: impl Iterator<Item = &'a Run>) -> Result<()> {
+    let runs: Vec<_> = runs.collect();
+    let Some(first) = runs.first() else { return Ok(()) };
+    router.open(&app.config, &runs)?;
+    let budget = router.engine.as_mut().and_then(|engine| engine.planner.budget().ok());
+    lock(&app.memory_status).open(&first.settings.cabinet, budget.map(|budget| budget.bytes));
+    Ok(())
 }
