@@ -24,11 +24,16 @@ pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> 
     match key {
         AnswerKey::Number { number } => {
             // A table may be in thousands, and then so may its key be.
-            let is_scaled =
-                regex!(r"(?i)\b(?:thousands?|millions?|billions?)\b|[$€£]['’ ]?(?:000|m|k|bn)\b").is_match(question);
+            let scales = [
+                (1e3, regex!(r"(?i)\bthousands?\b|[$€£]['’ ]?(?:000|k)\b")),
+                (1e6, regex!(r"(?i)\bmillions?\b|[$€£] ?m\b")),
+                (1e9, regex!(r"(?i)\bbillions?\b|[$€£] ?bn\b")),
+            ];
+            let is_named = |scale| scales.iter().any(|(named, words)| *named == scale && words.is_match(question));
             let value = |figure: &Figure| {
                 let value = figure.low * if figure.is_share() { 100.0 } else { 1.0 };
-                let is_key = rounds_to(value, *number) || (is_scaled && rounds_to(value / figure.scale, *number));
+                let is_key =
+                    rounds_to(value, *number) || (rounds_to(value / figure.scale, *number) && is_named(figure.scale));
                 if is_key { *number } else { (value * 1e6).round() / 1e6 }
             };
             // A right answer that happens to be in the question too must stay readable.
@@ -111,7 +116,9 @@ mod tests {
         let is_right =
             |question, text| concluded(&AnswerKey::Number { number: 50.5 }, question, text).unwrap() == "50.5";
         assert!(is_right("", "50.503%") && is_right("| Costs, €m |", "€50.5 million"));
-        assert!(!is_right("", "50.51") && !is_right("", "€50.5 million"));
+        assert!(
+            !is_right("| Costs, €m |", "€50.5 billion") && !is_right("", "50.51") && !is_right("", "€50.5 million")
+        );
     }
 
     #[test]

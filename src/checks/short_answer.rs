@@ -1,8 +1,8 @@
 //! Reads a conclusion as a choice, a number or a few words, so that code can tell whether two agree.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use super::parse::{Figure, ParsedText};
+use super::parse::{Denomination, Figure, ParsedText};
 use crate::{
     domain::{Call, Stop},
     regex,
@@ -88,7 +88,7 @@ impl ShortAnswer {
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Choice(a), Self::Choice(b)) => a == b,
-            (Self::Number(_, a), Self::Number(_, b)) => is_same_number(a, b),
+            (Self::Number(x, a), Self::Number(y, b)) => is_same_number(a, b) && is_same_unit([(x, a), (y, b)]),
             (Self::Words(a), Self::Words(b)) => words(a) == words(b),
             _ => false,
         }
@@ -104,18 +104,33 @@ fn is_same_number(a: &Figure, b: &Figure) -> bool {
     };
     let units = (written(a), written(b));
     let clash = a.stated_period().zip(b.stated_period()).is_some_and(|(x, y)| x != y)
-        || (a.is_money() && b.is_money() && a.unit != b.unit);
+        || (a.unit != b.unit && ![a.unit, b.unit].contains(&Denomination::Plain));
     !clash && (is_close((1.0, 1.0)) || ((units.0 == 1.0 || units.1 == 1.0) && is_close(units)))
+}
+
+/// The words after two numbers, such as "mg" or "increase", differ only in that one has more of them.
+fn is_same_unit(numbers: [(&str, &Figure); 2]) -> bool {
+    let [a, b] = numbers.map(|(text, figure)| {
+        BTreeSet::from_iter(
+            words(&text[figure.at.end..]).split_whitespace().map(|word| word.trim_end_matches('s').to_owned()),
+        )
+    });
+    a.is_subset(&b) || b.is_subset(&a)
 }
 
 /// The letter of the one option that `said` names, by that letter or in its words.
 pub(super) fn option<'a>(question: &'a str, said: &str) -> Option<&'a str> {
+    if regex!(r"^\(?[A-Z]\)?(?:,| and| or) \(?[A-Z](?:$|[).,])").is_match(said) {
+        return None;
+    }
     let options = options(question);
     let letter = regex!(r"^(?:(?i:option|choice) )?([A-Z])(?:$|[).:,*]| [-–(])|\(([A-Z])\)").captures_iter(said);
     let letters: Vec<_> = letter.map(|found| found.extract::<1>().1[0]).collect();
     let spoken = format!(" {} ", words(said));
     let is_named = |(letter, text): &&(&str, &str)| match letters.is_empty() {
-        true => spoken.contains(&format!(" {} ", words(text))),
+        true => spoken
+            .split_once(&format!(" {} ", words(text)))
+            .is_some_and(|(before, _)| !regex!(r"\b(?:not|never|than)\b").is_match(before)),
         false => letters.contains(letter),
     };
     let mut named = options.iter().filter(is_named);
@@ -124,7 +139,10 @@ pub(super) fn option<'a>(question: &'a str, said: &str) -> Option<&'a str> {
 
 fn words(text: &str) -> String {
     let text = text.to_lowercase();
-    let all = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "a", "an", "the"].contains(word));
+    let all = regex!(r"-?[0-9]+(?:[.,][0-9]+)*|\w+")
+        .find_iter(&text)
+        .map(|word| word.as_str())
+        .filter(|word| !["a", "an", "the"].contains(word));
     all.collect::<Vec<_>>().join(" ")
 }
 
@@ -164,6 +182,10 @@ mod tests {
             ("$240,000", "-$240,000"),
             ("$5 million", "$5 billion"),
             ("$500", "€500"),
+            ("500 mg", "500 mcg"),
+            ("30 days", "30 months"),
+            ("5% increase", "5% decrease"),
+            ("5%", "$5"),
             ("$900 a month", "$900 a year"),
             ("Lease for 5 years", "Buy in 5 years"),
             ("No", "No one knows"),
@@ -176,6 +198,8 @@ mod tests {
     #[test]
     fn a_long_conclusion_is_no_short_answer_and_only_listed_options_are_choices() {
         assert!(ShortAnswer::read("", "It depends on how long you keep it, and on 3 other things").is_none());
+        let unchosen = [("Fee?\n(A) $500\n(B) $750", "$1,500"), (OPTIONS, "Not a lease"), (OPTIONS, "A, C")];
+        assert_eq!(unchosen.map(|(question, said)| option(question, said)), [None; 3]);
         assert!(offers_choices(OPTIONS) && offers_choices("Is it due? Answer yes or no."));
         assert!(!offers_choices("Is Exhibit (B) due?") && !offers_choices("A. Smith owes $5. How much is that?"));
     }

@@ -206,7 +206,9 @@ impl Run {
 
     /// The call that wrote this one's text again without its wrong figures, if that is whole, or else itself.
     pub fn corrected<'a>(&'a self, call: &'a Call) -> &'a Call {
-        self.finished(&call.key.correction()).filter(|again| again.stop == Stop::End).unwrap_or(call)
+        // A model may only apologise, in place of writing it all again.
+        let is_whole = |again: &&Call| again.stop == Stop::End && 4 * again.output.len() >= call.output.len();
+        self.finished(&call.key.correction()).filter(is_whole).unwrap_or(call)
     }
 
     /// The call with this key, if it ran to its own end, good or bad.

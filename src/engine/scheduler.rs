@@ -162,7 +162,9 @@ fn share_prefixes(planner: &MemoryPlanner, tokenizers: &Tokenizers, waiting: &mu
     for index in 0..waiting.len() {
         let (earlier, [(call, sequence), ..]) = waiting.split_at_mut(index) else { continue };
         let can_truncate = tokenizers.can_truncate_kv(call.file);
-        sequence.prefix.retain &= can_truncate && !planner.registry.files[call.file].header.has_sliding_window;
+        // Under a sliding window, a sequence that has been decoding no longer holds its whole prompt.
+        call.may_join = !planner.registry.files[call.file].header.has_sliding_window;
+        sequence.prefix.retain &= can_truncate && call.may_join;
         call.retained = if sequence.prefix.retain { sequence.pending.len() } else { 0 };
         let neighbour = earlier.last().filter(|(other, _)| other.file == call.file && can_truncate);
         let shared = neighbour.map_or(0, |(_, neighbour)| sequence.prefix_shared_with(neighbour));

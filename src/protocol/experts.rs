@@ -15,6 +15,9 @@ use crate::{
     refuse,
 };
 
+/// A first paragraph that is longer than this, and than the rest, may be material itself.
+const LONGEST_ASKING: usize = 300;
+
 impl<'a> ProtocolState<'a> {
     pub(super) fn consult(&mut self, round: &[Slot<'a>]) -> Result<(), Halt> {
         let plan = self.decision.plan.clone().context("the run has no plan")?;
@@ -117,13 +120,14 @@ impl<'a> ProtocolState<'a> {
     }
 }
 
-/// What a question asks, and the paragraphs that come with that. It asks in its first paragraph or its last,
-/// whichever has a question mark, and otherwise in its first, as when text is piped in.
+/// What a question asks, and the paragraphs that come with that. It asks in its first paragraph if that has a
+/// question mark, as it often has when text is piped in. Otherwise there is no telling, and all of it is material.
 fn split(question: &str) -> (&str, String) {
-    let (Some((first, after)), Some((before, last))) = (question.split_once("\n\n"), question.rsplit_once("\n\n"))
-    else {
-        return (question, String::new());
-    };
-    let (asked, material) = if last.contains('?') && !first.contains('?') { (last, before) } else { (first, after) };
-    (asked, material.trim().into())
+    match question.split_once("\n\n") {
+        None => (question, String::new()),
+        Some((first, rest)) if first.contains('?') && first.len() <= rest.len().max(LONGEST_ASKING) => {
+            (first, rest.trim().into())
+        }
+        Some(_) => ("", question.into()),
+    }
 }

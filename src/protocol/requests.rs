@@ -194,6 +194,12 @@ impl<'a> ProtocolState<'a> {
     }
 
     pub(super) fn set_conclusion(&mut self, call: &Call) {
-        self.decision.conclusion = ShortAnswer::of(call, &self.run.question).map(|short| short.to_string());
+        // An outline ends in a heading, which is no conclusion.
+        let is_outline = call.phase == Phase::Synthesis && self.run.settings.fast && !call.key.is_correction();
+        let short = match is_outline {
+            true => call.conclusion.as_ref().and_then(|drawn| ShortAnswer::read(&self.run.question, drawn)),
+            false => ShortAnswer::of(call, &self.run.question),
+        };
+        self.decision.conclusion = short.map(|short| short.to_string());
     }
 }

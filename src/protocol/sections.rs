@@ -36,6 +36,7 @@ impl ProtocolState<'_> {
         if !outline.cuts.is_empty() {
             self.warn(self.weight_of_cut(outline), "A tension, the conclusion or a heading was cut at its cap.".into());
         }
+        self.set_conclusion(outline);
         let sections = self.calls(self.section_requests(whole, outline)?)?;
         for (heading, call) in headings.iter().zip(&sections) {
             match call.usable() {

@@ -46,7 +46,7 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
         (Mode::Vote, _, Some(council)) => {
             let members = |phase| council.members.iter().map(move |member| Slot::member(phase, member));
             let judge = Slot::new(Phase::Judge, CHAIRMAN, &council.chairman, &council.judge_prompt);
-            vec![members(Phase::Answer).collect(), members(Phase::Recheck).take(1).collect(), vec![judge]]
+            vec![members(Phase::Answer).collect(), members(Phase::Recheck).collect(), vec![judge]]
         }
         (Mode::Review | Mode::Light, _, Some(council)) => {
             let answer = |member: &'a Member| Slot::member(Phase::Answer, member);
@@ -67,7 +67,7 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
 /// The modes whose calls the run may make. For `Auto` itself that is the triage.
 pub(super) fn possible_modes(run: &Run) -> Vec<Mode> {
     match (run.mode, run.settings.stakes) {
-        (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Vote, Mode::Review],
+        (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Vote, Mode::Light, Mode::Review],
         (mode, _) => vec![mode],
     }
 }

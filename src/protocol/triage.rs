@@ -21,7 +21,9 @@ impl ProtocolState<'_> {
     }
 
     pub(super) fn triage(&mut self, slot: &Slot<'_>) -> Result<(), Halt> {
-        let triage = read(self.calls([self.triage_request(slot)?])?[0]).unwrap_or_else(|cause| {
+        // Only a chairman lists findings, and a council of format 1 has no judge.
+        let may_vote = self.council().is_ok_and(|council| !council.findings && !council.judge_prompt.is_empty());
+        let triage = read(self.calls([self.triage_request(slot)?])?[0], may_vote).unwrap_or_else(|cause| {
             let text = format!("Triage failed, so the question is treated as one of high stakes: {cause:#}");
             self.warn(Weight::Degraded, text);
             Triage { mode: Stakes::High.mode(), reason: "triage failed".into() }
@@ -31,7 +33,8 @@ impl ProtocolState<'_> {
     }
 }
 
-fn read(call: &Call) -> Result<Triage> {
+/// A vote is the cheapest mode that has several answers to compare.
+fn read(call: &Call, may_vote: bool) -> Result<Triage> {
     let reply = call.usable()?;
     let (mode, reason) = match form::parsed::<String>(reply, "Kind")?.as_str() {
         "fact" => (Mode::Single, "it asks for a simple fact".into()),
@@ -40,8 +43,7 @@ fn read(call: &Call) -> Result<Triage> {
         "cross-domain" => (Mode::Experts, "it spans several specialists' fields".into()),
         _ => {
             let stakes: Stakes = form::parsed(reply, "Stakes")?;
-            // A vote is as often right as a review, and takes less time: docs/accuracy.md.
-            let mode = if stakes == Stakes::Low { Mode::Single } else { Mode::Vote };
+            let mode = if stakes == Stakes::Low || !may_vote { stakes.mode() } else { Mode::Vote };
             (mode, format!("it takes analysis, and its stakes are {stakes}"))
         }
     };

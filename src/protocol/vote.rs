@@ -1,6 +1,6 @@
 //! `--mode vote`: if the members agree, that is the answer, and time is spent only where they do not.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use anyhow::Result;
 
@@ -16,8 +16,6 @@ use crate::{
     regex,
 };
 
-/// A conclusion that leads every other by this weight is not rechecked.
-const DECISIVE_LEAD: usize = 2;
 /// Reasoning that reaches its answer within this many tokens met no real doubt.
 const BRIEF_REASONING: usize = 256;
 pub const JUDGE_TOKENS: usize = 16;
@@ -26,26 +24,37 @@ pub const JUDGE_TOKENS: usize = 16;
 struct Tally<'t, 'a>(&'t [MemberAnswer<'a>]);
 
 impl Tally<'_, '_> {
+    /// Those that agree with `answer` and with each other: a bare 5 does not unite $5 million and $5 billion.
+    fn backers(&self, answer: &MemberAnswer<'_>) -> Vec<&MemberAnswer<'_>> {
+        let mut backers = Vec::<&MemberAnswer<'_>>::new();
+        for other in self.0.iter().filter(|other| other.agrees_with(answer)) {
+            backers.extend(backers.iter().all(|backer| backer.agrees_with(other)).then_some(other));
+        }
+        backers
+    }
+
     fn support(&self, answer: &MemberAnswer<'_>) -> usize {
-        self.0.iter().filter(|other| other.agrees_with(answer)).map(weight).sum()
+        self.backers(answer).into_iter().map(weight).sum()
     }
 
     /// The place of the answer to give. Among those with most support it is one that was not cut, then one whose
-    /// conclusion most reasoned answers share, then one that shows its working, as a quick one does, and then the first.
+    /// conclusion most reasoned answers share, then most members, then one that shows its working, as a quick one does, and then the first.
     fn leader(&self) -> usize {
         let merit = |place: &usize| {
             let answer = &self.0[*place];
             let reasoned = self.0.iter().filter(|other| other.reasoning > 0 && other.agrees_with(answer)).count();
+            let members = BTreeSet::from_iter(self.backers(answer).into_iter().map(|backer| &backer.call.seat));
             let support = answer.short.as_ref().map_or(0, |_| self.support(answer));
-            (support, answer.call.stop == Stop::End, reasoned, Reverse((weight(answer), *place)))
+            (support, answer.call.stop == Stop::End, reasoned, members.len(), Reverse((weight(answer), *place)))
         };
         (0..self.0.len()).max_by_key(merit).unwrap_or(0)
     }
 
+    /// Whether it leads every other answer by two votes of that answer's own weight.
     fn is_decisive(&self) -> bool {
         let leader = &self.0[self.leader()];
-        let rivals = self.0.iter().filter(|other| !other.agrees_with(leader));
-        self.support(leader) >= DECISIVE_LEAD + rivals.map(|rival| self.support(rival)).max().unwrap_or(0)
+        let mut rivals = self.0.iter().filter(|other| !other.agrees_with(leader));
+        rivals.all(|rival| self.support(leader) >= self.support(rival) + 2 * weight(rival))
     }
 
     /// Whether votes can be counted at all: most answers are exact, or most are the same words.
@@ -74,10 +83,14 @@ fn weight(answer: &MemberAnswer<'_>) -> usize {
 }
 
 impl ProtocolState<'_> {
-    /// More answers would not make open ones comparable, so those go straight to the judge.
+    /// The first member that answered does so again. More answers would not make open ones comparable, so those go straight to the judge.
     pub(super) fn recheck(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
         let tally = Tally(&self.answers);
-        if tally.is_countable() && !tally.is_decisive() { self.add_answers(round) } else { Ok(()) }
+        let has_answered = |slot: &&Slot<'_>| self.answers.iter().any(|answer| answer.call.seat == slot.seat);
+        match round.iter().find(has_answered).filter(|_| tally.is_countable() && !tally.is_decisive()) {
+            Some(slot) => self.add_answers(std::slice::from_ref(slot)),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn settle_vote(&mut self, judge: &Slot<'_>) -> Result<(), Halt> {
@@ -85,14 +98,16 @@ impl ProtocolState<'_> {
         let judged = !Tally(&self.answers[..first]).is_countable();
         let chosen = if judged { self.judge(judge)? } else { Tally(&self.answers).leader() };
         let (answer, absent) = (&self.answers[chosen], self.council()?.members.len() - first);
+        let tally = Tally(&self.answers);
+        let backers = tally.backers(answer);
         let ballot = |other: &MemberAnswer<'_>| Ballot {
             call: other.call.key.clone(),
             conclusion: other.short.as_ref().map(ShortAnswer::to_string),
             weight: weight(other),
-            agrees: other.agrees_with(answer),
+            agrees: backers.iter().any(|backer| backer.call.key == other.call.key),
         };
         let (ballots, call) = (self.answers.iter().map(ballot).collect(), answer.call);
-        let confidence = Tally(&self.answers).confidence(answer, absent);
+        let confidence = tally.confidence(answer, absent);
         self.decision.vote = Some(Vote { ballots, chosen, judged, confidence });
         self.decision.answer = Some(call.output.clone());
         self.set_conclusion(call);

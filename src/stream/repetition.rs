@@ -15,11 +15,13 @@ const TIMES_IN_A_RUN: usize = 4;
 /// and one sentence this often, whatever stands between.
 const TIMES_APART: usize = 12;
 
-/// Where a reply that opens with a heading writes that heading again.
+/// How a synthesis opens. Other replies may have good reason to use their first heading again.
+const TENSIONS: &str = "## Tensions";
+
+/// Where a synthesis begins again.
 pub fn restart(text: &str) -> Option<usize> {
-    let heading = text.trim_start().lines().next().filter(|line| line.starts_with('#'))?.trim_matches(['#', ' ']);
-    let mut headings = regex!(r"(?m)^(?:#+ *|\*\*)(.+?)[*: ]*\n").captures_iter(text).skip(1);
-    headings.find(|found| found[1].eq_ignore_ascii_case(heading)).map(|found| found.get_match().start())
+    let again = regex!(r"(?im)^(?:#+ *|\*\*)tensions[*: ]*\n").find(text.strip_prefix(TENSIONS)?)?;
+    Some(TENSIONS.len() + again.start())
 }
 
 /// Whether `text` begins again, or keeps repeating itself near its end. Numbering, code and tables are not read.
@@ -31,7 +33,7 @@ pub fn loops(text: &str) -> bool {
         Some(if in_code || *end < start || line.trim_start().starts_with('|') { "" } else { line })
     });
     let sentences = prose.flat_map(|line| line.split_inclusive(". ")).map(|sentence| {
-        let marker = regex!(r"^(?:[\s#*-]+|(?:[A-Z][a-z]+ )?[0-9]+[.):]\**(?:\s|$))*").find(sentence);
+        let marker = regex!(r"^(?:[\s#*-]+|(?:(?:Step|Point|Item|Tension) )?[0-9]+[.):]\**(?:\s|$))*").find(sentence);
         sentence[marker.map_or(0, |marker| marker.end())..].trim_end()
     });
     let (mut times, mut run, mut third_time_bytes) = (HashMap::<_, usize>::new(), 0, 0);
@@ -79,7 +81,8 @@ mod tests {
             format!("As it stands:\n{clause}\n\nAs we would have it:\n{clause}Fair wear is excepted."),
             times(30, |_| "| no change in this year | 0 | 0 |\n".into()),
             format!("```\n{}```", times(30, |_| "assert!(scanner.is_ready_for_use());\n".into())),
-            times(30, |n| format!("The rent in year {n} is the same as before.\n")),
+            times(30, |n| format!("Year {n}: Depreciation is $10,000 for the year.\n")),
+            "### Lease\nDear.\n### Buy\nCheap.\n## Tax\n### Lease\nDeductible.\n".into(),
         ] {
             assert!(!loops(&text), "{text}");
         }

@@ -19,9 +19,9 @@ pub use self::{
 use crate::{
     cabinet::Home,
     domain::{Backend, Cancel, Event, Run, Status},
-    driver::{self, Job, RunService},
+    driver::{Job, RunBatch, RunService},
     engine::{KeepAwake, ThermalPolicy},
-    protocol, refuse,
+    refuse,
     runs::{Sweep, SweepLease, Sweeps, Trial},
 };
 
@@ -106,10 +106,10 @@ impl Sweeper {
             }
             let (trial, count) = (&self.sweep.trials[batch[0]], batch.len());
             watch(SweepEvent::Began { trial, count, done: done - count, of });
-            match self.make(batch, open, cancel, watch) {
-                Ok(denied) => *denial = denied,
-                Err(cause) => batch.iter().for_each(|trial| self.skip(*trial, &cause, watch)),
-            }
+            *denial = self.make(batch, open, cancel, watch).unwrap_or_else(|cause| {
+                batch.iter().for_each(|trial| self.skip(*trial, &cause, watch));
+                None
+            });
             batch.iter().for_each(|trial| ended[*trial] = self.has_ended(&self.sweep.trials[*trial]));
             self.lease.save(&self.sweep)?;
         }
@@ -188,7 +188,7 @@ impl Sweeper {
         self.lease.save(&self.sweep).map(|()| job)
     }
 
-    /// A case that is too long for the mode is skipped alone. Gives the reason if a call was denied.
+    /// A case that is refused, as too long for the mode or for its memory, is skipped alone. Gives the reason if a call was denied.
     fn make(
         &mut self,
         batch: &[usize],
@@ -198,24 +198,29 @@ impl Sweeper {
     ) -> Result<Option<String>> {
         let started = Instant::now();
         let backend = open(self.setup(batch[0]), &self.new_run(batch[0]))?;
-        let (mut backend, mut trials, mut jobs) =
-            (StopIfDenied { backend, cancel, denial: None }, Vec::new(), Vec::new());
+        let (mut backend, mut runs_together, mut trials) =
+            (StopIfDenied { backend, cancel, denial: None }, RunBatch::default(), Vec::new());
         for &trial in batch {
-            match self.job(trial).and_then(|job| protocol::forecast(&job.run, &backend).map(|_| job)) {
-                Ok(job) => _ = (trials.push(trial), jobs.push(job)),
+            let admitted = self.job(trial).and_then(|job| {
+                let made = job.run.calls.len();
+                runs_together
+                    .admit(&mut vec![job], &mut backend, &mut |place, event| watch(SweepEvent::Event(place, event)))
+                    .map(|()| made)
+            });
+            match admitted {
+                Ok(made) => trials.push((trial, made)),
                 Err(cause) => self.skip(trial, &cause, watch),
             }
         }
-        let (made, mut runs) = (Vec::from_iter(jobs.iter().map(|job| job.run.calls.len())), BTreeMap::new());
-        let sink = &mut |place, event| watch(SweepEvent::Event(place, event));
-        driver::run_batch(jobs, &mut backend, sink, &mut |place, run| _ = runs.insert(place, run))?;
+        let (mut runs, sink) = (BTreeMap::new(), &mut |place, event| watch(SweepEvent::Event(place, event)));
+        while runs_together.step(&mut backend, sink, &mut |place, run| _ = runs.insert(place, run)) {}
 
-        let calls: Vec<_> = runs.values().zip(made).map(|(run, made)| &run.calls[made..]).collect();
+        let calls: Vec<_> = runs.values().zip(&trials).map(|(run, (_, made))| &run.calls[*made..]).collect();
         let shares = shares::of(started.elapsed().as_secs_f64(), &calls);
-        for ((trial, run), share) in trials.into_iter().zip(runs.values()).zip(shares) {
-            if run.untimed {
-                *self.sweep.trials[trial].seconds.get_or_insert(0.0) += share;
-            }
+        for (((trial, made), run), share) in trials.into_iter().zip(runs.values()).zip(shares) {
+            // After a crash the time of its earlier calls is lost, and a part would pass for the whole.
+            let earlier = self.sweep.trials[trial].seconds.or((made == 0).then_some(0.0));
+            self.sweep.trials[trial].seconds = earlier.filter(|_| run.untimed).map(|earlier| earlier + share);
             match backend.denial.as_ref().filter(|_| run.status == Status::Interrupted) {
                 Some(denial) => self.skip(trial, &anyhow!("{denial}"), watch),
                 None => watch(SweepEvent::Ended(run)),

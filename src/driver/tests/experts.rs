@@ -48,10 +48,12 @@ fn every_seat_reads_the_text_that_came_with_the_question_and_a_lone_seat_all_of_
         backend.drive(Run::new(Mode::Experts, question, settings())).unwrap();
         backend.request("consult:legal").messages[1].content.clone()
     };
-    for question in ["Is this one-sided?\n\nThe tenant pays $900.", "The tenant pays $900.\n\nIs this one-sided?"] {
-        let shared = told(question, &["legal", "finance"]);
-        assert!(shared.starts_with("<material>\nThe tenant pays $900.\n</material>") && !shared.contains("one-sided"));
-        assert!(shared.matches("$900").count() == 1 && told(question, &["legal"]).contains(question));
+    let question = "Is this one-sided?\n\nThe tenant pays $900.";
+    let shared = told(question, &["legal", "finance"]);
+    assert!(shared.starts_with("<material>\nThe tenant pays $900.\n</material>") && !shared.contains("one-sided"));
+    assert!(shared.matches("$900").count() == 1 && told(question, &["legal"]).contains(question));
+    for question in ["The tenant pays $900.\n\nIs this fair?", "List the risks\n\nCan you pay by Friday? Ann"] {
+        assert!(told(question, &["legal", "finance"]).contains(question));
     }
 }
 

@@ -128,11 +128,14 @@ impl Backend for Scripted {
             }
             sink(Event::Finished(Box::new(match reply {
                 Reply::Says(output) => {
+                    // These two stand for a server's replies too, which no grammar binds. Their grammars have tests of their own.
                     assert!(
                         request
                             .grammar
                             .as_ref()
-                            .filter(|_| self.checks_grammars && output != ANSWER && request.key != "plan")
+                            .filter(|_| self.checks_grammars
+                                && !output.starts_with("## Tensions\n\n- One.\n- Two.")
+                                && request.key != "plan")
                             .is_none_or(|grammar| allows(grammar, &output)),
                         "the grammar forbids {output}"
                     );

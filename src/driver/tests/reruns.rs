@@ -11,7 +11,7 @@ fn calls_made(backend: &mut Scripted, run: Run) -> (Run, String) {
 fn resuming_tries_again_what_failed_last_and_nothing_that_was_built_on() {
     let failed = council().on("consult:legal", Reply::Fails).on("synthesis", Reply::Fails);
     let stopped = council().on("consult:legal", Reply::Fails).on("consult:finance", Reply::Interrupted);
-    let unread = review::panel().on("chair", Reply::Stops("Unreadable.".into(), Stop::End));
+    let unread = review::panel().on("chair", Reply::Fails);
     for (mut first, mut second, run, again) in [
         (failed, council(), ask(settings()), "consult:legal synthesis"),
         (stopped, council(), ask(settings()), "consult:legal consult:finance synthesis"),

@@ -43,7 +43,7 @@ fn a_split_is_rechecked_and_a_reasoned_answer_can_carry_the_minority() {
     let (answer, agreement) = outcome(300);
     assert_eq!(answer, "Thus answer:member-2.\nConclusion: $480");
     assert!(agreement.contains("not confident") && agreement.contains("Dissent: 2 concluded “$160”."), "{agreement}");
-    assert!(outcome(0).0.ends_with("$160"), "a tie goes to the first member");
+    assert!(outcome(0).0.ends_with("$160"), "a tie goes to the conclusion that more members reached");
 }
 
 #[test]
@@ -75,6 +75,15 @@ fn an_open_question_is_judged_in_every_order_so_that_a_place_wins_nothing() {
     };
     assert_eq!(judged(["C", "B", "B"]), "Wait");
     assert_eq!([judged(["B"; 3]), judged(["C"; 3])], ["Lease it for 5 years"; 2]);
+}
+
+#[test]
+fn one_member_cannot_outvote_two_by_answering_twice_and_units_must_agree() {
+    let run = members(&["10", "12", "12", "10"]).drive(vote(SUM)).unwrap();
+    assert_eq!(run.conclusion.as_deref(), Some("12"));
+    for said in [["500 mg", "500 mcg", "500 g", "9"], ["5", "$5 million", "$5 billion", "9"]] {
+        assert!(members(&said).drive(vote(SUM)).unwrap().confidence() < Some(0.6), "{said:?}");
+    }
 }
 
 #[test]

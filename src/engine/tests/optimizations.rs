@@ -178,9 +178,9 @@ fn a_draft_model_saves_passes_when_it_is_right_and_changes_nothing_when_it_is_wr
 fn a_draft_model_drafts_trees_for_a_batch_and_its_bytes_are_counted() {
     let (mut toy, round) = (Toy::new(), round());
     let mut letters = round[..3].to_vec();
-    letters
-        .iter_mut()
-        .for_each(|request| (request.grammar, request.sampling.temperature) = (Some("start: /[ -~]+/".into()), 0.4));
+    letters.iter_mut().for_each(|request| {
+        (request.grammar, request.sampling.temperature) = (Some("start: /[ -~]{200}/".into()), 0.4)
+    });
     let without = run(&mut toy.engine(&[]), &letters);
     toy.model.draft_model = Some(Box::new(toy.model.clone()));
     let with = run(&mut toy.engine(&[]), &letters);

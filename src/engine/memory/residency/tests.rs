@@ -121,7 +121,9 @@ fn any_plan_runs_each_call_once_on_a_resident_model_within_the_budget() {
             for batch in step.batches {
                 assert!(step.resident.contains(&batch.file));
                 assert!(batch.calls.iter().all(|&call| round[call].file == batch.file));
-                assert_eq!(batch.calls.iter().map(|&call| round[call].tokens).sum::<usize>(), batch.size.tokens);
+                let (first, queued) = batch.calls.split_at(batch.size.sequences);
+                assert_eq!(first.iter().map(|&call| round[call].tokens).sum::<usize>(), batch.size.tokens);
+                assert!(queued.iter().all(|&call| round[call].tokens <= batch.size.tokens));
                 made.extend(batch.calls);
             }
         }
