@@ -36,6 +36,36 @@ fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
 }
 
 #[test]
+fn a_vote_is_swept_against_one_call_on_json_lines_and_reported() {
+    let user = User::with_tiny();
+    let case =
+        |field, question, key| format!("{{\"field\": \"{field}\", \"question\": \"{question}\", \"key\": {key}}}\n");
+    let sum = case("sums", "What is 12 + 30?", r#"{"number": 42}"#);
+    user.write(
+        "set.jsonl",
+        sum + &case("facts", "Is ice cold? Answer Yes or No.", r#"{"right": "Yes", "wrong": ["No"]}"#),
+    );
+    let outcome = user.run("bench compare --cases set.jsonl --modes single,vote --max-tokens 48 --seed 1");
+    let outcome =
+        outcome.expect(0, &["By field", "sums", "of 1 right", "No mode won", "vote against single: ", "95% interval"]);
+    assert_eq!(outcome.stderr.matches("Loaded ").count(), 2, "each mode is one batch");
+
+    let records = user.records();
+    let vote = records.iter().find(|record| record["mode"] == "vote").unwrap();
+    let chosen = &vote["vote"]["ballots"][vote["vote"]["chosen"].as_u64().unwrap() as usize]["call"];
+    assert!(
+        vote["calls"].as_array().unwrap().iter().any(|call| call["key"] == *chosen && call["output"] == vote["answer"])
+    );
+    for command in ["show", "export"] {
+        user.run(&format!("runs {command} {}", vote["id"].as_str().unwrap())).expect(0, &["Confidence: ", "not truth"]);
+    }
+    user.run("report --out site").expect(0, &[]);
+    let page = |name: &str| std::fs::read_to_string(user.path("site").join(name)).unwrap();
+    assert!(page("index.html").contains("No mode won") && page("index.html").contains("By field"));
+    assert!(page(&format!("run-{}.html", vote["id"].as_str().unwrap())).contains("The vote"));
+}
+
+#[test]
 fn a_preset_reviews_code_from_stdin_and_redacts_it() {
     let user = User::with_tiny();
     let code = "KEY = 'sk-test-abcdefghijklmnop0123'  # ops@example.com\ndef half(n):\n    return n / 0\n";

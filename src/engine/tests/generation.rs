@@ -12,6 +12,7 @@ struct Script {
     repeat_penalty: f32,
     grammar: Option<&'static str>,
     calculates: bool,
+    concludes: bool,
 }
 
 const CHATML: Script = Script {
@@ -22,6 +23,7 @@ const CHATML: Script = Script {
     repeat_penalty: 1.0,
     grammar: None,
     calculates: false,
+    concludes: false,
 };
 const HARMONY: Script = Script { family: GPT_OSS, template: "harmony", ..CHATML };
 
@@ -45,6 +47,8 @@ impl Script {
             Sequence::new(Call::begin(&request, ModelId::default()), encoder, prompt, self.thinking_budget, matcher);
 
         sequence.reviser = self.calculates.then(|| crate::checks::Calculator::for_prompt(&[]));
+
+        sequence.conclusion = self.concludes.then(Default::default);
 
         let (mut wanted, mut read, mut streamed, mut passes) = (tokens.into_iter(), Vec::new(), String::new(), 0);
         while !sequence.is_finished() {
@@ -80,6 +84,29 @@ fn any_end_of_generation_token_stops_it_whatever_the_header_calls_eos() {
     let phi = Script { family: PHI, template: "phi-4", ..CHATML };
     assert_eq!(phi.play("Yes.<|im_end|>More").parts(), ("", "Yes.", Stop::End));
     assert_eq!(phi.play("Yes.<|endoftext|>More").parts(), ("", "Yes.", Stop::End));
+}
+
+#[test]
+fn a_conclusion_is_drawn_out_after_a_whole_reply_and_is_no_part_of_it() {
+    let script = Script { concludes: true, ..CHATML };
+    let Outcome { call, read, .. } = script.play("So 5.<|im_end|>5 €** and more");
+    assert_eq!((&*call.output, call.conclusion.as_deref(), call.tokens.completion), ("So 5.", Some("5 €"), 5));
+    assert_eq!(read, "So 5.\n\nFinal answer: **5 €*");
+    assert_eq!(script.play("So.<|im_end|>A sentence that goes on and on").call.conclusion, None);
+    assert_eq!(Script { max_tokens: 2, ..script }.play("So 5").call.conclusion, None);
+}
+
+#[test]
+fn a_model_that_is_made_to_reason_cannot_skip_it_or_go_on_with_it_in_its_answer() {
+    let encoder = QWEN.encoder("chatml").forced_to_reason();
+    assert!(spelled(&encoder, &encoder.prompt(&Message::pair("S", "U")).unwrap().tokens).ends_with("⟦<think>⟧\nOkay,"));
+    for written in [" hm.</think> No.\n\nWait", " hm. </think> No.\n\nWait"] {
+        let tokens = encoder.vocabulary.encode_continuation(written);
+        assert_eq!(
+            Script { thinking_budget: 5, ..CHATML }.play_tokens(&encoder, tokens).parts(),
+            ("hm.", "Conclusion: No.", Stop::End)
+        );
+    }
 }
 
 #[test]
