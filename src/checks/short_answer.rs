@@ -88,7 +88,7 @@ impl ShortAnswer {
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Choice(a), Self::Choice(b)) => a == b,
-            (Self::Number(x, a), Self::Number(y, b)) => is_same_number(a, b) && is_same_unit([(x, a), (y, b)]),
+            (Self::Number(x, a), Self::Number(y, b)) => is_same_number(a, b) && is_same_unit([x, y]),
             (Self::Words(a), Self::Words(b)) => words(a) == words(b),
             _ => false,
         }
@@ -109,11 +109,10 @@ fn is_same_number(a: &Figure, b: &Figure) -> bool {
 }
 
 /// The words after two numbers, such as "mg" or "increase", differ only in that one has more of them.
-fn is_same_unit(numbers: [(&str, &Figure); 2]) -> bool {
-    let [a, b] = numbers.map(|(text, figure)| {
-        BTreeSet::from_iter(
-            words(&text[figure.at.end..]).split_whitespace().map(|word| word.trim_end_matches('s').to_owned()),
-        )
+fn is_same_unit(numbers: [&str; 2]) -> bool {
+    let [a, b] = numbers.map(|text| {
+        let after = regex!(r"(?i)^.*[0-9](?: ?(?:[km]|bn|thousand|[mb]illion)\b)?").replace(text, "");
+        BTreeSet::from_iter(words(&after).split_whitespace().map(|word| word.trim_end_matches('s').to_owned()))
     });
     a.is_subset(&b) || b.is_subset(&a)
 }

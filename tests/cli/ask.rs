@@ -17,8 +17,22 @@ fn three_seats_are_consulted_and_the_streamed_answer_is_the_recorded_one() {
         outcome.expect(code, &["not specialists", "Plan: ", "Loaded smollm2-135m", "legal (smollm2-135m)", "tokens/s"]);
     // Seats in one batch end in any order.
     let mut keys = each(&record["calls"], "key");
+    keys.retain(|key| !key.ends_with("+correction"));
     keys[1..4].sort_unstable();
-    assert_eq!(keys, ["plan", "consult:finance", "consult:healthcare", "consult:legal", "synthesis"]);
+    keys[4..7].sort_unstable();
+    assert_eq!(
+        keys,
+        [
+            "plan",
+            "plan#1.1",
+            "plan#1.2",
+            "plan#1.3",
+            "consult:finance",
+            "consult:healthcare",
+            "consult:legal",
+            "synthesis"
+        ]
+    );
     // Whether the checks have anything to note is up to the models.
     let notes = record["notes"].as_array().into_iter().flatten();
     let notes: String = notes.map(|note| format!("- {}\n", note.as_str().unwrap().replace('\n', " "))).collect();

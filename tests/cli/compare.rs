@@ -79,7 +79,7 @@ fn bad_input_is_refused_before_a_sweep_is_saved() {
         ("--modes single:opus", "there is no cabinet `opus`"),
         ("--cases cases --case rent", "choose from lease"),
         ("--cases cases --keyed", "has a `key`"),
-        ("--cases absent", "cannot read the folder"),
+        ("--cases absent", "cannot read absent"),
         ("--council code", "goes with a mode that reviews"),
         ("--repeat 100000", "from 1 to 5000 runs"),
     ] {

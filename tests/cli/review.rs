@@ -17,7 +17,10 @@ fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
         "{}",
         outcome.stdout
     );
-    assert_eq!(each(&record["calls"], "phase"), [&["answer"; 3][..], &["critique"; 6], &["chair"]].concat());
+    let mut phases = each(&record["calls"], "key");
+    phases.retain(|key| !key.ends_with("+correction"));
+    let phases = Vec::from_iter(phases.into_iter().filter_map(|key| key.split(':').next()));
+    assert_eq!(phases, [&["answer"; 3][..], &["critique"; 6], &["chair"]].concat());
     assert!(
         record["review"]["responses"].as_array().unwrap().iter().all(|response| response["critiques"]
             .as_array()

@@ -14,7 +14,7 @@ MESSAGES: list[ChatCompletionMessageParam] = [
 raises = unittest.TestCase().assertRaisesRegex
 
 client = openai.OpenAI(base_url=f"{ORIGIN}/v1", api_key=TOKEN, timeout=None)
-assert [model.id for model in client.models.list()] == ["experts", "review", "light", "single", "auto"]
+assert [model.id for model in client.models.list()] == ["experts", "vote", "review", "light", "single", "auto"]
 assert client.models.retrieve("single:tiny").id == "single:tiny"
 
 whole = client.chat.completions.create(model="single", messages=MESSAGES)

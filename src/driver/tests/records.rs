@@ -91,7 +91,7 @@ fn redaction_masks_the_stream_and_every_save_but_not_what_the_models_see() {
     let mut listen = |event| seen += &format!("{event:?}{}", fs::read_to_string(&path).unwrap_or_default());
     let record = drive(service(&folder).start(run.clone(), true).unwrap(), &mut backend, &mut listen).unwrap();
     assert!(!format!("{seen}{record:?}").contains("billing@") && !seen.contains("555-0"));
-    assert_eq!((backend.request("consult:legal").messages[1].content.as_str(), &record.id), (private, &run.id));
+    assert!(backend.request("consult:legal").messages[1].content.ends_with(private) && record.id == run.id);
 
     let (_, streamed) = backend.stream(run);
     assert!(streamed.len() > 5 && streamed.concat().ends_with("Write to [email] or ring [phone] today."));

@@ -173,13 +173,14 @@ fn a_draft_model_saves_passes_when_it_is_right_and_changes_nothing_when_it_is_wr
     assert!(passes[0] * 2 < passes[1], "{passes:?}");
 }
 
-/// Under a grammar and at a high temperature the first choice is often wrong, so other branches are kept.
+/// The draft model knows nothing of the penalty, so its first choice is often wrong and another branch is kept.
 #[test]
 fn a_draft_model_drafts_trees_for_a_batch_and_its_bytes_are_counted() {
     let (mut toy, round) = (Toy::new(), round());
     let mut letters = round[..3].to_vec();
     letters.iter_mut().for_each(|request| {
-        (request.grammar, request.sampling.temperature) = (Some("start: /[ -~]{200}/".into()), 0.4)
+        (request.grammar, request.sampling) =
+            (Some("start: /[ -~]{200}/".into()), Sampling { repeat_penalty: 1.3, ..Sampling::GREEDY })
     });
     let without = run(&mut toy.engine(&[]), &letters);
     toy.model.draft_model = Some(Box::new(toy.model.clone()));

@@ -1,6 +1,6 @@
 //! The one thread that owns the models. It keeps them loaded between questions.
 
-use std::time::Instant;
+use std::{collections::HashMap, time::Instant};
 
 use anyhow::Result;
 
@@ -30,7 +30,8 @@ pub fn work(app: &App) {
 
 /// Questions that come meanwhile join at the next round.
 fn run(app: &App, router: &mut BackendRouter, mut arrived: Vec<Waiting>) {
-    let (mut batch, mut lives, kind) = (RunBatch::default(), Vec::new(), arrived[0].kind.clone());
+    let (mut batch, mut lives, kind) = (RunBatch::default(), HashMap::new(), arrived[0].kind.clone());
+    let mut numbers = 0..;
     let append = |live: &LiveRun, event| {
         lock(&app.memory_status).note(&event);
         live.append(event);
@@ -41,7 +42,7 @@ fn run(app: &App, router: &mut BackendRouter, mut arrived: Vec<Waiting>) {
             let opened = open(app, router, batch.runs().chain([&jobs[0].run]));
             live.log.send_modify(|log| log.began = Some(Instant::now()));
             match opened.and_then(|()| batch.admit(&mut jobs, router, &mut |_, event| append(&live, event))) {
-                Ok(()) => lives.push(live),
+                Ok(()) => lives.extend(numbers.next().map(|number| (number, live))),
                 Err(cause) => {
                     app.queue.abandon(jobs.remove(0), &live, Some(&cause));
                     // If the others' models will not open again, their own calls say so.
@@ -49,10 +50,16 @@ fn run(app: &App, router: &mut BackendRouter, mut arrived: Vec<Waiting>) {
                 }
             }
         }
-        let ended = &mut |index: usize, run| app.queue.end(&lives[index], RunEnd { run, refused: false });
-        if !batch.step(router, &mut |index, event| append(&lives[index], event), ended) {
+        let mut over = Vec::new();
+        let ended = &mut |number, run| {
+            app.queue.end(&lives[&number], RunEnd { run, refused: false });
+            over.push(number);
+        };
+        if !batch.step(router, &mut |number, event| append(&lives[&number], event), ended) {
             return;
         }
+        // On a busy server a batch never ends.
+        lives.retain(|number, _| !over.contains(number));
         arrived = app.queue.joining(&kind, batch.runs().count());
     }
 }

@@ -79,7 +79,7 @@ fn what_would_change_the_answer_and_is_not_supported_is_refused_by_name() {
     ] {
         served.post(PATH, &asking("single", more)).expect(400, &[fault, "invalid_request_error"]);
     }
-    served.post(PATH, &asking("single:grand", json!({}))).expect(404, &["experts, review"]);
+    served.post(PATH, &asking("single:grand", json!({}))).expect(404, &["experts, vote, review"]);
     assert!(models.state().requests.is_empty());
 }
 

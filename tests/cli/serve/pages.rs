@@ -14,7 +14,7 @@ fn a_triage_leads_on_to_a_review_with_its_critiques() {
     let answer = || says("Reasoning:\n- Cash is short.\nAssumptions: None.\nConclusion: Lease it.\nConfidence: 0.8");
     let scripts = [says("Kind: analysis\nStakes: high"), answer(), answer(), answer(), stalls("Errors of fact:")];
     let (served, models) = scripted(scripts, "");
-    let id = served.ask(&json!({"question": "Lease or buy?", "mode": "auto"}));
+    let id = served.ask(&json!({"question": "Lease or buy?", "mode": "auto", "council": "contract"}));
     models.wait_until(|state| state.requests.len() == 10);
     let shown = ["its stakes are high", "Cash is short", "member-1 on member-3", "3 of 3", "Verdict"];
     let page = served.get(&format!("/runs/{id}")).expect(200, &shown);

@@ -94,7 +94,7 @@ fn waiting_questions_share_a_round_and_one_can_be_stopped_or_refused_alone() {
     served.act(&second, "cancel", &json!({})).id();
     watching.until(r#""stop":"cancelled""#);
     served.get(&format!("/runs/{third}/live")).until("So far");
-    served.act(&third, "cancel", &json!({})).id();
+    served.ended(&served.act(&third, "cancel", &json!({})).id());
     assert!(served.ended(&too_long)["error"].as_str().unwrap().contains("Shorten the question"));
     assert_eq!(served.ended(&served.act(&third, "resume", &json!({})).id())["answer"], "It is called Marigold.");
 }
