@@ -30,6 +30,8 @@ pub struct Caps {
 pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: 192, point: 0 };
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
+/// The bytes of JSON around a sub-question that has a call of its own.
+const SUB_QUESTION_KEYS: usize = 32;
 const LONGEST_OUTLINE: usize = 3000;
 /// The inside of a JSON string.
 const TEXT: &str = r#"/[^"\\\x00-\x20][^"\\\x00-\x1f]*/"#;
@@ -67,6 +69,13 @@ struct WrittenPlan {
     sub_questions: IndexMap<String, String>,
     #[serde(default)]
     points: IndexMap<String, IndexSet<String>>,
+}
+
+/// Asked for in one piece, a sub-question seldom has the facts.
+#[derive(Deserialize)]
+struct WrittenSubQuestion {
+    facts: String,
+    question: String,
 }
 
 impl ProtocolState<'_> {
@@ -157,8 +166,10 @@ impl ProtocolState<'_> {
             let requests = (0..plan.routes.len()).map(|route| self.sub_question_request(slot, &plan, route));
             calls.extend(self.calls(requests.collect::<Result<Vec<_>>>()?)?);
             for (seat, call) in plan.routes.iter().zip(&calls[1..]) {
-                match first_json::<IndexMap<String, String>>(call) {
-                    Ok(mut written) => plan.sub_questions.extend(written.swap_remove_entry(seat)),
+                match first_json(call) {
+                    Ok(WrittenSubQuestion { facts, question }) => {
+                        _ = plan.sub_questions.insert(seat.clone(), format!("{facts}\n\n{question}"))
+                    }
                     Err(cause) => return Ok(Err(cause.context(format!("the {seat} sub-question failed")))),
                 }
             }
@@ -170,18 +181,24 @@ impl ProtocolState<'_> {
     fn sub_question_request(&self, slot: &Slot<'_>, plan: &Plan, route: usize) -> Result<Request> {
         let (seat, routes, messages) = (&plan.routes[route], text::list(&plan.routes), self.plan_messages(None)?);
         let user = format!(
-            "{}\n\nThe routes are settled: {routes}. Write only the sub-question for {seat}, as a JSON object with that \
-             one field.",
+            "{}\n\nThe routes are settled: {routes}. Write only the sub-question for {seat}, as a JSON object: \
+             \"facts\", those that it needs, copied from the user with none added, and then \"question\".",
             messages[1].content
         );
-        let (opening, request) = (format!("{{\"{seat}\": \""), self.request(slot, &user, 0));
-        let room = self.room_after(&request.model, &request.messages, opening.len() + 3)?;
-        let cap = CAPS.sub_question.min(room - opening.len() - 2);
-        let grammar = format!("start: {} asked \"\\\"}}\"\nasked[max_tokens={cap}]: {TEXT}", literal(&opening));
+        let request = self.request(slot, &user, 0);
+        let room = self.room_after(&request.model, &request.messages, 2 * SUB_QUESTION_KEYS)?;
+        let cap = CAPS.sub_question.min(room - SUB_QUESTION_KEYS);
+        let (facts, question) = (cap * 5 / 8, cap * 3 / 8);
+        let grammar = format!(
+            r#"start: "{{\"facts\": \"" facts "\", \"question\": \"" question "\"}}"
+facts[max_tokens={facts}]: TEXT
+question[max_tokens={question}]: TEXT
+TEXT: {TEXT}"#
+        );
         let request = Request {
             sampling: Sampling::GREEDY,
             grammar: Some(grammar),
-            max_tokens: opening.len() + cap + 2,
+            max_tokens: cap + SUB_QUESTION_KEYS,
             ..request
         };
         Ok(self.keyed(slot.key.with_part(&[1, route + 1]), request))
@@ -201,6 +218,7 @@ impl ProtocolState<'_> {
                 seat if plan.sub_questions.contains_key(seat) => {
                     self.warn(Weight::Degraded, format!("The {seat} sub-question was cut at its cap."));
                 }
+                "facts" | "question" => self.warn(Weight::Degraded, "A sub-question was cut at its cap.".into()),
                 field => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
             }
         }

@@ -138,11 +138,14 @@ fn the_plans_grammar_ties_sub_questions_to_routes() {
 #[test]
 fn several_sub_questions_are_written_together_after_the_routes() {
     let routed = format!("{}}}", plan(&["legal", "finance"], false).split(r#", "sub_questions""#).next().unwrap());
-    let asked = || council().says("plan", &routed).says("plan#1.1", r#"{"legal": "May we?"}"#);
-    let mut backend = asked().says("plan#1.2", r#"{"finance": "Can we pay?"}"#);
+    let asked = || council().says("plan", &routed).says("plan#1.1", r#"{"facts": "We rent.", "question": "May we?"}"#);
+    let mut backend = asked().says("plan#1.2", r#"{"facts": "It is dear.", "question": "Can we pay?"}"#);
     let run = backend.drive(ask(settings())).unwrap();
     assert_eq!(backend.keys()[..2], [&["plan"][..], &["plan#1.1", "plan#1.2"]]);
-    assert_eq!(Vec::from_iter(run.plan.unwrap().sub_questions.into_values()), ["May we?", "Can we pay?"]);
+    assert_eq!(
+        Vec::from_iter(run.plan.unwrap().sub_questions.into_values()),
+        ["We rent.\n\nMay we?", "It is dear.\n\nCan we pay?"]
+    );
     let Request { grammar, messages, continued, .. } = backend.request("plan");
     assert!(*continued && allows(grammar.as_ref().unwrap(), &routed));
     assert!(backend.request("plan#1.2").messages[1].content.starts_with(&messages[1].content));

@@ -36,7 +36,7 @@ const USUAL_WITH_MODEL: [f64; 7] = [0.6, 0.32, 0.18, 0.13, 0.1, 0.07, 0.05];
 const USUAL_WITHOUT: [f64; 2] = [0.22, 0.08];
 const USUAL_STEPS: f64 = 2.5;
 /// A draft model must promise this much more speed than n-grams, since it also has a prompt to prefill.
-const MODEL_MARGIN: f64 = 1.15;
+const MODEL_MARGIN: f64 = 1.25;
 /// Its gain is a mean over about this many passes. One that stops gaining rests for as many.
 const TRIAL_PASSES: usize = 48;
 
