@@ -40,17 +40,10 @@ pub fn so_far(settings: &Settings, parts: &IndexMap<CallKey, PartialAnswer>) -> 
             }
             answer
         }
-        Phase::Synthesis => once(&first.output, first.whole).into(),
+        Phase::Synthesis => repetition::once(&first.output, first.whole).into(),
         _ => first.output.clone(),
     };
     with_correction(answer, parts.get(&key.correction()).map_or("", |correction| &correction.output))
-}
-
-/// A synthesis up to where it begins again, if it does. Until it is `whole`, a last line that may be such a heading
-/// is held back.
-pub fn once(output: &str, whole: bool) -> &str {
-    let held = output.rfind('\n').filter(|at| !whole && output[at + 1..].starts_with(['#', '*']));
-    output[..repetition::restart(output).or(held).unwrap_or(output.len())].trim_end()
 }
 
 pub fn with_correction(answer: String, correction: &str) -> String {

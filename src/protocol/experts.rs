@@ -15,9 +15,6 @@ use crate::{
     refuse,
 };
 
-/// A first paragraph that is longer than this, and than the rest, may be material itself.
-const LONGEST_ASKING: usize = 300;
-
 impl<'a> ProtocolState<'a> {
     pub(super) fn consult(&mut self, round: &[Slot<'a>]) -> Result<(), Halt> {
         let plan = self.decision.plan.clone().context("the run has no plan")?;
@@ -52,13 +49,7 @@ impl<'a> ProtocolState<'a> {
         });
         let routes: Vec<_> = routes.collect();
         let earlier = settings.earlier.as_ref().map(|earlier| earlier.questions.join("\n\n"));
-        // The seats read the figures of any material where they stand.
-        let materials = round.iter().map(|slot| self.material_for(slot)).collect::<Result<Vec<_>>>()?;
-        let asked = match materials.iter().min() {
-            Some(Some(material)) if *material == self.run.question => "",
-            Some(Some(_)) => split(&self.run.question).0,
-            _ => &self.run.question,
-        };
+        let (materials, asked) = self.materials(round)?;
         let [facts, earlier] = [asked, &earlier.unwrap_or_default()].map(|text| checks::facts(text, &routes));
         let left_out = facts.left_out + earlier.left_out;
         if left_out > 0 {
@@ -75,26 +66,9 @@ impl<'a> ProtocolState<'a> {
             }
             let points = plan.points.get(*seat).filter(|_| settings.fast).map_or(&[][..], Vec::as_slice);
             let (sub_question, recency) = (&plan.sub_questions[*seat], plan.requires_recency_disclosure);
-            if material.is_none() && !split(&self.run.question).1.is_empty() {
-                let text =
-                    format!("The text that came with the question is too long for the {seat} seat. Give it with -f.");
-                self.warn(Weight::Degraded, text);
-            }
             briefs.push(Brief { sub_question, points, facts, earlier_facts, material, passages, recency });
         }
         Ok(briefs)
-    }
-
-    /// None if there is none, or it would take over half of what the seat's answer leaves of its context.
-    fn material_for(&self, slot: &Slot<'_>) -> Result<Option<String>> {
-        let (model, question) = (&slot.speaker.model, &self.run.question);
-        // A seat that the Lead consults alone has no other field to be kept from, and a sub-question loses facts.
-        let is_alone = self.run.settings.routes.is_none()
-            && self.run.settings.plan.is_none()
-            && self.round(Phase::Consult).len() == 1;
-        let material = if is_alone { question.clone() } else { split(question).1 };
-        let room = self.counter.capacity(model)?.saturating_sub(self.shares()?.seat) / 2;
-        Ok((!material.is_empty() && self.tokens(model, &material)? <= room).then_some(material))
     }
 
     /// For the forecast. What is not known yet is taken at its greatest length, and added to the answer's limit.
@@ -117,17 +91,5 @@ impl<'a> ProtocolState<'a> {
             );
         }
         Ok(request)
-    }
-}
-
-/// What a question asks, and the paragraphs that come with that. It asks in its first paragraph if that has a
-/// question mark, as it often has when text is piped in. Otherwise there is no telling, and all of it is material.
-fn split(question: &str) -> (&str, String) {
-    match question.split_once("\n\n") {
-        None => (question, String::new()),
-        Some((first, rest)) if first.contains('?') && first.len() <= rest.len().max(LONGEST_ASKING) => {
-            (first, rest.trim().into())
-        }
-        Some(_) => ("", question.into()),
     }
 }

@@ -1,6 +1,7 @@
 //! Replies of labelled lines. A form gives the grammar, so each label is there for the readers below to find.
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 
 use super::{requests::literal, state::ProtocolState};
 use crate::domain::{Call, Request, Weight};
@@ -9,6 +10,9 @@ use crate::domain::{Call, Request, Weight};
 pub const CHANCE: &str = r"/0\.[0-9]{1,2}|1\.0/";
 /// The rest of a line, which is not blank.
 pub const LINE: &str = r"/[^\x00-\x20][^\x00-\x08\x0a-\x1f]*/";
+
+/// The inside of a JSON string.
+pub const JSON_TEXT: &str = r#"/[^"\\\x00-\x20][^"\\\x00-\x1f]*/"#;
 
 pub enum Field {
     /// One line of at most this many tokens.
@@ -96,6 +100,13 @@ impl Form {
         let fields: Vec<_> = (0..self.0.len()).map(|index| format!("field{index}")).collect();
         format!("start: {}\n{}\nEND: /\\n\\n?/\n", fields.join(" "), rules.join("\n"))
     }
+}
+
+/// A model with no grammar may put words or a code fence around it.
+pub fn first_json<T: DeserializeOwned>(call: &Call) -> Result<T> {
+    let output = call.usable()?;
+    let from_brace = &output[output.find('{').unwrap_or(0)..];
+    T::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")
 }
 
 /// Everything after the first line that begins with this label. Each earlier line begins with another label or a

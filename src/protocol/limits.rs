@@ -1,6 +1,7 @@
 //! Default token limits.
 
 pub const PLAN: usize = 1024;
+pub const SUB_QUESTION: usize = 192;
 pub const SEAT: usize = 1536;
 pub const ANSWER: usize = 2048;
 

@@ -5,40 +5,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use super::{
+    member_answer::MemberAnswer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
 use crate::{
     checks::{self, Evidence, ShortAnswer},
-    domain::{Call, Council, Mode, Phase, Request, Weight},
+    domain::{Council, Mode, Phase, Request, Weight},
 };
 
 /// For a member that is made to reason, unless its model has a budget of its own.
 const THINKING_TOKENS: usize = 400;
 const RECHECK: &str = "Other answers to this disagreed. Work it out with care, and check each step.";
-
-pub struct MemberAnswer<'a> {
-    /// As corrected, if it had a wrong figure.
-    pub call: &'a Call,
-    pub short: Option<ShortAnswer>,
-    /// The tokens that it reasoned for before it first answered.
-    pub reasoning: usize,
-}
-
-impl MemberAnswer<'_> {
-    pub fn is_exact(&self) -> bool {
-        self.short.as_ref().is_some_and(ShortAnswer::is_exact)
-    }
-
-    pub fn concludes(&self, short: &ShortAnswer) -> bool {
-        self.short.as_ref().is_some_and(|own| own.agrees_with(short))
-    }
-
-    /// Every answer agrees with itself.
-    pub fn agrees_with(&self, other: &Self) -> bool {
-        self.call.key == other.call.key || other.short.as_ref().is_some_and(|short| self.concludes(short))
-    }
-}
 
 impl<'a> ProtocolState<'a> {
     pub(super) fn council(&self) -> Result<&'a Council> {

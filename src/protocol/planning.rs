@@ -1,14 +1,16 @@
 //! The Lead's step-back plan: its request, its grammar, and reading the reply.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 
 use super::{
-    limits,
+    form::{JSON_TEXT, first_json},
+    limits::{self, SUB_QUESTION},
     requests::{literal, quoted},
     shape::Slot,
     state::{Halt, ProtocolState},
+    sub_questions,
 };
 use crate::{
     checks::redaction::Redactor,
@@ -27,14 +29,11 @@ pub struct Caps {
     point: usize,
 }
 
-pub const CAPS: Caps = Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: 192, point: 0 };
+pub const CAPS: Caps =
+    Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: SUB_QUESTION, point: 0 };
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
-/// The bytes of JSON around a sub-question that has a call of its own.
-const SUB_QUESTION_KEYS: usize = 32;
 const LONGEST_OUTLINE: usize = 3000;
-/// The inside of a JSON string.
-const TEXT: &str = r#"/[^"\\\x00-\x20][^"\\\x00-\x1f]*/"#;
 
 impl Caps {
     fn total(self, seats: usize) -> usize {
@@ -69,13 +68,6 @@ struct WrittenPlan {
     sub_questions: IndexMap<String, String>,
     #[serde(default)]
     points: IndexMap<String, IndexSet<String>>,
-}
-
-/// Asked for in one piece, a sub-question seldom has the facts.
-#[derive(Deserialize)]
-struct WrittenSubQuestion {
-    facts: String,
-    question: String,
 }
 
 impl ProtocolState<'_> {
@@ -163,45 +155,17 @@ impl ProtocolState<'_> {
         };
         let is_seat = |route: &String| self.run.settings.seat_names().contains(&route.as_str());
         if plan.sub_questions.is_empty() && plan.routes.len() > 1 && plan.routes.iter().all(is_seat) {
-            let requests = (0..plan.routes.len()).map(|route| self.sub_question_request(slot, &plan, route));
+            let messages = self.plan_messages(None)?;
+            let requests = (0..plan.routes.len()).map(|route| self.sub_question_request(slot, &plan, route, &messages));
             calls.extend(self.calls(requests.collect::<Result<Vec<_>>>()?)?);
             for (seat, call) in plan.routes.iter().zip(&calls[1..]) {
-                match first_json(call) {
-                    Ok(WrittenSubQuestion { facts, question }) => {
-                        _ = plan.sub_questions.insert(seat.clone(), format!("{facts}\n\n{question}"))
-                    }
+                match sub_questions::read(call) {
+                    Ok(asked) => _ = plan.sub_questions.insert(seat.clone(), asked),
                     Err(cause) => return Ok(Err(cause.context(format!("the {seat} sub-question failed")))),
                 }
             }
         }
         Ok(self.check_plan(&plan, &calls).map(|()| plan))
-    }
-
-    /// Its prompt begins as the plan's does.
-    fn sub_question_request(&self, slot: &Slot<'_>, plan: &Plan, route: usize) -> Result<Request> {
-        let (seat, routes, messages) = (&plan.routes[route], text::list(&plan.routes), self.plan_messages(None)?);
-        let user = format!(
-            "{}\n\nThe routes are settled: {routes}. Write only the sub-question for {seat}, as a JSON object: \
-             \"facts\", those that it needs, copied from the user with none added, and then \"question\".",
-            messages[1].content
-        );
-        let request = self.request(slot, &user, 0);
-        let room = self.room_after(&request.model, &request.messages, 2 * SUB_QUESTION_KEYS)?;
-        let cap = CAPS.sub_question.min(room - SUB_QUESTION_KEYS);
-        let (facts, question) = (cap * 5 / 8, cap * 3 / 8);
-        let grammar = format!(
-            r#"start: "{{\"facts\": \"" facts "\", \"question\": \"" question "\"}}"
-facts[max_tokens={facts}]: TEXT
-question[max_tokens={question}]: TEXT
-TEXT: {TEXT}"#
-        );
-        let request = Request {
-            sampling: Sampling::GREEDY,
-            grammar: Some(grammar),
-            max_tokens: cap + SUB_QUESTION_KEYS,
-            ..request
-        };
-        Ok(self.keyed(slot.key.with_part(&[1, route + 1]), request))
     }
 
     fn check_plan(&mut self, plan: &Plan, calls: &[&Call]) -> Result<()> {
@@ -224,13 +188,6 @@ TEXT: {TEXT}"#
         }
         Ok(())
     }
-}
-
-/// A model with no grammar may put words or a code fence around it.
-fn first_json<T: DeserializeOwned>(call: &Call) -> Result<T> {
-    let output = call.usable()?;
-    let from_brace = &output[output.find('{').unwrap_or(0)..];
-    T::deserialize(&mut serde_json::Deserializer::from_str(from_brace)).context("it is not a whole plan")
 }
 
 fn parse(call: &Call) -> Result<Plan> {
@@ -280,7 +237,7 @@ core_question[max_tokens={core_question}]: TEXT
 rationale[max_tokens={rationale}]: TEXT
 recency_notes[max_tokens={recency_notes}]: TEXT
 sub_question[max_tokens={sub_question}]: TEXT
-TEXT: {TEXT}
+TEXT: {JSON_TEXT}
 "#
     )
 }

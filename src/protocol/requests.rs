@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use super::{
-    answer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
@@ -188,7 +187,7 @@ impl<'a> ProtocolState<'a> {
         let answer = call.usable().with_context(|| format!("the Lead's {} call failed", call.phase))?;
         self.note_cuts("The Lead's", call);
         self.decision.answer =
-            Some(if call.phase == Phase::Synthesis { answer::once(answer, true) } else { answer }.into());
+            Some(if call.phase == Phase::Synthesis { repetition::once(answer, true) } else { answer }.into());
         self.set_conclusion(call);
         Ok(())
     }

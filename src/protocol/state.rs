@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, collections::BTreeSet};
 
 use super::{
-    members::MemberAnswer,
+    member_answer::MemberAnswer,
     review::{anonymizer::Anonymizer, limits::ReviewLimits},
     shape::{self, Slot},
 };

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use anyhow::Result;
 
 use super::{
-    members::MemberAnswer,
+    member_answer::MemberAnswer,
     requests::{literal, quoted},
     shape::Slot,
     state::{Halt, ProtocolState},

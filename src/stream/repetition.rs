@@ -24,6 +24,13 @@ pub fn restart(text: &str) -> Option<usize> {
     Some(TENSIONS.len() + again.start())
 }
 
+/// A synthesis up to where it begins again, if it does. Until it is `whole`, a last line that may be such a heading
+/// is held back.
+pub fn once(output: &str, whole: bool) -> &str {
+    let held = output.rfind('\n').filter(|at| !whole && output[at + 1..].starts_with(['#', '*']));
+    output[..restart(output).or(held).unwrap_or(output.len())].trim_end()
+}
+
 /// Whether `text` begins again, or keeps repeating itself near its end. Numbering, code and tables are not read.
 pub fn loops(text: &str) -> bool {
     let (start, mut in_code) = (text.len().saturating_sub(WINDOW_BYTES), false);

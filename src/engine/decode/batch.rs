@@ -8,7 +8,7 @@ use super::{prefill::Prefill, sequence::Sequence};
 use crate::{
     domain::{Cancel, Sink},
     engine::{
-        llama::context::{Context, DraftToken},
+        llama::context::{Context, draft_tree::DraftToken},
         prefix_cache::{disk::DiskPrefixCache, memory::MemoryPrefixCache},
         speculate::speculator::{Drafts, Speculator},
     },

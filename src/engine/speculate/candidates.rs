@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use llama_cpp_2::token::LlamaToken;
 
 use super::ngram::MatchKind;
-use crate::engine::llama::context::DraftToken;
+use crate::engine::llama::context::draft_tree::DraftToken;
 
 /// A prior counts as this many draft tokens.
 const PRIOR_WEIGHT: f64 = 6.0;

@@ -15,7 +15,7 @@ use crate::{
     domain::{Cancel, Message, Work},
     engine::{
         llama::{
-            context::{Context, ContextSize, DraftToken},
+            context::{Context, ContextSize, draft_tree::DraftToken},
             ffi,
         },
         model::{chat_template::ChatTemplate, header::Header, prompt::PromptEncoder, vocabulary::Vocabulary},

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     domain::{Cancel, Message},
     engine::{
-        llama::context::{Context, DraftToken, MAX_DRAFT_WIDTH},
+        llama::context::{Context, MAX_DRAFT_WIDTH, draft_tree::DraftToken},
         model::vocabulary::Vocabulary,
     },
 };

@@ -5,18 +5,19 @@ pub mod forms;
 pub mod limits;
 mod requests;
 mod scoring;
+mod verdict;
 
 use anyhow::{Context, Result};
 
 use self::anonymizer::Anonymizer;
 use super::{
-    members::MemberAnswer,
+    member_answer::MemberAnswer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
 use crate::{
     checks::{self, ShortAnswer},
-    domain::{Call, CallKey, Response, Review, Verdict, Weight},
+    domain::{Call, CallKey, Response, Review, Weight},
 };
 
 impl ProtocolState<'_> {
@@ -71,46 +72,11 @@ impl ProtocolState<'_> {
         let reply = call.usable().context("the chairman failed")?;
         self.note_cuts("The chairman's", call);
         self.note_cut_lines("the chairman's reply", call, &[forms::VERDICT, "Finding", "Recommendation"]);
-        let mut verdict = forms::read_verdict(reply, &responses);
-        let read = |line: &str| ShortAnswer::read(&self.run.question, line);
-        // The grammar may have made the verdict open with a member's conclusion.
-        let opening = verdict.conclusion.split(forms::AFTER_CONCLUSION).next().and_then(read);
-        let short = opening
-            .filter(ShortAnswer::is_exact)
-            .or_else(|| ShortAnswer::of(call, &self.run.question).filter(|_| call.conclusion.is_some()));
-        let short = short.or_else(|| read(&verdict.conclusion));
-        if let Some(short) = short.as_ref().filter(|short| short.is_exact()) {
-            // Code can compare these, so the chairman's word is taken only for the others.
-            let agrees = |(response, answer): &(&Response, &MemberAnswer<'_>)| match answer.is_exact() {
-                true => answer.concludes(short),
-                false => verdict.agrees_with.contains(&response.letter),
-            };
-            verdict.agrees_with =
-                responses.iter().zip(&self.answers).filter(agrees).map(|(one, _)| one.letter).collect();
-            self.note_overruling(short, &verdict);
-        }
-        verdict.confidence = verdict.agrees_with.len() as f64 / members as f64;
+        let (verdict, short) = self.read_verdict(call, reply)?;
         self.decision.review = Some(Review { responses, verdict: Some(verdict) });
         self.decision.answer = Some(forms::shown(reply, true));
         self.decision.conclusion = short.map(|short| short.to_string());
         Ok(())
-    }
-
-    /// The exact conclusion of most of the members, if there is one.
-    fn majority(&self) -> Option<&ShortAnswer> {
-        let exact = self.answers.iter().filter(|answer| answer.is_exact()).flat_map(|answer| &answer.short);
-        exact
-            .into_iter()
-            .find(|short| 2 * self.answers.iter().filter(|one| one.concludes(short)).count() > self.answers.len())
-    }
-
-    fn note_overruling(&mut self, short: &ShortAnswer, verdict: &Verdict) {
-        let Some(majority) = self.majority().filter(|majority| !majority.agrees_with(short)) else { return };
-        let overruled = format!("The chairman overruled most members, who concluded “{majority}”");
-        match forms::is_blank(&verdict.conflicts) {
-            true => self.warn(Weight::Degraded, format!("{overruled}, and gave no reason.")),
-            false => self.warn(Weight::Marked, format!("{overruled}. Its reason: {}", verdict.conflicts)),
-        }
     }
 
     pub(super) fn anonymized(&self, call: &Call) -> Result<String> {

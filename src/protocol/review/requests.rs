@@ -1,15 +1,12 @@
 //! The calls of a review, under limits that let the chairman read all of them.
 
 use anyhow::Result;
-use indexmap::IndexSet;
 
 use super::{forms, limits::ReviewLimits};
 use crate::{
-    checks::{Evidence, ShortAnswer},
+    checks::Evidence,
     domain::{Message, Phase, Request, Severity},
-    protocol::{
-        limits, members::MemberAnswer, requests::quoted, shape::Slot, state::ProtocolState, vote::JUDGE_TOKENS,
-    },
+    protocol::{limits, requests::quoted, shape::Slot, state::ProtocolState, vote::JUDGE_TOKENS},
 };
 
 const CRITIQUE: usize = 256;
@@ -96,27 +93,6 @@ impl<'a> ProtocolState<'a> {
         let request =
             self.member_request(slot, Some(quoted("response", &[], response)), self.review_limits.critique)?;
         Ok(forms::critique().bind(request))
-    }
-
-    /// The exact conclusions that the verdict must open with one of, or none if it is free. A majority's stands unless
-    /// most critiques of it disagree, or with no critiques, unless some member differs. Even then, a conclusion that no
-    /// member reached needs every member's to have been faulted.
-    fn allowed_conclusions(&self) -> Result<Vec<String>> {
-        let is_faulted = |short: &ShortAnswer| {
-            let own = self.responses.iter().zip(&self.answers).filter(|(_, answer)| answer.concludes(short));
-            let critiques: Vec<_> = own.flat_map(|(response, _)| &response.critiques).collect();
-            2 * critiques.iter().filter(|critique| !critique.agrees).count() > critiques.len()
-        };
-        if self.council()?.findings || !self.answers.iter().all(MemberAnswer::is_exact) {
-            return Ok(Vec::new());
-        }
-        let all = || self.answers.iter().flat_map(|answer| &answer.short);
-        let is_critiqued = !self.round(Phase::Critique).is_empty();
-        Ok(match self.majority().filter(|majority| is_critiqued && !is_faulted(majority)) {
-            Some(majority) => vec![majority.to_string()],
-            None if all().all(is_faulted) => Vec::new(),
-            None => Vec::from_iter(all().map(ShortAnswer::to_string).collect::<IndexSet<_>>()),
-        })
     }
 
     /// Corrections of wrong sums follow the responses, and then the question again, as far as there is room.

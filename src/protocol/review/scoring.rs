@@ -2,7 +2,7 @@
 
 use crate::{
     domain::{Critique, Response, Severity},
-    protocol::members::MemberAnswer,
+    protocol::member_answer::MemberAnswer,
 };
 
 /// Fills in each response's confidence, score, acceptability and rank. `answers` are theirs, in the same order.
