@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The one right answer to a case.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
+#[serde(untagged, deny_unknown_fields, expecting = "a key is a `number`, with no quotes, or a `right` and its `wrong`")]
 pub enum AnswerKey {
     Number { number: f64 },
     Choice { right: String, wrong: Vec<String> },
