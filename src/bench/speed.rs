@@ -117,6 +117,7 @@ pub fn measure(
             refuse!("this needs a context of {tokens} tokens, and {model} has {context}; lower --depth");
         }
     }
+    engine.note_draft_faults(sink);
     let (prose, _awake) = (cabinet.settings().prompts.synthesis, KeepAwake::hold());
     let mut bench =
         Bench { engine, workload: &workload, prose: &prose, thermal: ThermalPolicy::from_env()?, cancel, sink };

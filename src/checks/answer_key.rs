@@ -46,16 +46,15 @@ pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> 
             likeliest_first.find_map(fresh).or(only).map(|found| found.to_string())
         }
         AnswerKey::Choice { right, wrong }
-            if wrong.iter().chain([right]).all(|choice| regex!("^[A-Z]$").is_match(choice)) =>
+            if wrong.iter().chain([right]).all(|choice| regex!("^[A-Za-z]$").is_match(choice)) =>
         {
             likeliest_first.find_map(|sentence| {
                 let said = regex!(r"(?i)\b(?:answer|conclusion)(?: is|:)[:* ]*")
                     .split(sentence)
                     .last()?
                     .trim_matches([' ', '*']);
-                short_answer::option(question, said)
-                    .or(Some(said).filter(|said| regex!("^[A-Z]$").is_match(said)))
-                    .map(String::from)
+                let letter = short_answer::option(question, said).unwrap_or(said.trim_matches(['(', ')']));
+                wrong.iter().chain([right]).find(|choice| choice.eq_ignore_ascii_case(letter)).cloned()
             })
         }
         AnswerKey::Choice { right, wrong } => likeliest_first.find_map(|sentence| {
@@ -123,11 +122,11 @@ mod tests {
 
     #[test]
     fn a_lettered_option_is_not_taken_from_an_ordinary_word() {
-        let key = AnswerKey::Choice { right: "E".into(), wrong: ["A", "B"].map(String::from).into() };
+        let key = AnswerKey::Choice { right: "E".into(), wrong: ["A", "b"].map(String::from).into() };
         let read = |text| concluded(&key, "Which?\n(A) Rent\n(B) Hire\n(C) Buy\n(D) Sell\n(E) Wait", text);
         let texts =
             ["A delay is best, so the answer is **E**.", "It is (B), a fair deal.", "E", "A lease, e.g. a short one."];
-        assert_eq!(texts.map(read), [Some("E".into()), Some("B".into()), Some("E".into()), None]);
+        assert_eq!(texts.map(read), [Some("E".into()), Some("b".into()), Some("E".into()), None]);
     }
 
     #[test]

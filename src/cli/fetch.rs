@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
 use serde_json::json;
 
@@ -38,6 +38,10 @@ impl Fetch {
         if !invocation.common.json {
             output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
             print_jobs(&jobs)?;
+        }
+        if let Err(no_room) = check_space(&invocation.home, &jobs) {
+            jobs.extract_if(.., |job| !cabinet.models.contains_key(&job.model))
+                .for_each(|draft| note_failure(&draft.model, anyhow!("{no_room:#}")));
         }
         let no_room = check_space(&invocation.home, &jobs).err();
         let _awake = KeepAwake::hold();

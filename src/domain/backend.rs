@@ -23,6 +23,9 @@ pub trait Backend: TokenCounter {
     /// Begins a run, or refuses it, before any load, if one of the rounds ahead could not run.
     fn admit(&mut self, forecast: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()>;
 
+    /// Every run that was admitted is over.
+    fn release(&mut self) {}
+
     /// Makes a round of independent calls, in any order, and blocks until they are over.
     ///
     /// Each request gets one [`Event::Finished`](super::Event::Finished), failures included,

@@ -94,6 +94,10 @@ impl Backend for BackendRouter {
         self.remote.admit(forecast, sink)
     }
 
+    fn release(&mut self) {
+        self.engine.iter_mut().for_each(Backend::release);
+    }
+
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
         let Self { engine, remote, .. } = self;
         let (served, local): (Vec<_>, Vec<_>) = round.iter().cloned().partition(|call| remote.serves(&call.model));

@@ -94,7 +94,9 @@ impl RunBatch {
             ended(*index, recorder.close(status, error, sink));
             false
         });
-        if !round.is_empty() {
+        if round.is_empty() {
+            backend.release();
+        } else {
             let cancel = Cancel::all(round.iter().map(|request| &request.cancel));
             backend.run(&round, &cancel, &mut |event| dispatch(&mut self.open, event, sink));
         }

@@ -61,6 +61,10 @@ impl Engine {
         models.iter().map(profiler).collect::<Result<_>>().map(Some)
     }
 
+    pub fn note_draft_faults(&self, sink: Sink<'_>) {
+        self.tokenizers.note_draft_faults(&self.planner.registry, sink);
+    }
+
     /// Makes a round with some optimisations turned off, for comparing. Gives its calls in the order of their keys.
     pub fn run_under(&mut self, limited: &Optimizations, round: &[Request], cancel: &Cancel) -> Result<Vec<Call>> {
         let usual = self.planner.replace_optimizations(self.planner.options.optimizations.and(limited));

@@ -74,6 +74,10 @@ impl Backend for Engine {
         self.tokenizers.identify(&self.planner.registry, sink)
     }
 
+    fn release(&mut self) {
+        self.planner.loader.forget_admissions();
+    }
+
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
         let Self { planner, tokenizers, thermal, has_run, upcoming } = self;
         let mut waiting = Waiting::new();

@@ -156,7 +156,8 @@ impl ProtocolState<'_> {
         let is_seat = |route: &String| self.run.settings.seat_names().contains(&route.as_str());
         if plan.sub_questions.is_empty() && plan.routes.len() > 1 && plan.routes.iter().all(is_seat) {
             let messages = self.plan_messages(None)?;
-            let requests = (0..plan.routes.len()).map(|route| self.sub_question_request(slot, &plan, route, &messages));
+            let requests =
+                (0..plan.routes.len()).map(|route| self.sub_question_request(slot, call, &plan, route, &messages));
             calls.extend(self.calls(requests.collect::<Result<Vec<_>>>()?)?);
             for (seat, call) in plan.routes.iter().zip(&calls[1..]) {
                 match sub_questions::read(call) {

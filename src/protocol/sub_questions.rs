@@ -26,10 +26,11 @@ pub fn read(call: &Call) -> Result<String> {
 }
 
 impl ProtocolState<'_> {
-    /// `messages` are the plan's, so that its prompt begins as that one does.
+    /// `routed` wrote the plan so far. `messages` are the plan's, so that its prompt begins as that one does.
     pub(super) fn sub_question_request(
         &self,
         slot: &Slot<'_>,
+        routed: &Call,
         plan: &Plan,
         route: usize,
         messages: &[Message],
@@ -40,7 +41,8 @@ impl ProtocolState<'_> {
              \"facts\", those that it needs, copied from the user with none added, and then \"question\".",
             messages[1].content
         );
-        let request = self.request(slot, &user, 0);
+        let (request, attempt) =
+            (self.request(slot, &user, 0), routed.key.part().first().map_or(1, |attempt| *attempt));
         let room = self.room_after(&request.model, &request.messages, 2 * SUB_QUESTION_KEYS)?;
         let cap = SUB_QUESTION.min(room - SUB_QUESTION_KEYS);
         let (facts, question) = (cap * 5 / 8, cap * 3 / 8);
@@ -56,6 +58,6 @@ TEXT: {JSON_TEXT}"#
             max_tokens: cap + SUB_QUESTION_KEYS,
             ..request
         };
-        Ok(self.keyed(slot.key.with_part(&[1, route + 1]), request))
+        Ok(self.keyed(slot.key.with_part(&[attempt, route + 1]), request))
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     domain::{Cancel, Sink},
     engine::{
         llama::context::{Context, draft_tree::DraftToken},
+        model::registry::without_draft,
         prefix_cache::{disk::DiskPrefixCache, memory::MemoryPrefixCache},
         speculate::speculator::{Drafts, Speculator},
     },
@@ -90,16 +91,11 @@ impl Batch<'_, '_, '_> {
     fn step(&mut self) -> Result<()> {
         let (started, context, running) = (Instant::now(), &mut self.context, &mut self.sequences[..self.running]);
         let BatchFeatures { speculator, jump_forward, can_truncate, pass_bytes, .. } = &mut self.features;
-        let Drafts { trees, bytes } = match speculator {
-            Some(speculator) => {
-                let width = running.iter().map(|sequence| sequence.pending.len()).sum();
-                let costs = speculator.costs(context, running[0].seq_id, width)?;
-                let replies = running.iter_mut().map(|sequence| sequence.reply_so_far(context.tokens(sequence.seq_id)));
-                costs.map(|costs| speculator.draft(replies.collect(), width, costs, self.cancel)).transpose()?
-            }
-            None => None,
-        }
-        .unwrap_or_else(|| Drafts { trees: vec![Vec::new(); running.len()], bytes: 0 });
+        let drafts = speculator.as_mut().map(|speculator| draft(speculator, context, running, self.cancel, self.sink));
+        let Drafts { trees, bytes } = drafts
+            .transpose()?
+            .flatten()
+            .unwrap_or_else(|| Drafts { trees: vec![Vec::new(); running.len()], bytes: 0 });
         let (space, mut rows) = (context.batch_space(), Vec::new());
         let most = if *jump_forward { space / running.len() } else { 1 };
         for (Sequence { seq_id, pending, .. }, tree) in running.iter_mut().zip(&trees) {
@@ -148,6 +144,28 @@ impl Batch<'_, '_, '_> {
             }
         }
         Ok(!self.sequences.is_empty())
+    }
+}
+
+/// None if this pass is to have no drafts. A draft model that fails is dropped, and the batch goes on.
+fn draft(
+    speculator: &mut Speculator<'_>,
+    context: &mut Context<'_>,
+    running: &mut [Sequence<'_>],
+    cancel: &Cancel,
+    sink: Sink<'_>,
+) -> Result<Option<Drafts>> {
+    let width = running.iter().map(|sequence| sequence.pending.len()).sum();
+    let drafts = speculator.costs(context, running[0].seq_id, width).and_then(|costs| {
+        let replies = running.iter_mut().map(|sequence| sequence.reply_so_far(context.tokens(sequence.seq_id)));
+        costs.map(|costs| speculator.draft(replies.collect(), width, costs, cancel)).transpose()
+    });
+    match drafts {
+        Err(fault) if !cancel.is_set() && speculator.drop_draft_model() => {
+            sink(without_draft(fault));
+            Ok(None)
+        }
+        drafts => drafts,
     }
 }
 

@@ -94,8 +94,8 @@ impl<'a> StepExecutor<'a> {
             .planner
             .assumed_costs
             .map_or_else(|| Pricing::measured(&file.tuning), |costs| Pricing::Assumed(costs(file)));
-        let draft = draft.zip(file.draft.as_deref()).map(|(context, draft)| {
-            DraftModel::new(context, self.tokenizers.draft_encoder(draft), draft.header.shape.pass_bytes)
+        let draft = draft.zip(file.draft.as_deref()).and_then(|(context, draft)| {
+            Some(DraftModel::new(context, self.tokenizers.draft_encoder(draft)?, draft.header.shape.pass_bytes))
         });
         let features = BatchFeatures {
             disk_cache: (self.has(Optimization::DiskPrefixCache))

@@ -16,7 +16,10 @@ use super::{
 use crate::{
     domain::{Cancel, Event, Load, Memory, Sink, Warning, Weight, text},
     engine::{
-        llama::ffi, model::registry::ModelFile, prefix_cache::memory::MemoryPrefixCache, system::hardware::Hardware,
+        llama::ffi,
+        model::registry::{ModelFile, without_draft},
+        prefix_cache::memory::MemoryPrefixCache,
+        system::hardware::Hardware,
     },
 };
 
@@ -27,7 +30,7 @@ pub struct Loader {
     pub residency: Residency,
     pub hardware: Hardware,
     given_budget: Option<u64>,
-    /// What other programs used when the latest run was admitted.
+    /// The least that other programs used when a run was admitted, since the engine was last idle.
     admitted_others: u64,
     /// Declared before `reservations`, so that the memory is freed before its reservation is.
     weights: BTreeMap<usize, Weights>,
@@ -91,7 +94,14 @@ impl Loader {
 
     /// From now on, other programs' growth fails no step while the system can make room for it.
     pub fn note_admission(&mut self) -> Result<()> {
-        self.memory().map(|memory| self.admitted_others = memory.others)
+        let councils = self.held() + self.reservations.lock()?.others()?.held;
+        self.admitted_others = self.admitted_others.min(SystemMemory::read(&self.hardware)?.without(councils).others);
+        Ok(())
+    }
+
+    /// No admitted run is going on.
+    pub fn forget_admissions(&mut self) {
+        self.admitted_others = u64::MAX;
     }
 
     /// Whether another council is waiting for memory.
@@ -232,7 +242,12 @@ impl Loader {
         let (model, bytes, started) = (file.name.clone(), file.header.file_bytes, Instant::now());
         sink(Event::Loading { model: model.clone(), bytes });
         let read = |file: &ModelFile| self.read(file, cancel.clone());
-        let weights = Weights { model: read(file)?, draft: file.draft.as_deref().map(read).transpose()? };
+        let (weights, draft) = (read(file)?, file.draft.as_deref().map(read));
+        ensure!(!cancel.is_set(), "cancelled");
+        let weights = Weights {
+            model: weights,
+            draft: draft.and_then(|draft| draft.map_err(|fault| sink(without_draft(fault))).ok()),
+        };
         self.weights.insert(index, weights);
         let seconds = started.elapsed().as_secs_f64();
         sink(Event::Loaded(Load { model, bytes, seconds, started: None }));

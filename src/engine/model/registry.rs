@@ -1,6 +1,6 @@
 //! The models that an engine may use, as far as their headers and `models.toml` describe them.
 
-use std::{path::PathBuf, sync::Mutex};
+use std::{fmt::Display, path::PathBuf, sync::Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use indexmap::IndexMap;
@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::{chat_template::ChatTemplate, header::Header};
 use crate::{
     cabinet::{Home, Located, Model, digest},
+    domain::Event,
     engine::system::tuning::Tuning,
     stream::ReasoningMarkers,
 };
@@ -95,6 +96,11 @@ impl ModelRegistry {
         let tuning = Tuning::open(self.home.cache().join("tuning").join(tuning));
         Ok(ModelFile { name, path: located.files[0].clone(), header, remedy, identity, tuning, draft, draft_fault })
     }
+}
+
+/// A draft model only saves time, so its fault fails nothing.
+pub fn without_draft(fault: impl Display) -> Event {
+    Event::Noted(format!("Going on without a draft model, which would make this faster: {fault:#}"))
 }
 
 pub fn unusable(model: &str, cause: &anyhow::Error, remedy: &str) -> anyhow::Error {

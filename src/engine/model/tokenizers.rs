@@ -13,7 +13,7 @@ use super::{
     chat_template::ChatTemplate,
     grammar::GrammarFactory,
     prompt::PromptEncoder,
-    registry::{ModelEntry, ModelFile, ModelRegistry, unusable},
+    registry::{ModelEntry, ModelFile, ModelRegistry, unusable, without_draft},
     vocabulary::Vocabulary,
 };
 use crate::{
@@ -31,7 +31,7 @@ pub struct Tokenizers {
     /// By the names of its entries: as each is set, and as it is made to reason.
     encoders: HashMap<String, [PromptEncoder; 2]>,
     /// The draft models', by their files' identities.
-    drafts: HashMap<String, PromptEncoder>,
+    drafts: HashMap<String, Result<PromptEncoder>>,
     ids: HashMap<String, ModelId>,
 }
 
@@ -45,9 +45,7 @@ impl Tokenizers {
             self.files.insert(file, (Arc::new(vocabulary?), OnceLock::new()));
         }
         for draft in registry.files.iter().filter_map(|file| file.draft.as_deref()) {
-            if !self.drafts.contains_key(&draft.identity) {
-                self.drafts.insert(draft.identity.clone(), draft_encoder(draft)?);
-            }
+            self.drafts.entry(draft.identity.clone()).or_insert_with(|| draft_encoder(draft));
         }
         for (name, entry) in &registry.entries {
             let thinking = entry.model.thinking.filter(|_| entry.reasons);
@@ -69,8 +67,20 @@ impl Tokenizers {
         &self.files[&file].0
     }
 
-    pub fn draft_encoder(&self, draft: &ModelFile) -> &PromptEncoder {
-        &self.drafts[&draft.identity]
+    /// None if the draft model cannot be used.
+    pub fn draft_encoder(&self, draft: &ModelFile) -> Option<&PromptEncoder> {
+        self.drafts[&draft.identity].as_ref().ok()
+    }
+
+    /// Says why a draft model that is set will not be used.
+    pub fn note_draft_faults(&self, registry: &ModelRegistry, sink: Sink<'_>) {
+        let fault = |file: &ModelFile| {
+            let unusable = file.draft.as_ref().and_then(|draft| self.drafts[&draft.identity].as_ref().err());
+            file.draft_fault.clone().or(unusable.map(|fault| format!("{fault:#}")))
+        };
+        let faults =
+            BTreeSet::from_iter(registry.entries.values().filter_map(|entry| fault(&registry.files[entry.file])));
+        faults.into_iter().for_each(|fault| sink(without_draft(fault)));
     }
 
     pub fn can_truncate_kv(&self, file: usize) -> bool {
@@ -85,10 +95,7 @@ impl Tokenizers {
 
     /// Learns each file's digest for the record, and warns of a template that does not suit its model.
     pub fn identify(&mut self, registry: &ModelRegistry, sink: Sink<'_>) -> Result<()> {
-        let faults = registry.entries.values().filter_map(|entry| registry.files[entry.file].draft_fault.as_ref());
-        for fault in BTreeSet::from_iter(faults) {
-            sink(Event::Noted(format!("Going on without a draft model, which would make this faster: {fault}")));
-        }
+        self.note_draft_faults(registry, sink);
         for (name, entry) in &registry.entries {
             self.ids.insert(name.clone(), identify(entry, &registry.home, sink)?);
             if entry.model.thinking == Some(true) && !entry.reasons {
@@ -118,15 +125,15 @@ fn load_vocabulary(file: &ModelFile) -> Result<Vocabulary> {
     Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))
 }
 
-/// A draft model reads the conversation in its own template. Without one ChatML does, since it decides no token.
+/// A draft model reads the conversation in its own template. Without one that works ChatML does, since it decides no token.
 fn draft_encoder(file: &ModelFile) -> Result<PromptEncoder> {
     let vocabulary = load_vocabulary(file)?;
     if !vocabulary.can_truncate_kv() {
         refuse!("{} cannot be a `draft`, since a recurrent model cannot take back a token", file.name);
     }
-    let own = file.header.chat_template.as_deref();
-    let template = ChatTemplate::source_for(Some("chatml").filter(|_| own.is_none()), own)?;
-    PromptEncoder::new(Arc::new(vocabulary), &template, None).with_context(|| format!("model {}", file.name))
+    let (vocabulary, chatml) = (Arc::new(vocabulary), ChatTemplate::source_for(Some("chatml"), None)?);
+    let encoder = |template: &String| PromptEncoder::new(vocabulary.clone(), template, None);
+    file.header.chat_template.as_ref().and_then(|own| encoder(own).ok()).map_or_else(|| encoder(&chatml), Ok)
 }
 
 /// A digest that `fetch-models` verified is trusted. A user's own file is read, once for each version.

@@ -132,10 +132,9 @@ fn time(context: &mut Context<'_>, seq_id: usize, width: usize) -> Result<f64> {
     let varied = held.iter().rev().copied().chain(std::iter::repeat(LlamaToken(0)));
     let (depth, tokens, started) = (held.len(), varied.take(width).collect::<Vec<_>>(), Instant::now());
     context.add(seq_id, &tokens, width)?;
-    context.decode()?;
-    let seconds = started.elapsed().as_secs_f64();
+    let (decoded, seconds) = (context.decode(), started.elapsed().as_secs_f64());
     context.truncate_kv(seq_id, depth)?;
-    Ok(seconds)
+    decoded.map(|()| seconds)
 }
 
 #[cfg(test)]

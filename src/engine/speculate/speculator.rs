@@ -137,6 +137,11 @@ impl<'a> Speculator<'a> {
         self.pricing.observe(context, seq_id, width, seconds, self.step_seconds.take());
     }
 
+    /// Says whether it had one.
+    pub fn drop_draft_model(&mut self) -> bool {
+        self.draft_model.take().is_some()
+    }
+
     /// The sequence is over, and its `seq_id` may become another's.
     pub fn forget(&mut self, seq_id: usize) {
         self.draft_model.iter_mut().for_each(|model| model.forget(seq_id));

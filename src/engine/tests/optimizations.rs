@@ -194,6 +194,20 @@ fn a_draft_model_drafts_trees_for_a_batch_and_its_bytes_are_counted() {
 }
 
 #[test]
+fn a_draft_model_that_will_not_load_is_named_and_fails_nothing() {
+    let (mut toy, hollow) = (Toy::new(), Toy::new());
+    Family { user_defined: &[], ..QWEN }.write(hollow.model.path.as_ref().unwrap());
+    toy.model.draft_model = Some(Box::new(hollow.model.clone()));
+    let (mut notes, mut calls) = (String::new(), Vec::new());
+    toy.engine(&[]).run(&round()[..2], &Cancel::default(), &mut |event| match event {
+        Event::Noted(note) => notes += &note,
+        Event::Finished(call) => calls.push(call.stop),
+        _ => {}
+    });
+    assert!(notes.contains("without a draft model") && calls.len() == 2 && !calls.contains(&Stop::Error), "{notes}");
+}
+
+#[test]
 fn a_batch_with_every_optimisation_samples_them_too_in_far_fewer_passes() {
     let toy = Toy::new();
     let calls = run(&mut toy.engine(&[]), &round());
