@@ -80,7 +80,7 @@ fn bad_input_is_refused_before_a_sweep_is_saved() {
         ("--cases cases --case rent", "choose from lease"),
         ("--cases cases --keyed", "has a `key`"),
         ("--cases absent", "cannot read absent"),
-        ("--council code", "goes with a mode that reviews"),
+        ("--council code", "goes with a mode that has members"),
         ("--repeat 100000", "from 1 to 5000 runs"),
     ] {
         user.run(&format!("bench compare {args}")).expect(2, &[fault]);

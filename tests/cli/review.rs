@@ -29,8 +29,10 @@ fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
             == 2)
     );
     assert_eq!(record["loads"].as_array().unwrap().len(), 1);
-    // The members' prompts are the same, so only the first is read.
-    let cached = |call: &&serde_json::Value| call["tokens"]["cached"] == call["tokens"]["prompt"];
+    // The members' prompts are the same, so the others read only their last token.
+    let cached = |call: &&serde_json::Value| {
+        call["tokens"]["cached"].as_u64().map(|cached| cached + 1) == call["tokens"]["prompt"].as_u64()
+    };
     assert_eq!(record["calls"].as_array().unwrap()[..3].iter().filter(cached).count(), 2);
 
     user.run("runs show last").expect(0, &["## Ranking", "measures agreement, not truth"]);
