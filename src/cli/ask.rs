@@ -91,7 +91,7 @@ impl Ask {
         let (plan, plan_ancestors) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
         let question = Question { plan, ..self.question(invocation)? };
         if self.options.explain && !question.mode().needs_council() {
-            refuse!("--explain goes with --mode review, light or auto, not {}", question.mode());
+            refuse!("--explain goes with --mode review, light, vote or auto, not {}", question.mode());
         }
         if let Some(path) = &self.batch {
             let create =
