@@ -49,10 +49,7 @@ pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> 
             if wrong.iter().chain([right]).all(|choice| regex!("^[A-Za-z]$").is_match(choice)) =>
         {
             likeliest_first.find_map(|sentence| {
-                let said = regex!(r"(?i)\b(?:answer|conclusion)(?: is|:)[:* ]*")
-                    .split(sentence)
-                    .last()?
-                    .trim_matches([' ', '*']);
+                let said = short_answer::after_label(sentence).trim_matches([' ', '*']);
                 let letter = short_answer::option(question, said).unwrap_or(said.trim_matches(['(', ')']));
                 wrong.iter().chain([right]).find(|choice| choice.eq_ignore_ascii_case(letter)).cloned()
             })

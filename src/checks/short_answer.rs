@@ -47,6 +47,11 @@ pub fn concluding_line(reply: &str) -> &str {
     labelled.or(reply.trim_end().lines().last()).unwrap_or_default().trim_matches([' ', '*'])
 }
 
+/// What follows the last "the answer is" or the like in one line, or else all of it.
+pub(super) fn after_label(line: &str) -> &str {
+    regex!(r"(?i)\b(?:answer|conclusion)(?: is|:)[:* ]*").split(line).last().unwrap_or(line)
+}
+
 impl ShortAnswer {
     /// Of a whole call: what was drawn out of it, or from a server, its concluding line.
     pub fn of(call: &Call, question: &str) -> Option<Self> {
@@ -59,8 +64,7 @@ impl ShortAnswer {
     }
 
     pub fn read(question: &str, line: &str) -> Option<Self> {
-        let said = regex!(r"(?i)\b(?:answer|conclusion)(?: is|:)[:* ]*").split(line).last()?;
-        let said = said.trim_matches([' ', '*', '"', '`']).trim_end_matches('.');
+        let said = after_label(line).trim_matches([' ', '*', '"', '`']).trim_end_matches('.');
         if let Some(letter) = option(question, said) {
             return Some(Self::Choice(letter.into()));
         } else if let Some(found) = regex!(r"(?i)^(?:(yes)|no)(?:$|[,.;:!*]| [-–—(])").captures(said) {

@@ -53,7 +53,7 @@ impl Engine {
         let profiler = |model: &&str| {
             let entry = executor.planner.entry(model)?;
             let (context, draft) = executor.contexts(entry.file, ContextSize { sequences: 1, tokens }, false)?;
-            let vocabulary = &executor.tokenizers.encoder(entry, false).vocabulary;
+            let vocabulary = executor.tokenizers.vocabulary(entry.file);
             let tuning = vocabulary.can_truncate_kv().then_some(&executor.planner.registry.files[entry.file].tuning);
             let (prose, sampler) = (vocabulary.encode_plain(prose), Sampler::new(entry.model.sampling, 0));
             Ok(Profiler { context, draft, tuning, sampler, next: prose[0], prose, cancel: cancel.clone() })

@@ -38,7 +38,8 @@ impl Tally<'_, '_> {
     }
 
     /// The place of the answer to give. Among those with most support it is one that was not cut, then one whose
-    /// conclusion most reasoned answers share, then most members, then one that shows its working, as a quick one does, and then the first.
+    /// conclusion most reasoned answers share, then most members, then one that shows its working, as a quick one does,
+    /// and then the first.
     fn leader(&self) -> usize {
         let merit = |place: &usize| {
             let answer = &self.0[*place];
@@ -83,7 +84,8 @@ fn weight(answer: &MemberAnswer<'_>) -> usize {
 }
 
 impl ProtocolState<'_> {
-    /// The first member that answered does so again. More answers would not make open ones comparable, so those go straight to the judge.
+    /// The first member that answered does so again. More answers would not make open ones comparable, so those go
+    /// straight to the judge.
     pub(super) fn recheck(&mut self, round: &[Slot<'_>]) -> Result<(), Halt> {
         let tally = Tally(&self.answers);
         let has_answered = |slot: &&Slot<'_>| self.answers.iter().any(|answer| answer.call.seat == slot.seat);

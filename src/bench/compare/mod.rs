@@ -188,7 +188,8 @@ impl Sweeper {
         self.lease.save(&self.sweep).map(|()| job)
     }
 
-    /// A case that is refused, as too long for the mode or for its memory, is skipped alone. Gives the reason if a call was denied.
+    /// A case that is refused, as too long for the mode or for its memory, is skipped alone. Gives the reason if a call
+    /// was denied.
     fn make(
         &mut self,
         batch: &[usize],

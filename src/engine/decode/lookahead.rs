@@ -6,7 +6,7 @@ use llguidance::Matcher;
 
 use crate::{
     domain::{ComputedFigure, Held, Reviser, Revision},
-    engine::model::vocabulary::Vocabulary,
+    engine::model::{grammar::token_ids, vocabulary::Vocabulary},
 };
 
 /// A probe is not begun with fewer tokens than this left in the reply.
@@ -66,7 +66,7 @@ impl Lookahead {
     /// Does nothing if the grammar forbids `text`.
     fn replace(&mut self, text: &str, vocabulary: &Vocabulary) -> Result<bool> {
         let tokens = vocabulary.encode_plain(text);
-        let ids = ids(&tokens);
+        let ids = token_ids(&tokens);
         // Only consuming them heeds a field's cap.
         let allowed = self.matcher.clone().map_or(Ok(ids.len()), |mut matcher| matcher.try_consume_tokens(&ids))?;
         if allowed == ids.len() {
@@ -78,11 +78,7 @@ impl Lookahead {
     /// The grammar after the tokens that are held.
     pub fn matcher_after(&self) -> Result<Option<Matcher>> {
         let mut matcher = self.matcher.clone();
-        matcher.iter_mut().try_for_each(|matcher| matcher.consume_tokens(&ids(&self.tokens)))?;
+        matcher.iter_mut().try_for_each(|matcher| matcher.consume_tokens(&token_ids(&self.tokens)))?;
         Ok(matcher)
     }
-}
-
-fn ids(tokens: &[LlamaToken]) -> Vec<u32> {
-    tokens.iter().map(|token| token.0 as u32).collect()
 }

@@ -6,6 +6,5 @@ pub mod executor;
 mod lookahead;
 mod loop_detector;
 pub mod prefill;
-
 pub mod sampler;
 pub mod sequence;

@@ -14,7 +14,10 @@ use crate::{
     domain::{Call, Cancel, Event, Reviser, Sink, Stop},
     engine::{
         llama::context::common_prefix_len,
-        model::prompt::{Prompt, PromptEncoder},
+        model::{
+            grammar::token_ids,
+            prompt::{Prompt, PromptEncoder},
+        },
         speculate::speculator::ReplySoFar,
     },
     stream::{ParserState, ReasoningParser, repetition},
@@ -95,7 +98,7 @@ impl<'a> Sequence<'a> {
             cancel: Cancel::default(),
             encoder,
             matcher,
-            free_text_probe: encoder.vocabulary.encode_plain("~").iter().map(|token| token.0 as u32).collect(),
+            free_text_probe: token_ids(&encoder.vocabulary.encode_plain("~")),
             in_free_text: false,
             parser: ReasoningParser::new(encoder.reasoning, state),
             loop_detector: LoopDetector::default(),

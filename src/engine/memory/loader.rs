@@ -184,12 +184,14 @@ impl Loader {
         let others = lock.others()?;
         let memory = SystemMemory::read(&self.hardware)?.without(held + others.held);
         let mut available = memory.share(self.given_budget, others.reserved);
-        if self.residency.next(&loaded, waiting, available).is_err() {
+        let mut next = self.residency.next(&loaded, waiting, available);
+        if next.is_err() {
             available = memory
                 .as_admitted(self.admitted_others, reclaimable_bytes()?)
                 .share(self.given_budget, others.reserved);
+            next = self.residency.next(&loaded, waiting, available);
         }
-        let mut step = match self.residency.next(&loaded, waiting, available) {
+        let mut step = match next {
             Ok(step) => step,
             Err(short) => return Ok(Err(short)),
         };

@@ -12,6 +12,11 @@ use llguidance::{
 
 use super::vocabulary::Vocabulary;
 
+/// Tokens as a matcher takes them.
+pub fn token_ids(tokens: &[LlamaToken]) -> Vec<TokenId> {
+    tokens.iter().map(|token| token.0 as TokenId).collect()
+}
+
 /// Makes matchers for one vocabulary. Costly to build, so built once.
 pub struct GrammarFactory(ParserFactory);
 

@@ -125,7 +125,8 @@ fn load_vocabulary(file: &ModelFile) -> Result<Vocabulary> {
     Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))
 }
 
-/// A draft model reads the conversation in its own template. Without one that works ChatML does, since it decides no token.
+/// A draft model reads the conversation in its own template. Without one that works ChatML does, since it decides no
+/// token.
 fn draft_encoder(file: &ModelFile) -> Result<PromptEncoder> {
     let vocabulary = load_vocabulary(file)?;
     if !vocabulary.can_truncate_kv() {

@@ -1,6 +1,6 @@
 //! Drafting with a small model. It reads and writes bytes, so its vocabulary need not be its target's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map::Entry};
 
 use anyhow::{Context as _, Result};
 use llama_cpp_2::token::LlamaToken;
@@ -114,12 +114,14 @@ impl<'a> DraftModel<'a> {
     /// Brings a sequence up to its reply but for the last few tokens, which it returns with its own `seq_id`.
     fn catch_up(&mut self, request: &DraftRequest<'_>, cancel: &Cancel) -> Result<(usize, Vec<LlamaToken>)> {
         let ContextSize { sequences, tokens } = self.context.size;
-        if !self.transcripts.contains_key(&request.seq_id) {
-            let is_free = |seq_id: &usize| self.transcripts.values().all(|other| other.seq_id != *seq_id);
-            let seq_id = (0..sequences).find(is_free).context("the draft model has no sequence free")?;
-            self.transcripts.insert(request.seq_id, Transcript::new(seq_id, request.messages, self.encoder)?);
-        }
-        let transcript = self.transcripts.get_mut(&request.seq_id).context("it was just added")?;
+        let free = (0..sequences).find(|seq_id| self.transcripts.values().all(|other| other.seq_id != *seq_id));
+        let transcript = match self.transcripts.entry(request.seq_id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let seq_id = free.context("the draft model has no sequence free")?;
+                new.insert(Transcript::new(seq_id, request.messages, self.encoder)?)
+            }
+        };
         transcript.update(&request.reply, self.encoder);
         let (seq_id, window) = (transcript.seq_id, transcript.window(tokens / sequences - MOST_STEPS));
         let known = common_prefix_len(self.context.tokens(seq_id), &window).min(window.len() - 1);

@@ -20,7 +20,7 @@ use crate::{
     domain::{Cancel, Message},
     engine::{
         llama::context::{Context, MAX_DRAFT_WIDTH, draft_tree::DraftToken},
-        model::vocabulary::Vocabulary,
+        model::{grammar::token_ids, vocabulary::Vocabulary},
     },
 };
 
@@ -166,8 +166,11 @@ impl<'a> Speculator<'a> {
         for (sequence, (candidates, reply)) in all.iter().zip(replies).enumerate() {
             let probabilities = candidates.probabilities(&self.rates).into_iter().enumerate();
             for (place, probability) in probabilities.filter(|(_, probability)| *probability >= LEAST_PROBABILITY) {
-                let ids = Vec::from_iter(candidates.tokens_to(Some(place)).iter().map(|token| token.0 as u32));
-                if reply.matcher.as_mut().map_or(Ok(ids.len()), |matcher| matcher.validate_tokens(&ids))? == ids.len() {
+                let allows = |matcher: &mut Matcher| {
+                    let ids = token_ids(&candidates.tokens_to(Some(place)));
+                    matcher.validate_tokens(&ids).map(|valid| valid == ids.len())
+                };
+                if reply.matcher.as_deref_mut().map_or(Ok(true), allows)? {
                     ranked.push((probability, sequence, place));
                 }
             }

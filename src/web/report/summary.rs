@@ -43,23 +43,23 @@ pub fn values(comparison: &Comparison, rows: &[CaseRow<'_>]) -> Value {
         context! { id => id.as_str(), seed => *seed, repeats => *repeats, skips => Serde(skips), unmade, batched }
     });
     context! {
-           sweep,
-           modes => modes.collect::<Vec<_>>(),
-           measures => measures.collect::<Vec<_>>(),
-           charts => Serde(CHARTED.iter().filter_map(|measure| chart(*measure, &ran)).collect::<Vec<_>>()),
-           cases => Serde(rows),
-    fields => fields.collect::<Vec<_>>(),
-    ranking => Serde(comparison.ranking()),
-           runs => comparison.entries.len(),
-           first => Serde(runs().map(|run| run.created).min()),
-           markable => comparison.markable().count(),
-           unmarked => comparison.unmarked(),
-           unreadable => comparison.faults.len(),
-           hot => runs().filter(|run| ran_hot(run)).count(),
-           limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
-           cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
-           builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
-       }
+        sweep,
+        modes => modes.collect::<Vec<_>>(),
+        measures => measures.collect::<Vec<_>>(),
+        charts => Serde(CHARTED.iter().filter_map(|measure| chart(*measure, &ran)).collect::<Vec<_>>()),
+        cases => Serde(rows),
+        fields => fields.collect::<Vec<_>>(),
+        ranking => Serde(comparison.ranking()),
+        runs => comparison.entries.len(),
+        first => Serde(runs().map(|run| run.created).min()),
+        markable => comparison.markable().count(),
+        unmarked => comparison.unmarked(),
+        unreadable => comparison.faults.len(),
+        hot => runs().filter(|run| ran_hot(run)).count(),
+        limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
+        cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
+        builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
+    }
 }
 
 /// None where there is nothing to draw.

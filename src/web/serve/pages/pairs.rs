@@ -33,12 +33,12 @@ pub async fn page(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiRe
         let revealed = sheets.iter().filter(|_| comparison.unmarked() == 0).map(|sheet| reveal(&comparison, sheet));
         let unanswered = comparison.entries.iter().map(|entry| &entry.run).filter(|run| run.answer.is_none());
         let values = context! {
-                   pair => summary(app, &comparison),
-                   sheets => Serde(&sheets),
-        ranking => Serde(comparison.ranking().filter(|_| comparison.unmarked() == 0)),
-                   revealed => revealed.collect::<ApiResult<Vec<_>>>()?,
-                   unanswered => Serde(unanswered.collect::<Vec<_>>()),
-               };
+            pair => summary(app, &comparison),
+            sheets => Serde(&sheets),
+            ranking => Serde(comparison.ranking().filter(|_| comparison.unmarked() == 0)),
+            revealed => revealed.collect::<ApiResult<Vec<_>>>()?,
+            unanswered => Serde(unanswered.collect::<Vec<_>>()),
+        };
         render::page(app, "pair", values)
     })
     .await
