@@ -27,6 +27,8 @@ mod driver;
 
 mod protocol;
 
+mod retrieval;
+
 mod documents;
 
 mod runs;

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{limits, requests::quoted, shape::Slot, state::ProtocolState};
 use crate::{
-    documents::Index,
     domain::{Message, PassageId, Plan},
+    retrieval::Index,
 };
 
 /// About seven passages. The Lead reads every seat's, so each costs time twice.

@@ -1,8 +1,8 @@
 mod docx;
 mod files;
-mod pdf;
+pub(crate) mod pdf;
 mod plain;
-mod retrieval;
+
 mod summaries;
 
 use anyhow::Result;
@@ -17,7 +17,7 @@ fn try_read(name: &str, bytes: impl AsRef<[u8]>) -> Result<Document> {
     Ok(read(&[path])?.remove(0))
 }
 
-fn document(name: &str, bytes: impl AsRef<[u8]>) -> Document {
+pub(crate) fn document(name: &str, bytes: impl AsRef<[u8]>) -> Document {
     try_read(name, bytes).unwrap()
 }
 
@@ -37,7 +37,7 @@ fn heading_over<'a>(document: &'a Document, words: &str) -> &'a str {
 }
 
 /// Sentences such as fill a lease, one to a line.
-fn boilerplate(seed: u64, sentences: usize) -> String {
+pub(crate) fn boilerplate(seed: u64, sentences: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let choices = [
         "The Tenant|The Landlord|Each party|The Guarantor",

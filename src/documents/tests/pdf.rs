@@ -42,7 +42,7 @@ fn typeset(text: &str) -> String {
     format!("BT /F 10 Tf 12 TL 50 780 Td {} ET ", text.lines().map(|line| format!("({line})' ")).collect::<String>())
 }
 
-pub fn pdf(pages: &[String]) -> Vec<u8> {
+pub(crate) fn pdf(pages: &[String]) -> Vec<u8> {
     drawn(&pages.iter().map(|page| typeset(page)).collect::<Vec<_>>())
 }
 

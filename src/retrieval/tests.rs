@@ -1,5 +1,5 @@
-use super::{pdf::pdf, *};
-use crate::documents::Index;
+use super::Index;
+use crate::documents::tests::{boilerplate, document, pdf::pdf};
 
 const QUESTION: &str = "Can we terminate the lease early, and what is the penalty if we do?";
 
