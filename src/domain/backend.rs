@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{CallKey, Cancel, Message, Request, Sink};
+use super::{CallKey, Cancel, Embedder, Message, Request, Sink};
 
 /// The most context that a future call will need, for its prompt and answer together.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,11 @@ pub trait TokenCounter {
 pub trait Backend: TokenCounter {
     /// Begins a run, or refuses it, before any load, if one of the rounds ahead could not run.
     fn admit(&mut self, forecast: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()>;
+
+    /// The embedding model, if there is one. Its weights are freed when it is dropped.
+    fn embedder(&mut self) -> Result<Option<Box<dyn Embedder>>> {
+        Ok(None)
+    }
 
     /// Every run that was admitted is over.
     fn release(&mut self) {}

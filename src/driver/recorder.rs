@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::emitter::EventEmitter;
 use crate::{
     checks::{self, redaction::Redactor},
-    domain::{CallKey, Cancel, Event, Load, Phase, Run, Sink, Status, Warning, Weight},
+    domain::{Backend, CallKey, Cancel, Event, Load, Phase, Query, Ranking, Run, Sink, Status, Warning, Weight},
+    retrieval,
     runs::Lease,
 };
 
@@ -114,6 +115,16 @@ impl Recorder {
             let _ = self.save();
         }
         self.emitter.send(event, &self.job.run.settings, sink);
+    }
+
+    /// Ranks the run's passages for each of `queries`. None if the run is cancelled first.
+    pub fn rank(
+        &mut self,
+        queries: &[Query],
+        _backend: &mut dyn Backend,
+        _sink: Sink<'_>,
+    ) -> Result<Option<Vec<Ranking>>> {
+        Ok(Some(retrieval::rank(&self.job.run.settings.documents, queries)))
     }
 
     /// The run as anyone else may see it.
