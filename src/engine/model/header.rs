@@ -19,6 +19,7 @@ use crate::{
 
 /// The dimensions that decide a model's memory use.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Shape {
     pub layers: u64,
     pub hidden: u64,
@@ -41,7 +42,8 @@ pub struct Shape {
     pub is_all_8_bit: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Header {
     pub shape: Shape,
     pub trained_context: usize,

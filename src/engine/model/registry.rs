@@ -108,7 +108,7 @@ pub fn unusable(model: &str, cause: &anyhow::Error, remedy: &str) -> anyhow::Err
 }
 
 impl ModelEntry {
-    fn new(model: &Model, located: Located, file: usize, header: &Header) -> Result<Self> {
+    pub(in crate::engine) fn new(model: &Model, located: Located, file: usize, header: &Header) -> Result<Self> {
         let template = ChatTemplate::source_for(model.template.as_deref(), header.chat_template.as_deref())?;
         // Past its trained context a model writes nonsense, so the header overrules a larger setting.
         let context = model.context.unwrap_or(DEFAULT_CONTEXT_CAP).min(header.trained_context);
