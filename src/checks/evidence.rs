@@ -1,5 +1,7 @@
 //! What a text is checked against.
 
+use csv_core::ReadFieldResult;
+
 use super::{
     citations::{PhraseIndex, prose_of},
     figures::{self, Basis, IndexedFigure, KnownFigures},
@@ -96,23 +98,20 @@ fn passage_texts(document: &Document) -> Vec<String> {
 /// Each passage with its cells as a list and its rows as paragraphs, so that no figure takes in its neighbour.
 /// A quoted cell may run over several passages.
 fn with_cells_apart(table: &Document, separator: char) -> Vec<String> {
-    // A quote opens only at the start of a cell, or as the second of a pair: `24" screen` has none.
-    let (mut quoted, mut may_open) = (false, true);
+    let mut reader = csv_core::ReaderBuilder::new().delimiter(separator as u8).build();
     let apart = |text: &str| {
-        let mut spaced = String::with_capacity(text.len());
-        for c in text.chars() {
-            match c {
-                '"' if quoted || may_open => (quoted, may_open) = (!quoted, true),
-                ' ' => {}
-                _ => may_open = c == separator || c == '\n',
-            }
-            match c {
-                '\n' if !quoted => spaced.push_str("\n\n"),
-                _ if c == separator && !quoted => spaced.push_str(", "),
-                _ => spaced.push(c),
+        let (mut rest, mut cell, mut spaced) = (text.as_bytes(), vec![0; text.len()], Vec::new());
+        while !rest.is_empty() {
+            let (ending, read, written) = reader.read_field(rest, &mut cell);
+            spaced.extend(&cell[..written]);
+            rest = &rest[read..];
+            if let ReadFieldResult::Field { record_end } = ending {
+                spaced.extend(if record_end { b"\n\n" } else { b", " });
+                // A quote after a space still opens its cell.
+                rest = &rest[rest.iter().take_while(|byte| **byte == b' ').count()..];
             }
         }
-        spaced
+        String::from_utf8_lossy(&spaced).into_owned()
     };
     table.passages.iter().map(|passage| passage.text.as_str()).map(apart).collect()
 }
