@@ -86,8 +86,10 @@ impl Doctor<'_> {
             plannable &= found.health != Health::Failed;
             report(found);
         }
-        for draft in self.cabinet.drafts().into_iter().take_while(|_| !self.cancel.is_set()) {
-            let found = outcome(&format!("{} draft", draft.name), self.integrity(draft, progress));
+        let drafts = self.cabinet.drafts().into_iter().map(|draft| (draft, "draft"));
+        let optional = drafts.chain(self.cabinet.embedding.iter().map(|embedding| (embedding, "file")));
+        for (model, kind) in optional.take_while(|_| !self.cancel.is_set()) {
+            let found = outcome(&format!("{} {kind}", model.name), self.integrity(model, progress));
             // The cabinet works without it.
             report(found.at_worst_a_warning());
         }

@@ -30,6 +30,8 @@ const MAX_SEATS: usize = 8;
 struct ConfigFile {
     default_cabinet: String,
     default_council: String,
+    /// The model that ranks passages by meaning. Empty is none.
+    embedding: String,
     models: IndexMap<String, Model>,
     seats: IndexMap<String, SeatEntry>,
     cabinets: IndexMap<String, CabinetEntry>,
@@ -71,6 +73,8 @@ pub struct Cabinet {
     pub council: Option<Council>,
     /// Each model once, the Lead first, with the council's.
     pub models: IndexMap<String, Model>,
+    /// Ranks passages by meaning. The cabinet works without it.
+    pub embedding: Option<Model>,
 }
 
 impl Config {
@@ -115,7 +119,8 @@ impl Config {
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone().filter(|note| !note.is_empty())).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models })
+        let embedding = self.file.embedding().map(|model| self.model(model, &format!("--cabinet {name}")));
+        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models, embedding })
     }
 
     /// The same, with a council if `mode` may need one.
@@ -276,8 +281,20 @@ impl ConfigFile {
             };
             council.resolve(name, &mut speaker).with_context(|| format!("[councils.{name}]"))?;
         }
+        self.validate_embedding().context("embedding")?;
         known("council", &self.default_council, &self.councils).context("default_council")?;
         known("cabinet", &self.default_cabinet, &self.cabinets).context("default_cabinet")
+    }
+
+    fn embedding(&self) -> Option<&str> {
+        Some(self.embedding.as_str()).filter(|name| !name.is_empty())
+    }
+
+    fn validate_embedding(&self) -> Result<()> {
+        let Some(name) = self.embedding() else { return Ok(()) };
+        known("model", name, &self.models)?;
+        ensure!(self.models[name].endpoint.is_none(), "{name} runs on a server; passages are embedded only here");
+        Ok(())
     }
 
     fn validate_draft(&self, model: &Model) -> Result<()> {

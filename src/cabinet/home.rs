@@ -57,6 +57,11 @@ impl Home {
         self.data.join("marks")
     }
 
+    /// Vectors of users' documents, which are as private as their text.
+    pub fn embeddings(&self) -> PathBuf {
+        self.data.join("embeddings")
+    }
+
     /// What the bench has spent on paid calls.
     pub fn ledger(&self) -> PathBuf {
         self.data.join("ledger.json")

@@ -17,6 +17,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         .models
         .values()
         .chain(cabinet.drafts())
+        .chain(&cabinet.embedding)
         .map(|model| model.name.chars().count() + " server".len())
         .fold("CPU features".len(), usize::max);
     let (bars, mut checks, mut printed) = (Bars::default(), Vec::new(), Ok(()));

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Exit, Invocation, bars::Bars, output};
 use crate::{
+    cabinet::Cabinet,
     domain::text,
     engine::KeepAwake,
     models::{FetchJob, Fetcher, check_space},
@@ -22,13 +23,11 @@ impl Fetch {
         let cabinet = invocation.cabinet()?;
         let (mut fetcher, mut bars) = (Fetcher::new(&invocation.home), Bars::default());
         let (mut jobs, mut failures) = (Vec::new(), Vec::new());
-        let mut note_failure = |model: &str, failure: anyhow::Error| match cabinet.models.contains_key(model) {
-            true => failures.push(format!("{failure:#}")),
-            false => output::aside(&output::warning_line(&format!(
-                "{failure:#}\nThe cabinet works without this draft model, more slowly."
-            ))),
+        let mut note_failure = |model: &str, failure: anyhow::Error| match without(&cabinet, model) {
+            Some(effect) => output::aside(&output::warning_line(&format!("{failure:#}\n{effect}"))),
+            None => failures.push(format!("{failure:#}")),
         };
-        for model in cabinet.models.values().chain(cabinet.drafts()) {
+        for model in cabinet.models.values().chain(cabinet.drafts()).chain(&cabinet.embedding) {
             match fetcher.survey(model, &mut bars) {
                 Ok(job) => jobs.push(job),
                 Err(failure) => note_failure(&model.name, failure),
@@ -41,7 +40,7 @@ impl Fetch {
         }
         if let Err(no_room) = check_space(&invocation.home, &jobs) {
             jobs.extract_if(.., |job| !cabinet.models.contains_key(&job.model))
-                .for_each(|draft| note_failure(&draft.model, anyhow!("{no_room:#}")));
+                .for_each(|optional| note_failure(&optional.model, anyhow!("{no_room:#}")));
         }
         let no_room = check_space(&invocation.home, &jobs).err();
         let _awake = KeepAwake::hold();
@@ -64,6 +63,17 @@ impl Fetch {
             output::line(format!("The cabinet {} is ready. {network}", cabinet.name))?;
         }
         Ok(if failures.is_empty() { Exit::Complete } else { Exit::Failed })
+    }
+}
+
+/// How the cabinet does without a model. None if it cannot.
+fn without(cabinet: &Cabinet, model: &str) -> Option<&'static str> {
+    if cabinet.models.contains_key(model) {
+        None
+    } else if cabinet.embedding.iter().any(|embedding| embedding.name == model) {
+        Some("The cabinet works without this embedding model, but ranks passages by their words alone.")
+    } else {
+        Some("The cabinet works without this draft model, more slowly.")
     }
 }
 

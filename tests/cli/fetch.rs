@@ -15,7 +15,8 @@ fn user_of(hub: &Hub, entry: &str) -> User {
         ("HF_HUB_OFFLINE", "0".into()),
         ("NO_PROXY", "127.0.0.1".into()),
     ]);
-    let cabinet = "[cabinets.tiny]\nlead = 'm'\nseats = { healthcare = 'm', legal = 'm', finance = 'm' }";
+    let cabinet =
+        "embedding = ''\n[cabinets.tiny]\nlead = 'm'\nseats = { healthcare = 'm', legal = 'm', finance = 'm' }";
     user.configure(&format!("{cabinet}\n[models.m]\nrepo = 'lab/model'\nlicence = 'MIT'\n{entry}"));
     user
 }
@@ -45,6 +46,13 @@ fn a_dry_run_shows_size_and_licence_and_a_second_fetch_asks_for_nothing() {
     let requests = hub.state.lock().unwrap().requests;
     assert_eq!(user.run("fetch-models --json").json()["models"][0]["download_bytes"], 0);
     assert_eq!(hub.state.lock().unwrap().requests, requests);
+}
+
+#[test]
+fn a_cabinet_is_ready_without_its_embedding_model_and_says_what_that_costs() {
+    let (_hub, user) = one_file(&[]);
+    user.write("models.toml", fs::read_to_string(user.path("models.toml")).unwrap().replace("embedding = ''", ""));
+    user.run("fetch-models").expect(0, &["all-MiniLM-L6-v2", "by their words alone", "is ready"]);
 }
 
 #[test]

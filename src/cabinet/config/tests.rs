@@ -74,6 +74,8 @@ fn each_fault_is_refused_by_name() {
         ("[councils.mine]\nmembers = [{}, { role = 'jester' }]", "`role` must be one of devils-advocate"),
         ("[councils.mine]\nmembers = [{}, { temperature = -1 }]", "`temperature` must be"),
         ("[councils.code]\nstall_seconds = 0", "`stall_seconds` must be"),
+        ("embedding = 'mine'", "embedding: there is no model `mine`"),
+        ("embedding = 'mine'\n[models.mine]\nendpoint = 'http://127.0.0.1:1/v1'", "mine runs on a server"),
         ("default_cabinet = 'mine'", "no cabinet `mine`"),
     ] {
         let error = load(user).1.unwrap_err();

@@ -1,7 +1,9 @@
-//! Imports a safetensors checkpoint as an unquantised GGUF. Only the Llama architecture with a byte-level BPE
-//! tokenizer is supported, and anything else is refused by name.
+//! Imports a safetensors checkpoint as an unquantised GGUF. Only Llama with a byte-level BPE tokenizer and BERT with
+//! WordPiece are supported, and anything else is refused by name.
 
 mod architecture;
+mod bert;
+mod llama;
 mod tensors;
 mod tokenizer;
 
@@ -13,8 +15,13 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
-use self::architecture::Architecture;
+use self::{
+    architecture::{Architecture, unsupported},
+    bert::Bert,
+    llama::Llama,
+};
 use super::Progress;
 use crate::{
     domain::text,
@@ -30,12 +37,17 @@ pub fn import(files: &[PathBuf], target: &Path, progress: &mut dyn Progress) -> 
         }
         shards => (shards, None),
     };
-    let architecture = Architecture::new(read_json(config)?)?;
-    let tensors = tensors::list(shards, &architecture)?;
+    let architecture = architecture_of(read_json(config)?)?;
+    let tensors = tensors::list(shards, &*architecture)?;
 
     let mut gguf = Gguf::empty();
-    architecture.describe(&mut gguf, tensors.iter().map(|tensor| tensor.float))?;
-    tokenizer::describe(&mut gguf, read_json(tokenizer_json)?, &read_json(tokenizer_config)?, architecture.vocab_size)?;
+    architecture.describe(&mut gguf, &tensors.iter().map(|tensor| tensor.float).collect::<Vec<_>>())?;
+    tokenizer::describe(
+        &mut gguf,
+        read_json(tokenizer_json)?,
+        &read_json(tokenizer_config)?,
+        architecture.vocab_size(),
+    )?;
     template.iter().try_for_each(|template| gguf.set("tokenizer.chat_template", GgufValue::Text(template)))?;
     for tensor in &tensors {
         gguf.add_tensor(&tensor.name, &tensor.shape, tensor.stored_as())?;
@@ -57,6 +69,14 @@ pub fn import(files: &[PathBuf], target: &Path, progress: &mut dyn Progress) -> 
     tokenizer::verify(tokenizer_json, target)
 }
 
+fn architecture_of(config: Json) -> Result<Box<dyn Architecture>> {
+    Ok(match config["model_type"].as_str() {
+        Some("llama" | "smollm3") => Box::new(Llama::new(config)?),
+        Some("bert") => Box::new(Bert::new(config)?),
+        _ => bail!(unsupported("architecture", &config["model_type"])),
+    })
+}
+
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -74,6 +94,23 @@ mod tests {
         fn begin(&mut self, _: &str, _: Option<u64>) {}
         fn reach(&mut self, _: u64) {}
         fn note(&mut self, _: &str) {}
+    }
+
+    #[test]
+    fn what_cannot_be_imported_is_refused_by_name() {
+        for (config, cause) in [
+            (json!({"model_type": "qwen3"}), r#"architecture is "qwen3""#),
+            (json!({"model_type": "llama", "rope_scaling": {"rope_type": "llama3"}}), "rope_scaling"),
+            (json!({"model_type": "llama", "rope_parameters": {"rope_type": "yarn"}}), "yarn"),
+            (json!({"model_type": "llama", "attention_bias": true}), "attention_bias"),
+            (json!({"model_type": "smollm3", "no_rope_layer_interval": 3}), "no_rope_layer_interval is 3"),
+            (json!({"model_type": "llama"}), "config.json is incomplete"),
+            (json!({"model_type": "bert", "position_embedding_type": "relative_key"}), "relative_key"),
+            (json!([]), "architecture is null"),
+        ] {
+            let error = architecture_of(config).err().unwrap().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 
     #[test]

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use safetensors::{Dtype, tensor::Metadata};
 
-use super::Architecture;
-use crate::{engine::gguf::Float, regex};
+use super::architecture::{Architecture, Placement};
+use crate::engine::gguf::Float;
 
 pub struct Tensor<'a> {
     pub name: String,
@@ -25,26 +25,23 @@ pub struct Tensor<'a> {
     heads: Option<usize>,
 }
 
-pub fn list<'a>(shards: &'a [PathBuf], architecture: &Architecture) -> Result<Vec<Tensor<'a>>> {
+pub fn list<'a>(shards: &'a [PathBuf], architecture: &dyn Architecture) -> Result<Vec<Tensor<'a>>> {
     let mut tensors = Vec::new();
     for shard in shards {
         let (data_start, metadata) =
             read_table(shard).with_context(|| format!("{} is not a whole safetensors file", shard.display()))?;
         for (source, info) in metadata.tensors() {
-            if source.ends_with("rotary_emb.inv_freq")
-                || (source == "lm_head.weight" && architecture.tie_word_embeddings)
-            {
+            if architecture.skips(&source) {
                 continue;
             }
-            let name = rename(&source).with_context(|| format!("the tensor {source} is not part of a Llama model"))?;
+            let stray = || format!("the tensor {source} is not part of a {} model", architecture.name());
+            let Placement { name, rotary_heads: heads } = architecture.place(&source).with_context(stray)?;
             let float = match info.dtype {
                 Dtype::F32 => Float::F32,
                 Dtype::F16 => Float::F16,
                 Dtype::BF16 => Float::Bf16,
                 other => bail!("the tensor {source} holds {other}, which cannot be imported"),
             };
-            let heads = [(".attn_q.", architecture.num_attention_heads), (".attn_k.", architecture.kv_heads())];
-            let heads = heads.into_iter().find(|(part, _)| name.contains(part)).map(|(_, heads)| heads as usize);
             ensure!(
                 heads.is_none_or(|heads| info.shape.first().is_some_and(|rows| rows % (2 * heads) == 0)),
                 "{source} does not divide into its heads"
@@ -77,35 +74,10 @@ fn read_table(shard: &Path) -> Result<(u64, Metadata)> {
     Ok((8 + table_bytes, metadata))
 }
 
-fn rename(source: &str) -> Option<String> {
-    let whole = |name: &str| Some(format!("{name}.weight"));
-    let Some(layer) = regex!(r"^model\.layers\.([0-9]{1,3})\.(.+)\.weight$").captures(source) else {
-        return match source {
-            "model.embed_tokens.weight" => whole("token_embd"),
-            "model.norm.weight" => whole("output_norm"),
-            "lm_head.weight" => whole("output"),
-            _ => None,
-        };
-    };
-    let part = match &layer[2] {
-        "input_layernorm" => "attn_norm",
-        "self_attn.q_proj" => "attn_q",
-        "self_attn.k_proj" => "attn_k",
-        "self_attn.v_proj" => "attn_v",
-        "self_attn.o_proj" => "attn_output",
-        "post_attention_layernorm" => "ffn_norm",
-        "mlp.gate_proj" => "ffn_gate",
-        "mlp.up_proj" => "ffn_up",
-        "mlp.down_proj" => "ffn_down",
-        _ => return None,
-    };
-    whole(&format!("blk.{}.{part}", &layer[1]))
-}
-
 impl Tensor<'_> {
-    /// llama.cpp wants the norms, which are the only vectors, in F32.
+    /// llama.cpp wants in F32 what it adds or multiplies element by element.
     pub fn stored_as(&self) -> Float {
-        if self.shape.len() == 1 { Float::F32 } else { self.float }
+        if self.shape.len() == 1 || self.name == "token_types.weight" { Float::F32 } else { self.float }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {

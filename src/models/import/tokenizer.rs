@@ -8,6 +8,7 @@ use llama_cpp_sys_2::{
 };
 use serde::Deserialize;
 use serde_json::Value as Json;
+use tokenizers::{EncodeOptions, Override};
 
 use crate::engine::{
     Vocabulary,
@@ -29,6 +30,8 @@ pub struct TokenizerFile {
     #[serde(default)]
     added_tokens: Vec<AddedToken>,
     #[serde(default)]
+    normalizer: Json,
+    #[serde(default)]
     pre_tokenizer: Json,
     #[serde(default)]
     post_processor: Json,
@@ -43,8 +46,9 @@ struct AddedToken {
 }
 
 #[derive(Deserialize)]
-struct Bpe {
+struct TokenizerModel {
     vocab: HashMap<String, usize>,
+    #[serde(default)]
     merges: Vec<Merge>,
 }
 
@@ -55,29 +59,39 @@ enum Merge {
     Pair([String; 2]),
 }
 
-pub fn describe(gguf: &mut Gguf, file: TokenizerFile, config: &Json, size: usize) -> Result<()> {
-    ensure!(
-        file.model["type"] == "BPE",
-        "its tokenizer is {}, and only byte-level BPE can be imported",
-        file.model["type"]
-    );
-    let pre_tokenizer = pre_tokenizer_name(&file.pre_tokenizer)?;
-    let bpe: Bpe = serde_json::from_value(file.model).context("tokenizer.json is incomplete")?;
-    ensure!(
-        size <= 2 * (bpe.vocab.len() + file.added_tokens.len()),
-        "config.json claims {size} tokens, far more than tokenizer.json has"
-    );
-
-    let mut tokens: Vec<_> = (0..size).map(|id| format!("[PAD{id}]")).collect();
-    let mut kinds = vec![LLAMA_TOKEN_TYPE_UNUSED as i32; size];
-    let ordinary = bpe.vocab.into_iter().map(|(text, id)| (id, text, LLAMA_TOKEN_TYPE_NORMAL));
-    let added = (file.added_tokens.into_iter()).map(|token| {
-        (token.id, token.content, if token.special { LLAMA_TOKEN_TYPE_CONTROL } else { LLAMA_TOKEN_TYPE_USER_DEFINED })
-    });
-    for (id, text, kind) in ordinary.chain(added) {
-        ensure!(id < size, "the token {text:?} has the id {id}, and the model has {size} tokens");
-        (tokens[id], kinds[id]) = (text, kind as i32);
+impl TokenizerFile {
+    fn model(&self) -> Result<TokenizerModel> {
+        TokenizerModel::deserialize(&self.model).context("tokenizer.json is incomplete")
     }
+}
+
+pub fn describe(gguf: &mut Gguf, file: TokenizerFile, config: &Json, size: usize) -> Result<()> {
+    match file.model["type"].as_str() {
+        Some("BPE") => describe_bpe(gguf, &file, config, size),
+        Some("WordPiece") => describe_word_piece(gguf, &file, size),
+        _ => bail!("its tokenizer is {}, and only byte-level BPE and WordPiece can be imported", file.model["type"]),
+    }
+}
+
+fn describe_word_piece(gguf: &mut Gguf, file: &TokenizerFile, size: usize) -> Result<()> {
+    // llama.cpp marks the pieces that begin a word, where WordPiece marks those that continue one.
+    let respell = |(piece, id): (String, usize)| (piece.strip_prefix("##").map_or(format!("▁{piece}"), Into::into), id);
+    let vocab = file.model()?.vocab.into_iter().map(respell).collect();
+    let tokens = describe_tokens(gguf, vocab, &file.added_tokens, size)?;
+    gguf.set("tokenizer.ggml.model", GgufValue::Text("bert"))?;
+    // The misspelling is GGUF's.
+    for (role, text) in [("bos", "[CLS]"), ("seperator", "[SEP]"), ("unknown", "[UNK]")] {
+        describe_role(gguf, role, Some(text), &tokens)?;
+    }
+    let lowercase = file.normalizer["lowercase"].as_bool().unwrap_or(true);
+    let strip_accents = file.normalizer["strip_accents"].as_bool().unwrap_or(lowercase);
+    gguf.set("tokenizer.ggml.normalizer.lowercase", GgufValue::Bool(lowercase))?;
+    gguf.set("tokenizer.ggml.normalizer.strip_accents", GgufValue::Bool(strip_accents))
+}
+
+fn describe_bpe(gguf: &mut Gguf, file: &TokenizerFile, config: &Json, size: usize) -> Result<()> {
+    let (pre_tokenizer, bpe) = (pre_tokenizer_name(&file.pre_tokenizer)?, file.model()?);
+    let tokens = describe_tokens(gguf, bpe.vocab, &file.added_tokens, size)?;
     let merges: Vec<_> = (bpe.merges.into_iter())
         .map(|merge| match merge {
             Merge::Joined(text) => text,
@@ -87,16 +101,10 @@ pub fn describe(gguf: &mut Gguf, file: TokenizerFile, config: &Json, size: usize
 
     gguf.set("tokenizer.ggml.model", GgufValue::Text("gpt2"))?;
     gguf.set("tokenizer.ggml.pre", GgufValue::Text(pre_tokenizer))?;
-    gguf.set("tokenizer.ggml.tokens", GgufValue::Texts(&tokens))?;
-    gguf.set("tokenizer.ggml.token_type", GgufValue::I32s(&kinds))?;
     gguf.set("tokenizer.ggml.merges", GgufValue::Texts(&merges))?;
     let special = |key: &str| config[key].as_str().or(config[key]["content"].as_str());
     for role in ["bos", "eos"] {
-        if let Some(id) =
-            special(&format!("{role}_token")).and_then(|text| tokens.iter().position(|token| token == text))
-        {
-            gguf.set(&format!("tokenizer.ggml.{role}_token_id"), GgufValue::U32(id as u32))?;
-        }
+        describe_role(gguf, role, special(&format!("{role}_token")), &tokens)?;
     }
     let processor_adds_bos = special("bos_token").is_some_and(|bos| file.post_processor.to_string().contains(bos));
     gguf.set(
@@ -106,6 +114,39 @@ pub fn describe(gguf: &mut Gguf, file: TokenizerFile, config: &Json, size: usize
     config["chat_template"]
         .as_str()
         .map_or(Ok(()), |template| gguf.set("tokenizer.chat_template", GgufValue::Text(template)))
+}
+
+/// Writes the table of `size` tokens, and returns their texts.
+fn describe_tokens(
+    gguf: &mut Gguf,
+    vocab: HashMap<String, usize>,
+    added: &[AddedToken],
+    size: usize,
+) -> Result<Vec<String>> {
+    ensure!(
+        size <= 2 * (vocab.len() + added.len()),
+        "config.json claims {size} tokens, far more than tokenizer.json has"
+    );
+
+    let mut tokens: Vec<_> = (0..size).map(|id| format!("[PAD{id}]")).collect();
+    let mut kinds = vec![LLAMA_TOKEN_TYPE_UNUSED as i32; size];
+    let ordinary = vocab.into_iter().map(|(text, id)| (id, text, LLAMA_TOKEN_TYPE_NORMAL));
+    let added = added.iter().map(|token| {
+        let kind = if token.special { LLAMA_TOKEN_TYPE_CONTROL } else { LLAMA_TOKEN_TYPE_USER_DEFINED };
+        (token.id, token.content.clone(), kind)
+    });
+    for (id, text, kind) in ordinary.chain(added) {
+        ensure!(id < size, "the token {text:?} has the id {id}, and the model has {size} tokens");
+        (tokens[id], kinds[id]) = (text, kind as i32);
+    }
+    gguf.set("tokenizer.ggml.tokens", GgufValue::Texts(&tokens))?;
+    gguf.set("tokenizer.ggml.token_type", GgufValue::I32s(&kinds))?;
+    Ok(tokens)
+}
+
+fn describe_role(gguf: &mut Gguf, role: &str, text: Option<&str>, tokens: &[String]) -> Result<()> {
+    let id = text.and_then(|text| tokens.iter().position(|token| token == text));
+    id.map_or(Ok(()), |id| gguf.set(&format!("tokenizer.ggml.{role}_token_id"), GgufValue::U32(id as u32)))
 }
 
 /// llama.cpp's name for these splitting rules. A wrong name loads without complaint, hence [`verify`].
@@ -124,7 +165,7 @@ pub fn verify(tokenizer_json: &Path, imported: &Path) -> Result<()> {
     let unreadable = |error| anyhow!("cannot use {}: {error}", tokenizer_json.display());
     let (reference, vocabulary) =
         (tokenizers::from_file(tokenizer_json).map_err(unreadable)?, Vocabulary::load(imported)?);
-    let options = tokenizers::EncodeOptions::no_specials();
+    let options = EncodeOptions::no_specials().with_padding(Override::Off).with_truncation(Override::Off);
     for probe in PROBES {
         let expected = reference.encode(probe, &options).wait().map_err(unreadable)?;
         let (expected, found) =
