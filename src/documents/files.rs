@@ -1,224 +1,181 @@
-//! From paths to documents: names, limits, and which reader a file needs.
+//! From paths and uploads to documents: which files are read, what they are called, and which faults are refusals.
 
 use std::{
     collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::MetadataExt,
-    path::{Component, Path},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
+use rayon::prelude::*;
 
-use super::{docx, limits, panics::guarded, pdf, plain};
-use crate::domain::{
-    Document, Refusal,
-    text::{self, size},
+use super::{
+    folders,
+    format::{self, Format},
+    limits, names, plain,
 };
-
-const PICTURE: &str = "a picture; run OCR on it first";
-/// How files that we cannot read begin, and what they are. `?` is any byte.
-const OTHER_FORMATS: [(&[u8], &str); 11] = [
-    (b"\x89PNG", PICTURE),
-    (b"\xff\xd8\xff", PICTURE),
-    (b"GIF89a", PICTURE),
-    (b"II*\0", PICTURE),
-    (b"MM\0*", PICTURE),
-    (b"\0???ftyphe", "a HEIC picture; run OCR on it first"),
-    (b"\0???ftypmif1", "a HEIC picture; run OCR on it first"),
-    (b"RIFF????WEBP", "a WebP picture; run OCR on it first"),
-    (b"%!PS", "PostScript; save it as PDF"),
-    (b"\x1f\x8b", "compressed with gzip; unpack it first"),
-    (
-        b"\xd0\xcf\x11\xe0",
-        "an old Office file (.doc, .xls, .ppt) or one encrypted with a password; \
-         save it as DOCX, CSV or PDF, with no password",
-    ),
-];
-
-/// Extensions of files that would pass for text, a zip archive or a folder, and what they are.
-const OTHER_EXTENSIONS: [(&[&str], &str); 7] = [
-    (&["eml", "emlx", "mbox"], "e-mail, whose text may be encoded; save the message as PDF or plain text"),
-    (&["mht", "mhtml"], "a web archive, whose text may be encoded; save the page as PDF"),
-    (&["gdoc", "gsheet", "gslides"], "only a link to Google Drive; download the document as DOCX, CSV or PDF"),
-    (&["webloc"], "only a link to a web page; save the page as PDF"),
-    (&["icloud"], "only a placeholder for a file in iCloud; download it first"),
-    (&["pages"], "a Pages document; export it as DOCX or PDF"),
-    (&["odt"], "OpenDocument text; save it as DOCX or PDF"),
-];
+use crate::{
+    domain::{Document, Refusal, text},
+    refuse,
+};
 
 const STDIN: &str = "standard input";
 
-enum FileFormat {
-    Pdf,
-    Docx,
-    Text,
-}
+type Parse = fn(&str, Vec<u8>) -> Result<Vec<Document>>;
 
-/// Reads each file once, in the order given. `-` is standard input.
-/// Any fault is a [`Refusal`] that names the file and the cause.
+/// Reads each file once, in the order given, and all the files in each folder. `-` is standard input.
+///
+/// Files that were named and cannot be read are one [`Refusal`], which gives each one's cause. A file in a folder or
+/// an attachment that cannot be read is a document that is [`Document::unreadable`].
 pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
-    read_with(paths, parse_filled)
+    read_with(paths, format::parse)
 }
 
 /// [`read`], but a file with no text is no fault: its document has no passages.
 pub fn read_even_empty(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
-    read_with(paths, parse)
+    read_with(paths, format::parse_even_empty)
 }
 
 /// [`read`], for files that are in memory, each with its name.
 pub fn read_bytes(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Vec<Document>> {
-    parse_all(files.into_iter().map(|(name, bytes)| (name.clone(), name, Ok(bytes))), parse_filled)
+    parse_all(files.into_iter().collect(), |(name, bytes)| {
+        format::parse(&name, bytes).map_err(|error| fault(Path::new(&name), &error))
+    })
 }
 
-/// A file's whole text, to be checked. A PDF or DOCX comes with its document, whose passages make up that text.
+/// [`read`], for what came on standard input.
+pub fn read_piped(bytes: Vec<u8>) -> Result<Vec<Document>> {
+    read_bytes([(STDIN.into(), bytes)])
+}
+
+/// Whether [`read_piped`] would take these bytes for plain text, and not for a PDF, a workbook, an e-mail or the like.
+pub fn is_plain_text(bytes: &[u8]) -> bool {
+    matches!(Format::of(STDIN, bytes), Ok(Format::Text))
+}
+
+/// Text from a message, as a document. The name is only a label.
+pub fn from_text(name: &str, text: &str) -> Result<Document> {
+    let document = plain::read(text.as_bytes(), "").map_err(|error| Refusal(fault(Path::new(name), &error)))?;
+    Ok(Document { name: name.into(), ..document })
+}
+
+/// A file's whole text, to be checked. All but plain text comes with its document, whose passages make up that text.
 pub fn read_whole(path: &Path) -> Result<(String, Option<Document>)> {
     let read = || {
-        identify(path)?;
-        let bytes = load(path)?;
-        let (text, document) = if let FileFormat::Text = format(path, &bytes)? {
-            (text::decode(&bytes)?, None)
+        let (name, bytes) = (names::shortest(&[(shown(path), 1)]).concat(), load(path)?);
+        let (text, document) = if Format::of(&name, &bytes)? == Format::Text {
+            (text::decode_any(&bytes)?.0, None)
         } else {
-            let document = Document { name: names(&[path]).concat(), ..parse_filled(path, bytes)? };
-            (document.passages.iter().map(|passage| passage.text.as_str()).collect(), Some(document))
+            let mut documents = format::parse(&name, bytes)?;
+            ensure!(documents.len() == 1, "it has several sheets or attachments; save the one to check by itself");
+            (documents[0].passages.iter().map(|passage| passage.text.as_str()).collect(), documents.pop())
         };
         limits::check_checked(text.len())?;
         Ok((text, document))
     };
-    read().map_err(|error| refusal(path, error))
-}
-
-type Parse = fn(&Path, Vec<u8>) -> Result<Document>;
-
-fn read_with(paths: &[impl AsRef<Path>], parse: Parse) -> Result<Vec<Document>> {
-    let mut seen = HashSet::new();
-    let mut distinct = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        let identity = identify(path).map_err(|error| refusal(path, error))?;
-        if seen.insert(identity) {
-            distinct.push(path);
-        }
-    }
-    parse_all(distinct.iter().zip(names(&distinct)).map(|(path, name)| (path, name, load(path))), parse)
-}
-
-fn parse_all(
-    files: impl Iterator<Item = (impl AsRef<Path>, String, Result<Vec<u8>>)>,
-    parse: Parse,
-) -> Result<Vec<Document>> {
-    let mut text_bytes = 0;
-    let mut parse_one = |path: &Path, name, bytes: Result<Vec<u8>>| {
-        let document = parse(path, bytes?)?;
-        text_bytes += document.passages.iter().map(|passage| passage.text.len()).sum::<usize>();
-        limits::check_text(text_bytes)?;
-        Ok(Document { name, ..document })
-    };
-    files
-        .map(|(path, name, bytes)| parse_one(path.as_ref(), name, bytes).map_err(|error| refusal(path.as_ref(), error)))
-        .collect()
+    read().map_err(|error| Refusal(fault(path, &error)).into())
 }
 
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn refusal(path: &Path, error: anyhow::Error) -> anyhow::Error {
-    let path = if is_stdin(path) { Path::new(STDIN) } else { path };
-    Refusal::of(error.context(format!("cannot read {}", path.display())))
+/// A file to read.
+struct Input {
+    path: PathBuf,
+    /// How far below a named folder it lies, or 0 if it was named itself.
+    depth: usize,
+    /// Why it is a folder that cannot be read.
+    fault: Option<anyhow::Error>,
 }
 
-/// What tells a file from any other, by whichever link it is reached, and None for standard input.
+fn read_with(paths: &[impl AsRef<Path>], parse: Parse) -> Result<Vec<Document>> {
+    // A shell's `*` takes in lock files.
+    let given = paths.iter().map(AsRef::as_ref).filter(|path| paths.len() == 1 || !folders::is_lock_file(path));
+    let mut seen = HashSet::new();
+    let inputs: Vec<_> = given.flat_map(expand).filter(|input| seen.insert(identity(&input.path))).collect();
+    let names = names::shortest(&inputs.iter().map(|input| (shown(&input.path), input.depth)).collect::<Vec<_>>());
+    let documents = parse_all(inputs.into_iter().zip(names).collect(), |(input, name)| {
+        let Input { path, depth, fault: known } = input;
+        // Opening a pipe that was merely found would wait for ever.
+        let is_special = depth > 0 && fs::metadata(&path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let known = known.or_else(|| is_special.then(|| anyhow!("it is not a regular file")));
+        match known.map_or_else(|| load(&path), Err).and_then(|bytes| parse(&name, bytes)) {
+            Ok(documents) => Ok(documents),
+            Err(error) if depth > 0 => Ok(vec![Document::unreadable(&name, &error)]),
+            Err(error) => Err(fault(&path, &error)),
+        }
+    })?;
+    let faults: Vec<_> = documents.iter().map_while(Document::fault).collect();
+    if !faults.is_empty() && faults.len() == documents.len() {
+        refuse!("{}", faults.join("\n"));
+    }
+    Ok(documents)
+}
+
+/// The files that a path stands for.
+fn expand(path: &Path) -> Vec<Input> {
+    let named = |fault| vec![Input { path: path.into(), depth: 0, fault }];
+    if is_stdin(path) || !folders::is_folder(path) {
+        return named(None);
+    }
+    let depth = |file: &Path| file.strip_prefix(path).map_or(1, |below| below.components().count());
+    match folders::list(path) {
+        Ok(files) if files.is_empty() => named(Some(anyhow!("it is a folder with no files in it"))),
+        Ok(files) => files.into_iter().map(|path| Input { depth: depth(&path), path, fault: None }).collect(),
+        Err(error) => named(Some(error)),
+    }
+}
+
+/// Parses on every core, and stops once there is too much text. Each fault is a line of the one refusal.
+fn parse_all<T: Send>(
+    files: Vec<T>,
+    parse: impl Fn(T) -> Result<Vec<Document>, String> + Sync,
+) -> Result<Vec<Document>> {
+    let text_bytes = AtomicUsize::new(0);
+    let counted = |file| {
+        let parsed = parse(file);
+        let more = parsed.iter().flatten().map(Document::bytes).sum();
+        limits::check_all_text(text_bytes.fetch_add(more, Relaxed) + more).map(|()| parsed)
+    };
+    let parsed: Vec<_> = files.into_par_iter().map(counted).collect::<Result<_>>().map_err(Refusal::of)?;
+    let faults: Vec<_> = parsed.iter().filter_map(|file| file.as_ref().err().cloned()).collect();
+    if !faults.is_empty() {
+        refuse!("{}", faults.join("\n"));
+    }
+    Ok(parsed.into_iter().flatten().flatten().collect())
+}
+
+fn shown(path: &Path) -> &Path {
+    if is_stdin(path) { Path::new(STDIN) } else { path }
+}
+
+fn fault(path: &Path, error: &anyhow::Error) -> String {
+    format!("cannot read {}: {error:#}", names::on_one_line(&shown(path).to_string_lossy()))
+}
+
+/// What tells a file from any other, by whichever link it is reached. One that is not there has only its path.
+fn identity(path: &Path) -> Result<(u64, u64), PathBuf> {
+    fs::metadata(path).map(|metadata| (metadata.dev(), metadata.ino())).map_err(|_| path.into())
+}
+
 /// Refuses what can be refused unread.
-fn identify(path: &Path) -> Result<Option<(u64, u64)>> {
-    if is_stdin(path) {
-        return Ok(None);
-    }
-    let metadata = fs::metadata(path)?;
-    check_extension(path)?;
-    ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
-    check_size(metadata.len())?;
-    Ok(Some((metadata.dev(), metadata.ino())))
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-fn check_extension(path: &Path) -> Result<()> {
-    match OTHER_EXTENSIONS.iter().find(|(extensions, _)| extensions.contains(&extension(path).as_str())) {
-        Some((_, format)) => bail!("it is {format}"),
-        None => Ok(()),
-    }
-}
-
-fn check_size(bytes: u64) -> Result<()> {
-    ensure!(bytes <= limits::FILE_BYTES, "it is over the limit of {} for a file", size(limits::FILE_BYTES));
-    Ok(())
-}
-
 fn load(path: &Path) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> = if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let source: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        format::check_extension(&path.to_string_lossy())?;
+        ensure!(!metadata.is_dir(), "it is a folder; name a file in it");
+        limits::check_file(metadata.len())?;
+        Box::new(file)
+    };
     let mut bytes = Vec::new();
     // A pipe has no size until it is read.
     source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Goes by what the file holds. Its extension only tells kinds of text apart, and says what it should have been.
-fn format(path: &Path, bytes: &[u8]) -> Result<FileFormat> {
-    check_size(bytes.len() as u64)?;
-    check_extension(path)?;
-    let begins = |start: &[u8]| {
-        bytes.len() >= start.len() && start.iter().zip(bytes).all(|(wanted, byte)| wanted == byte || *wanted == b'?')
-    };
-    if let Some((_, format)) = OTHER_FORMATS.iter().find(|(start, _)| begins(start)) {
-        bail!("it is {format}");
-    }
-    Ok(match extension(path).as_str() {
-        _ if bytes.is_empty() => FileFormat::Text,
-        _ if begins(b"PK\x03\x04") => FileFormat::Docx,
-        _ if begins(b"%PDF-") => FileFormat::Pdf,
-        "pdf" => FileFormat::Pdf,
-        "docx" => bail!("it is corrupt, or not a DOCX file"),
-        _ => FileFormat::Text,
-    })
-}
-
-fn parse(path: &Path, bytes: Vec<u8>) -> Result<Document> {
-    guarded(|| match format(path, &bytes)? {
-        FileFormat::Pdf => pdf::read(bytes),
-        FileFormat::Docx => docx::read(&bytes),
-        FileFormat::Text => plain::read(&bytes, &extension(path)),
-    })
-}
-
-fn parse_filled(path: &Path, bytes: Vec<u8>) -> Result<Document> {
-    ensure!(!bytes.is_empty(), "it is empty");
-    let document = parse(path, bytes)?;
-    ensure!(!document.passages.is_empty(), "it holds no text");
-    Ok(document)
-}
-
-/// The shortest ending of each path that no other shares.
-fn names(paths: &[&Path]) -> Vec<String> {
-    let paths: Vec<_> = paths.iter().map(|path| components(path)).collect();
-    let name = |(index, path): (usize, &Vec<String>)| {
-        let shared =
-            |other: &Vec<String>| path.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
-        let others = paths.iter().enumerate().filter(|(other, _)| *other != index);
-        let needed = 1 + others.map(|(_, other)| shared(other)).max().unwrap_or(0);
-        path[path.len().saturating_sub(needed)..].join("/")
-    };
-    paths.iter().enumerate().map(name).collect()
-}
-
-/// The real folders above a file, then the name that it was given by. Each fits on one line.
-fn components(path: &Path) -> Vec<String> {
-    if is_stdin(path) {
-        return vec![STDIN.into()];
-    }
-    let folder = Path::new(".").join(path).parent().and_then(|folder| folder.canonicalize().ok());
-    let path = folder.unwrap_or_default().join(path.file_name().unwrap_or_default());
-    let names = path.components().filter(|component| matches!(component, Component::Normal(_)));
-    names.map(|name| name.as_os_str().to_string_lossy().replace(char::is_control, " ")).collect()
 }

@@ -5,6 +5,8 @@ use anyhow::{Result, ensure};
 use crate::domain::text::size;
 
 pub const FILE_BYTES: u64 = 250_000_000;
+/// In one named folder, at all depths.
+pub const FOLDER_ENTRIES: usize = 2_000;
 /// A PDF's streams once unpacked, pictures and attachments apart.
 pub const PDF_UNPACKED_BYTES: u64 = 500_000_000;
 /// A DOCX's XML once unpacked. It takes several times as much memory to parse.
@@ -16,6 +18,17 @@ pub const TEXT_BYTES: usize = 20_000_000;
 pub const CHECKED_BYTES: usize = 2_000_000;
 pub const PASSAGE_CHARS: usize = 1_000;
 pub const HEADING_CHARS: usize = 240;
+
+pub(super) fn check_file(bytes: u64) -> Result<()> {
+    ensure!(bytes <= FILE_BYTES, "it is over the limit of {} for a file", size(FILE_BYTES));
+    Ok(())
+}
+
+pub(super) fn check_all_text(bytes: usize) -> Result<()> {
+    let limit = TEXT_BYTES as u64;
+    ensure!(bytes <= TEXT_BYTES, "the documents' text is over the limit of {} in all; give fewer files", size(limit));
+    Ok(())
+}
 
 pub(super) fn check_text(bytes: usize) -> Result<()> {
     let limit = TEXT_BYTES as u64;

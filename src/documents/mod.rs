@@ -2,20 +2,22 @@
 
 mod docx;
 mod files;
+mod folders;
+mod format;
 mod headings;
-
 pub mod limits;
+mod names;
 mod outline;
 mod panics;
 mod pdf;
 mod places;
 mod plain;
 mod split;
+mod tables;
 
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use files::{is_stdin, read, read_bytes, read_even_empty, read_whole};
-
+pub use files::{from_text, is_plain_text, is_stdin, read, read_bytes, read_even_empty, read_piped, read_whole};
 pub use outline::outline;
 pub use places::{describe, omissions};

@@ -9,9 +9,10 @@ use super::{
     headings::{self, Trail},
     limits,
     split::UnsplitText,
+    tables,
 };
 use crate::{
-    domain::{Document, Unit, text::decode},
+    domain::{Document, Unit, text::decode_any},
     regex,
 };
 
@@ -19,34 +20,56 @@ use crate::{
 type Headings = BTreeMap<usize, String>;
 
 pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
-    let text = decode(bytes)?;
+    let (text, guessed) = decode_any(bytes)?;
     limits::check_text(text.len())?;
+    let document = match extension {
+        "csv" => table(&text, tables::separator(&text)),
+        "tsv" => table(&text, b'\t'),
+        _ => lines(&text, extension),
+    };
+    let note = |encoding| format!("it is not UTF-8, so its accents and currency signs were read as {encoding}");
+    Ok(Document { omissions: guessed.map(note).into_iter().collect(), ..document })
+}
+
+/// The extension tells what its headings look like.
+pub fn lines(text: &str, extension: &str) -> Document {
     let lines: Vec<_> = text.lines().collect();
-    let is_table = matches!(extension, "csv" | "tsv");
-    let rows = if is_table { first_rows(&lines) } else { Vec::new() };
-    let separator = separator(&rows);
     let headings = match extension {
-        _ if is_table => header_row(&lines, &rows, separator),
-        "md" | "markdown" | "mdx" => markdown(&text),
+        "md" | "markdown" | "mdx" => markdown(text),
         "diff" | "patch" => hunks(&lines),
-        _ if regex!(r"\A\s*(diff -|--- .*\n\+\+\+ |(commit|From) [0-9a-f]{40})").is_match(&text) => hunks(&lines),
+        _ if regex!(r"\A\s*(diff -|--- .*\n\+\+\+ |(commit|From) [0-9a-f]{40})").is_match(text) => hunks(&lines),
         _ if matches!(extension, "txt" | "text" | "rst") || !extension.contains(char::is_alphabetic) => {
             headings::guess(&lines, |_| false).into_iter().map(|index| (index, lines[index].to_owned())).collect()
         }
         _ => definitions(&lines),
     };
     let mut draft = UnsplitText::default();
-    let mut in_cell = false;
     for (index, line) in lines.iter().enumerate() {
         if let Some(heading) = headings.get(&index) {
             draft.head(heading);
         }
-        let add = if in_cell { UnsplitText::extend } else { UnsplitText::push };
-        add(&mut draft, index as u32 + 1, line);
-        in_cell ^= is_table && line.matches('"').count() % 2 == 1;
+        draft.push(index as u32 + 1, line);
     }
-    let separator = is_table.then_some(if extension == "tsv" { '\t' } else { separator });
-    Ok(Document { separator, ..draft.finish(Unit::Line, lines.len() as u32) })
+    draft.finish(Unit::Line, lines.len() as u32)
+}
+
+/// Keeps the text as it is written, and a row that runs over several lines whole.
+fn table(text: &str, separator: u8) -> Document {
+    let sample: Vec<_> = tables::rows(text, separator).filter(|row| row.filled > 0).take(tables::SAMPLE_ROWS).collect();
+    let header = tables::header(&sample.iter().map(|row| row.filled).collect::<Vec<_>>()).map(|row| sample[row].line);
+    let mut starts = tables::rows(text, separator).map(|row| row.line).peekable();
+    let (mut draft, mut length) = (UnsplitText::default(), 0);
+    for (index, line) in text.lines().enumerate() {
+        length += 1;
+        if header == Some(index) {
+            let end = tables::rows(text, separator).map(|row| row.line).find(|start| *start > index);
+            let header = text.lines().take(end.unwrap_or(usize::MAX)).skip(index);
+            draft.head_table(&header.collect::<Vec<_>>().join(" "));
+        }
+        let add = if starts.next_if_eq(&index).is_some() { UnsplitText::push } else { UnsplitText::extend };
+        add(&mut draft, length, line);
+    }
+    Document { separator: Some(separator.into()), ..draft.finish(Unit::Line, length) }
 }
 
 fn markdown(text: &str) -> Headings {
@@ -65,28 +88,6 @@ fn markdown(text: &str) -> Headings {
         }
     }
     headings
-}
-
-/// Enough of a table to tell its shape: each row with its line's index, and with a word for each quoted cell.
-fn first_rows(lines: &[&str]) -> Vec<(usize, String)> {
-    let rows = lines.iter().enumerate().filter(|(_, line)| line.contains(char::is_alphanumeric)).take(50);
-    rows.map(|(index, line)| (index, regex!(r#""[^"]+""#).replace_all(line, "cell").into())).collect()
-}
-
-/// The mark that is in the most rows. A comma loses a tie, since it may be a decimal one.
-fn separator(rows: &[(usize, String)]) -> char {
-    let rows_with = |mark: &char| rows.iter().filter(|(_, row)| row.contains(*mark)).count();
-    [',', '|', ';', '\t'].into_iter().max_by_key(rows_with).unwrap_or(',')
-}
-
-/// The first row that is about as full as most, which passes over titles and blank rows above it.
-fn header_row(lines: &[&str], rows: &[(usize, String)], separator: char) -> Headings {
-    let cells = |row: &str| row.split(separator).filter(|cell| !cell.trim_matches([' ', '"']).is_empty()).count();
-    let mut counts: Vec<_> = rows.iter().map(|(_, row)| cells(row)).collect();
-    counts.sort_unstable();
-    let usual = counts.get(counts.len() / 2).copied().unwrap_or(0);
-    let header = rows.iter().find(|(_, row)| 3 * cells(row) >= 2 * usual && cells(row) >= usual.min(2));
-    header.map(|(index, _)| (*index, lines[*index].to_owned())).into_iter().collect()
 }
 
 fn hunks(lines: &[&str]) -> Headings {

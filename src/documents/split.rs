@@ -48,6 +48,11 @@ impl UnsplitText {
         self.headings.push((self.text.len(), shorten(&normalised(heading), HEADING_CHARS)));
     }
 
+    /// [`Self::head`] for a table's header row, which may be as long as a passage.
+    pub fn head_table(&mut self, header: &str) {
+        self.headings.push((self.text.len(), shorten(&normalised(header), PASSAGE_CHARS)));
+    }
+
     pub fn bytes(&self) -> usize {
         self.text.len()
     }
@@ -64,15 +69,7 @@ impl UnsplitText {
                 start = end;
             }
         }
-        Document {
-            name: String::new(),
-            unit,
-            length,
-            pages_without_text: Vec::new(),
-            omissions: Vec::new(),
-            separator: None,
-            passages,
-        }
+        Document { unit, length, passages, ..Document::default() }
     }
 
     /// None for nothing but white space.

@@ -3,9 +3,10 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 
 /// A user's file as text, in passages short enough to quote whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Document {
-    /// The file's name, with as much of its folder as tells it from the others.
+    /// The file's name, with as much of its folder as tells it from the others. A part of a file is named after it:
+    /// "budget.xlsx, sheet Rent".
     pub name: String,
     pub unit: Unit,
     /// How many units it has.
@@ -16,6 +17,9 @@ pub struct Document {
     /// Whatever else the file holds that the passages do not show as it is, each a clause for the user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omissions: Vec<String>,
+    /// Why a file in a folder, or an attachment, could not be read. It then has no passages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreadable: Option<String>,
     /// What parts the cells, if it is a table. Where that is a comma, `10,245` outside quotes is two numbers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub separator: Option<char>,
@@ -24,13 +28,16 @@ pub struct Document {
 }
 
 /// What places in a document are counted in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Page,
+    #[default]
     Line,
     Paragraph,
+    Row,
+    Slide,
 }
 
 /// A stretch of a document.
@@ -50,6 +57,22 @@ pub struct Passage {
 pub struct PassageId {
     pub document: usize,
     pub passage: usize,
+}
+
+impl Document {
+    pub(crate) fn unreadable(name: &str, cause: &anyhow::Error) -> Self {
+        Self { name: name.into(), unreadable: Some(format!("{cause:#}")), ..Self::default() }
+    }
+
+    /// Such as "cannot read scan.png: it is a picture; run OCR on it first", if it is unreadable.
+    pub fn fault(&self) -> Option<String> {
+        self.unreadable.as_ref().map(|cause| format!("cannot read {}: {cause}", self.name))
+    }
+
+    /// The size of its text.
+    pub(crate) fn bytes(&self) -> usize {
+        self.passages.iter().map(|passage| passage.text.len()).sum()
+    }
 }
 
 impl PassageId {

@@ -3,6 +3,8 @@
 use std::{borrow::Cow, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 use serde::de::DeserializeOwned;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
@@ -19,11 +21,22 @@ pub const NO_BREAK_SPACES: [char; 4] = ['\u{a0}', '\u{2007}', '\u{2009}', '\u{20
 
 /// UTF-8, or UTF-16 with a byte-order mark, as [`normalised`] text. No other encoding is guessed at.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    Ok(normalised(&verbatim(bytes)?).into())
+    Ok(normalised(&verbatim(bytes, UTF_8)?).into())
 }
 
-fn verbatim(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+/// [`decode`], for a client's file in any encoding. With the encoding's name, if it had to be guessed.
+pub fn decode_any(bytes: &[u8]) -> Result<(String, Option<&'static str>)> {
+    if Encoding::for_bom(bytes).is_some() || str::from_utf8(bytes).is_ok() {
+        return Ok((decode(bytes)?, None));
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let encoding = detector.guess(None, Utf8Detection::Deny);
+    Ok((normalised(&verbatim(bytes, encoding)?).into(), Some(encoding.name())))
+}
+
+fn verbatim<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, str>> {
+    let (text, encoding, malformed) = encoding.decode(bytes);
     let line_of = |mark: char| 1 + normalised(text.split(mark).next().unwrap_or_default()).matches('\n').count();
     if text.starts_with("{\\rtf") {
         bail!("it is RTF, not plain text; in TextEdit choose Format > Make Plain Text, and save it again");
@@ -70,7 +83,7 @@ pub fn read_file(path: &Path) -> Result<String> {
 pub fn read_json(path: &Path) -> Result<String> {
     with_file(path, |file| {
         let bytes = bytes_up_to(MAX_JSON_BYTES, file)?;
-        let json = verbatim(&bytes)?;
+        let json = verbatim(&bytes, UTF_8)?;
         if !has_strays(&json) {
             return Ok(json.into());
         }

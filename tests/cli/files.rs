@@ -28,6 +28,8 @@ enum Due {
     Refused(&'static str),
     /// It breaks TOML and JSON. In prose it is the user's own text.
     BadSyntax(&'static str),
+    /// A document is read; what the user writes for `council` itself is refused.
+    OnlyDocuments(&'static str),
     /// The same, but for JSON, whose strings are never altered.
     Composed,
 }
@@ -47,7 +49,7 @@ const WAYS: [(Save, Due); 12] = [
     (|text| utf16(&format!("\u{feff}{text}")), Due::Same),
     (|text| text.replace('ü', "u\u{308}").into(), Due::Composed),
     (utf16, Due::Refused("UTF-16 with no byte-order mark")),
-    (|text| text.chars().map(|c| c as u8).collect(), Due::Refused("line 2 is not UTF-8")),
+    (|text| text.chars().map(|c| c as u8).collect(), Due::OnlyDocuments("line 2 is not UTF-8")),
     (|text| format!("{{\\rtf1\\ansi {text}}}").into(), Due::Refused("Format > Make Plain Text")),
     (|text| text.replacen('"', "“", 1).into(), Due::BadSyntax("line 2 has curly quotes")),
     (|text| text.replacen('\n', "\n\u{a0}", 1).into(), Due::BadSyntax("line 2 has a no-break space")),
@@ -79,7 +81,10 @@ fn a_file_gives_the_same_result_however_it_was_saved_or_is_refused_with_the_caus
                 Due::Composed if name.ends_with(".json") => assert!(sent.concat().contains("Zu\u{308}rich")),
                 Due::Same | Due::Composed => assert_eq!((outcome.code, &sent), (clean.code, &asked), "{name}, {way}"),
                 Due::BadSyntax(_) if !text.contains('"') => assert_eq!(outcome.code, clean.code, "{name}, {way}"),
-                Due::Refused(cause) | Due::BadSyntax(cause) => drop(outcome.expect(2, &[name, cause])),
+                Due::OnlyDocuments(_) if name == "lease.md" => assert_eq!(sent, asked),
+                Due::Refused(cause) | Due::BadSyntax(cause) | Due::OnlyDocuments(cause) => {
+                    drop(outcome.expect(2, &[name, cause]))
+                }
             }
         }
     }

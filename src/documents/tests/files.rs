@@ -36,15 +36,14 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     assert_refused("a.pages", b"PK\x03\x04", "a Pages document");
     assert_refused("a.odt", b"PK\x03\x04", "OpenDocument");
     assert_refused("a.bin", b"\x7fELF\0\0", "binary");
-    assert_refused("a.csv", b"item\ncaf\xe9", "line 2 is not UTF-8");
     assert_refused("a.txt", vec![b'a'; limits::TEXT_BYTES + 1], "limit of 20 MB");
 }
 
 #[test]
-fn a_folder_a_missing_file_and_a_huge_one_are_refused_unread() {
+fn a_missing_file_and_a_huge_one_are_refused_unread() {
     let root = tempfile::tempdir().unwrap();
     fs::File::create(root.path().join("huge.pdf")).unwrap().set_len(limits::FILE_BYTES + 1).unwrap();
-    for (name, cause) in [("", "a folder"), ("missing.pdf", "No such file"), ("huge.pdf", "limit of 250 MB")] {
+    for (name, cause) in [("missing.pdf", "No such file"), ("huge.pdf", "limit of 250 MB")] {
         let refusal = read(&[root.path().join(name)]).unwrap_err().downcast::<Refusal>().unwrap();
         assert!(refusal.0.contains(cause), "{refusal}");
     }

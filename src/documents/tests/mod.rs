@@ -1,5 +1,6 @@
 mod docx;
 mod files;
+mod folders;
 pub(crate) mod pdf;
 mod plain;
 
@@ -29,6 +30,10 @@ fn assert_refused(name: &str, bytes: impl AsRef<[u8]>, cause: &str) {
 
 fn text(document: &Document) -> String {
     document.passages.iter().map(|passage| passage.text.as_str()).collect()
+}
+
+fn names(documents: &[Document]) -> Vec<&str> {
+    documents.iter().map(|document| document.name.as_str()).collect()
 }
 
 /// The heading of the passage that holds these words.

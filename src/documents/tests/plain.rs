@@ -79,3 +79,37 @@ fn a_row_with_line_breaks_in_a_cell_stays_whole() {
     assert!(document.passages.len() > 5);
     assert!(document.passages.iter().all(|passage| passage.text.ends_with("Settled\"\n")));
 }
+
+#[test]
+fn an_inch_mark_opens_no_cell() {
+    let rows = "7,\"Paid late.\nChased twice.\nSettled\"\n".repeat(200);
+    let document = document("a.csv", format!("\n\nid,\"last\nnote\"\n6,24\" screen\n\n{rows}"));
+    assert!(document.passages.iter().all(|passage| passage.text.ends_with("Settled\"\n")));
+    assert!(document.passages.iter().all(|passage| passage.heading == "id,\"last note\""));
+}
+
+#[test]
+fn a_wide_header_is_kept_whole() {
+    let header = (1..=40).map(|column| format!("Quarter {column}")).collect::<Vec<_>>().join(",");
+    let document = document("a.csv", format!("{header}\n{}", ("1,".repeat(39) + "1\n").repeat(50)));
+    assert_eq!(document.passages.last().unwrap().heading, header);
+}
+
+#[test]
+fn a_file_in_a_windows_code_page_is_read_and_its_encoding_named() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    for (encoding, table) in [
+        (WINDOWS_1252, "Firm,Fee,Note\nCafé Zürich,€42.50,Renews – the owner’s say\n"),
+        (WINDOWS_1252, "Item,Fee\nRent,£4200\nRates,£310\n"),
+        (WINDOWS_1252, "Item,Fee\nRent,€4200\n"),
+        (WINDOWS_1252, "Drug,Dose\nA,200 µg\nB,½ tablet at 20°C\n"),
+        (WINDOWS_1252, "Unit,Area\nA,200 m²\nB,30 m³\n"),
+        (WINDOWS_1252, "Name,Fee\nPeña,1\n"),
+        (WINDOWS_1251, "Статья;Сумма\nАренда помещения;4200\n"),
+        (SHIFT_JIS, "項目,金額\n事務所の家賃,4200\n"),
+    ] {
+        let document = document("a.csv", encoding.encode(table).0);
+        assert_eq!(text(&document), table);
+        assert!(document.omissions[0].ends_with(encoding.name()), "{:?}", document.omissions);
+    }
+}

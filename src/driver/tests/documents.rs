@@ -19,6 +19,7 @@ fn contract(pages: u32) -> Settings {
         pages_without_text: vec![pages + 1],
         omissions: Vec::new(),
         separator: None,
+        unreadable: None,
         passages: (1..=pages).map(passage).collect(),
     };
     Settings { documents: vec![document], ..settings() }
