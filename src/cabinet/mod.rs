@@ -12,6 +12,7 @@ mod model;
 mod overlay;
 mod prices;
 pub mod prompts;
+mod reasoning;
 
 pub use address::Address;
 pub use cases::{Case, Rubric};
@@ -21,3 +22,4 @@ pub use hub_cache::{HubCache, folder_from_env};
 pub use locate::{Fetched, Located, Receipt, select_files};
 pub use model::{MIN_CONTEXT, Model, Quantization, ServerKind, Source, TemplateName};
 pub use prices::{Prices, Usd};
+pub use reasoning::ReasoningMarkers;
