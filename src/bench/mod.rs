@@ -3,6 +3,7 @@
 pub mod anthropic;
 pub mod compare;
 pub mod doctor;
+pub mod saved_speed;
 pub mod score;
 pub mod speed;
 pub mod survey;

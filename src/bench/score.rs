@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cabinet::digest,
+    domain::sections,
     refuse,
     runs::{ComparedRun, Comparison, Mark, Marks},
 };
@@ -29,7 +30,7 @@ pub fn sheets(comparison: &Comparison) -> Vec<Sheet> {
     let sheet = |entry: &ComparedRun| Sheet {
         token: token(entry),
         question: entry.run.question.clone(),
-        answer: entry.run.answer.as_deref().unwrap_or_default().trim().into(),
+        answer: blinded(entry.run.answer.as_deref().unwrap_or_default()).into(),
         marks: entry.marks.clone(),
     };
     entries.into_iter().map(sheet).collect()
@@ -62,11 +63,19 @@ pub fn record(comparison: &Comparison, sheets: &[Sheet], store: &Marks) -> Resul
         marked.push((entry, &sheet.marks));
     }
     for (entry, given) in marked {
-        let mut marks = store.read(&entry.run.id, &comparison.cases[entry.case])?;
-        marks.iter_mut().zip(given).for_each(|(mark, given)| mark.met = given.met.or(mark.met));
-        store.write(&entry.run.id, &marks)?;
+        store.set(&entry.run.id, &comparison.cases[entry.case], given.iter().map(|mark| mark.met))?;
     }
     Ok(())
+}
+
+/// Call this when the marker is shown the modes, so that a later change is not reported as blind.
+pub fn note_reveal(comparison: &Comparison, store: &Marks) -> Result<()> {
+    comparison.markable().try_for_each(|entry| store.note_reveal(&entry.run.id))
+}
+
+/// Only a council writes tensions, so they and the headings are left out.
+fn blinded(answer: &str) -> &str {
+    answer[sections(answer, true).1].trim()
 }
 
 fn token(entry: &ComparedRun) -> String {

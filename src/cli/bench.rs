@@ -3,7 +3,10 @@ use clap::{Args, Subcommand};
 
 use super::{Exit, Invocation, compare, interrupt, invocation::count, output, progress::ProgressView, score, sweeps};
 use crate::{
-    bench::speed::{self, Report, SeatSpeed, Speeds, Workload},
+    bench::{
+        saved_speed::SavedSpeed,
+        speed::{self, Report, SeatSpeed, Speeds, Workload},
+    },
     domain::text,
     refuse,
 };
@@ -84,6 +87,7 @@ impl Speed {
         let workload =
             Workload { prompt_tokens, decode_tokens, depth, repeats, sustained_seconds: sustained.unwrap_or(0) };
         let report = speed::measure(&mut engine, &cabinet, &wanted, workload, &cancel, &mut |event| view.show(event))?;
+        SavedSpeed::save_all(&report, &cabinet, &invocation.home);
         if invocation.common.json { output::json(&report) } else { print(&report) }?;
         Ok(Exit::Complete)
     }

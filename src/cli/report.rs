@@ -67,7 +67,7 @@ impl ReportArgs {
             refuse!("--cabinet and --council narrow saved runs; a sweep is reported whole");
         }
         let of_runs = self.all || narrowed || !self.run.is_empty();
-        let usual = sweeps.newest_with_runs()?.filter(|_| !of_runs);
+        let usual = sweeps.newest(|sweep| !sweep.is_ab_test())?.or(sweeps.newest(|_| true)?).filter(|_| !of_runs);
         if let Some(id) = self.sweep.as_ref().map(|given| sweeps.resolve(given)).transpose()?.or(usual) {
             return Ok(Comparison::of_sweep(sweeps.load(&id)?, home));
         }

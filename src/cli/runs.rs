@@ -104,7 +104,7 @@ fn delete(service: &RunService, given: &[String], with_derived: bool, json: bool
 
 fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     let listing = store.list(query, limit)?;
-    listing.faults.iter().for_each(sweeps::warn);
+    listing.faults.iter().for_each(|(_, fault)| sweeps::warn(fault));
     if json {
         return output::json(&listing);
     }

@@ -44,7 +44,7 @@ impl ScoreArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let (home, json) = (&invocation.home, invocation.common.json);
         let (sweeps, marks) = (Sweeps::new(home), Marks::new(home));
-        let usual = sweeps.newest_with_runs()?.filter(|_| self.sweep == "last");
+        let usual = sweeps.newest(|_| true)?.filter(|_| self.sweep == "last");
         let sweep = sweeps.load(&sweeps.resolve(usual.as_ref().unwrap_or(&self.sweep))?)?;
         let comparison = Comparison::of_sweep(sweep.clone(), home);
         // A fault names a run, but only one that is not offered.
@@ -63,7 +63,7 @@ impl ScoreArgs {
         }
         let comparison = Comparison { faults: Vec::new(), ..Comparison::of_sweep(sweep, home) };
         match comparison.unmarked() {
-            0 => sweeps::print(&comparison, json)?,
+            0 => score::note_reveal(&comparison, &marks).and_then(|()| sweeps::print(&comparison, json))?,
             // Scores by mode would now tell which mode wrote the answer just marked.
             left if json => output::json(&serde_json::json!({ "unmarked": left }))?,
             left => output::line(format!("\nYour marks are saved. Answers still to mark: {left}."))?,

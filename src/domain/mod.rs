@@ -16,6 +16,7 @@ mod refusal;
 mod review;
 mod reviser;
 mod run;
+mod sections;
 mod settings;
 pub mod text;
 mod vote;
@@ -36,6 +37,7 @@ pub use refusal::Refusal;
 pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
 pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
+pub use sections::sections;
 pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
 pub use vote::{Ballot, CONFIDENT, Vote};
 

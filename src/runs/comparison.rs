@@ -118,7 +118,12 @@ impl Comparison {
         self.entries.iter().filter(|entry| entry.run.answer.is_some() && !entry.marks.is_empty())
     }
 
-    /// How many of those are not yet marked in full.
+    /// How many marks were made or changed with the modes in view.
+    pub fn marks_after_reveal(&self) -> usize {
+        self.markable().flat_map(|entry| &entry.marks).filter(|mark| mark.after_reveal).count()
+    }
+
+    /// How many markable answers are not yet marked in full.
     pub fn unmarked(&self) -> usize {
         self.markable().filter(|entry| !Mark::complete(&entry.marks)).count()
     }

@@ -28,9 +28,9 @@ pub struct Listing {
     pub runs: Vec<ListedRun>,
     /// How many there would be with no limit.
     pub total: usize,
-    /// Records that would not open, and so are left out.
+    /// Records that would not open, and so are left out, by id.
     #[serde(skip)]
-    pub faults: Vec<Error>,
+    pub faults: Vec<(String, Error)>,
 }
 
 impl ListedRun {
@@ -44,15 +44,16 @@ impl Store {
     pub fn list(&self, query: &Query, limit: usize) -> Result<Listing> {
         let (ids, mut runs, mut faults) = (self.ids()?, Vec::new(), Vec::new());
         let summary = |id: &String| match RunSummary::load(self, id) {
-            Ok(run) => query.matches(&run).then(|| Either::Left(ListedRun::new(id, run))),
-            Err(fault) => Some(Either::Right(fault)),
+            Ok(run) => Either::Left(ListedRun::new(id, run)),
+            Err(fault) => Either::Right((id.clone(), fault)),
         };
         // With no words to look for, the runs past the limit are only counted.
         let (wanted, mut unread) = (if query.is_empty() { limit } else { usize::MAX }, &ids[..]);
         while runs.len() < wanted && !unread.is_empty() {
             let next;
             (next, unread) = unread.split_at(unread.len().min(wanted - runs.len()));
-            let (found, failed): (Vec<_>, Vec<_>) = next.par_iter().filter_map(summary).collect();
+            let (found, failed): (Vec<_>, Vec<_>) =
+                next.par_iter().filter(|id| !query.excludes(self, id)).map(summary).collect();
             runs.extend(found);
             faults.extend(failed);
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::json_files;
@@ -46,6 +46,9 @@ pub struct Mark {
     pub item: Item,
     /// None until it is marked.
     pub met: Option<Met>,
+    /// It was made or changed after the answer's mode was shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_reveal: bool,
 }
 
 /// The folder of marks, with a file for each marked run.
@@ -57,6 +60,9 @@ pub struct Marks {
 #[derive(Default, Serialize, Deserialize)]
 struct MarksFile {
     marks: Vec<Mark>,
+    /// The marker has been shown the answer's mode.
+    #[serde(default)]
+    revealed: bool,
 }
 
 impl Item {
@@ -78,6 +84,14 @@ impl Mark {
     }
 }
 
+impl MarksFile {
+    fn of(&self, case: &Case) -> Vec<Mark> {
+        let saved = |item: &Item| self.marks.iter().find(|mark| mark.item == *item).cloned();
+        let mark = |item| saved(&item).unwrap_or(Mark { item, met: None, after_reveal: false });
+        Item::all(case).into_iter().map(mark).collect()
+    }
+}
+
 impl Marks {
     pub fn new(home: &Home) -> Self {
         Self { folder: home.marks() }
@@ -87,15 +101,38 @@ impl Marks {
         self.folder.join(format!("{run}.json"))
     }
 
-    /// A mark for each item of the rubric, in order. An item that has been reworded is unmarked again.
-    pub fn read(&self, run: &str, case: &Case) -> Result<Vec<Mark>> {
-        let MarksFile { marks: saved } = json_files::read(&self.path(run), FORMAT)?.unwrap_or_default();
-        let mark = |item| Mark { met: saved.iter().find(|mark| mark.item == item).and_then(|mark| mark.met), item };
-        Ok(Item::all(case).into_iter().map(mark).collect())
+    fn load(&self, run: &str) -> Result<MarksFile> {
+        Ok(json_files::read(&self.path(run), FORMAT)?.unwrap_or_default())
     }
 
-    pub fn write(&self, run: &str, marks: &[Mark]) -> Result<()> {
-        json_files::write(&self.path(run), FORMAT, &MarksFile { marks: marks.into() })
+    /// Holds a lock throughout, so that two markers at once both have their way.
+    fn update(&self, run: &str, change: impl FnOnce(&mut MarksFile)) -> Result<()> {
+        let lock = Home::open_lock(&self.folder.with_extension("lock")).context("cannot save the marks")?;
+        lock.lock()?;
+        let mut file = self.load(run)?;
+        change(&mut file);
+        json_files::write(&self.path(run), FORMAT, &file)
+    }
+
+    /// A mark for each item of the rubric, in order. An item that has been reworded is unmarked again.
+    pub fn read(&self, run: &str, case: &Case) -> Result<Vec<Mark>> {
+        Ok(self.load(run)?.of(case))
+    }
+
+    /// `given` is in the rubric's order. A blank leaves an earlier mark as it is.
+    pub fn set(&self, run: &str, case: &Case, given: impl Iterator<Item = Option<Met>>) -> Result<()> {
+        self.update(run, |file| {
+            file.marks = file.of(case);
+            for (mark, met) in file.marks.iter_mut().zip(given).filter(|(mark, met)| met.is_some() && *met != mark.met)
+            {
+                (mark.met, mark.after_reveal) = (met, file.revealed);
+            }
+        })
+    }
+
+    /// Later changes to this run's marks are not blind.
+    pub fn note_reveal(&self, run: &str) -> Result<()> {
+        if self.load(run)?.revealed { Ok(()) } else { self.update(run, |file| file.revealed = true) }
     }
 
     pub fn delete(&self, run: &str) -> Result<()> {

@@ -176,7 +176,7 @@ impl Score {
             return;
         }
         self.marked += 1;
-        for Mark { item, met } in marks.iter().filter(|mark| mark.met != Some(Met::NotApplicable)) {
+        for Mark { item, met, .. } in marks.iter().filter(|mark| mark.met != Some(Met::NotApplicable)) {
             let rate = match item.level {
                 Level::Must => &mut self.must,
                 Level::Should => &mut self.should,

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod differences;
+mod index;
 pub(crate) mod json_files;
 mod listing;
 mod marks;
@@ -14,6 +15,7 @@ mod sweeps;
 
 pub use comparison::{ComparedRun, Comparison};
 pub use differences::Ranking;
+pub use index::RunIndex;
 pub use listing::{ListedRun, Listing};
 pub use marks::{Item, Level, Mark, Marks, Met};
 pub use measures::{FieldFigures, Figures, Measure, MeasureUnit, Score};

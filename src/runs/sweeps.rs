@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::json_files;
+use super::{Store, json_files};
 use crate::{
     cabinet::{Case, Home},
     domain::{Mode, Settings, text},
@@ -22,6 +22,8 @@ pub struct Sweep {
     pub created: Timestamp,
     /// A digest of what was asked for, by which the same command finds the sweep again.
     pub design: String,
+    /// Whether the A/B page made it. None in those of release 0.1.0.
+    pub from_page: Option<bool>,
     /// Every trial has ended in a run, good or bad.
     pub finished: bool,
     /// The first repeat's. Each later repeat adds one.
@@ -73,6 +75,7 @@ pub struct Skip {
 #[derive(Clone, Debug)]
 pub struct Sweeps {
     folder: PathBuf,
+    store: Store,
 }
 
 /// The sole right to write one sweep.
@@ -110,6 +113,16 @@ impl Contender {
 }
 
 impl Sweep {
+    /// One case with a rubric, once in each of two modes.
+    pub fn is_pair(&self) -> bool {
+        (self.cases.len(), self.modes.len(), self.repeats) == (1, 2, 1) && !self.cases[0].rubric.is_empty()
+    }
+
+    /// A quick trial on the A/B page, which should not take a real sweep's place.
+    pub fn is_ab_test(&self) -> bool {
+        self.from_page.unwrap_or(self.is_pair())
+    }
+
     /// The ids of the runs that have begun.
     pub fn runs(&self) -> impl Iterator<Item = &String> {
         self.trials.iter().filter_map(|trial| trial.run.as_ref())
@@ -129,7 +142,7 @@ impl Sweep {
 
 impl Sweeps {
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.sweeps() }
+        Self { folder: home.sweeps(), store: Store::new(home) }
     }
 
     fn path(&self, id: &str) -> PathBuf {
@@ -146,10 +159,11 @@ impl Sweeps {
         Ok(Sweep { id: id.into(), ..sweep })
     }
 
-    /// The newest sweep that made a run. One in which every mode was skipped has nothing to show.
-    pub fn newest_with_runs(&self) -> Result<Option<String>> {
-        let is_empty = |id: &String| self.load(id).is_ok_and(|sweep| sweep.runs().next().is_none());
-        Ok(self.ids()?.into_iter().find(|id| !is_empty(id)))
+    /// The newest of those that still have a saved run and that `wanted` accepts. One that will not open is not passed
+    /// over, so that its fault is reported.
+    pub fn newest(&self, wanted: impl Fn(&Sweep) -> bool) -> Result<Option<String>> {
+        let has_runs = |sweep: &Sweep| sweep.runs().any(|run| self.store.path(run).exists());
+        Ok(self.ids()?.into_iter().find(|id| self.load(id).map_or(true, |sweep| has_runs(&sweep) && wanted(&sweep))))
     }
 
     pub fn resolve(&self, given: &str) -> Result<String> {

@@ -1,11 +1,12 @@
 //! The embedded templates, and the filters that they may use.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 use jiff::{Timestamp, tz::TimeZone};
-use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter, syntax::SyntaxConfig};
+use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter, syntax::SyntaxConfig, value::Serde};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::prose::{self, Prose};
 use crate::{domain::text, runs::MeasureUnit};
@@ -48,10 +49,26 @@ fn environment() -> Environment<'static> {
     environment.add_filter("counted", |count: usize, noun: &str| {
         format!("{} {noun}{}", MeasureUnit::Count.show(count as f64), if count == 1 { "" } else { "s" })
     });
+    environment.add_filter("urlencode", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
+    environment.add_filter("alike", |texts: Vec<String>| Value::from(Serde(group_alike(&texts))));
     environment.add_filter("excerpt", |whole: &str| text::shorten(whole, 110));
     environment.add_filter("date", |moment: &str| match moment.parse::<Timestamp>() {
         Ok(moment) => moment.to_zoned_datetime(TimeZone::system()).strftime("%-d %B %Y, %H:%M").to_string(),
         Err(_) => moment.into(),
     });
     environment
+}
+
+/// Each text joins the first group with whose first text it shares two thirds of its words, numbers aside.
+fn group_alike(texts: &[String]) -> Vec<Vec<&str>> {
+    let mut groups = Vec::<(HashSet<_>, Vec<_>)>::new();
+    for text in texts {
+        let words: HashSet<_> = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        let is_alike = |first: &HashSet<_>| 3 * first.intersection(&words).count() >= 2 * first.len().max(words.len());
+        match groups.iter_mut().find(|(first, _)| is_alike(first)) {
+            Some((_, group)) => group.push(text.as_str()),
+            None => groups.push((words, vec![text.as_str()])),
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
 }

@@ -1,7 +1,5 @@
 //! A run as the macros in `templates/parts/run.html` and the memos want it.
 
-use std::ops::Range;
-
 use indexmap::IndexMap;
 use minijinja::Value;
 use serde::Serialize;
@@ -10,10 +8,7 @@ use super::{
     prose::{Flag, Prose},
     timeline::Timeline,
 };
-use crate::{
-    domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Speaker, Stop},
-    regex,
-};
+use crate::domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, sections};
 
 /// What the prose in a view is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -61,9 +56,10 @@ pub struct RunView<'a> {
     #[serde(flatten)]
     outcome: Outcome<'a>,
     seats: Vec<ContributionView<'a>>,
+    /// A review's responses, or the members' answers so far where nothing has been settled.
     responses: Vec<ContributionView<'a>>,
-    /// The text of each ballot of a vote.
-    ballots: Vec<Value>,
+    /// Who cast each ballot of a vote, and its text.
+    ballots: Vec<BallotView<'a>>,
     models: Vec<ModelRole<'a>>,
     timeline: Timeline,
 }
@@ -72,14 +68,23 @@ pub struct RunView<'a> {
 #[derive(Serialize)]
 struct ContributionView<'a> {
     seat: &'a str,
-    model: Option<&'a str>,
+    model: &'a str,
     /// The mean over its calls.
     tokens_per_second: Option<f64>,
     text: Option<Value>,
     /// Why it, or a part of it, is missing.
     faults: Vec<String>,
+    /// The user stopped one of its calls, which is no fault.
+    stopped: bool,
     findings: Findings<'a>,
     computed: Vec<&'a ComputedFigure>,
+}
+
+#[derive(Serialize)]
+struct BallotView<'a> {
+    member: &'a str,
+    is_recheck: bool,
+    text: Value,
 }
 
 /// A model, and who it spoke as.
@@ -140,35 +145,52 @@ impl<'a> Outcome<'a> {
     }
 }
 
+impl<'a> ContributionView<'a> {
+    /// None if `seat` has made no call in `phase`. `text` takes the place of what those calls wrote.
+    fn of(run: &'a Run, seat: &'a str, phase: Phase, text: Option<&str>, format: ExportFormat) -> Option<Self> {
+        let spoken = || run.calls.iter().filter(move |call| call.seat == seat && call.phase.speaks());
+        let first_tries = || spoken().filter(|call| !call.key.is_correction());
+        // A call that was cancelled and then made again counts once.
+        let calls: IndexMap<_, _> =
+            first_tries().filter(|call| call.phase == phase).map(|call| (&call.key, call)).collect();
+        let model = calls.first()?.1.model.name.as_str();
+        let (stopped, ended): (Vec<_>, Vec<_>) = calls.into_values().partition(|call| call.stop == Stop::Cancelled);
+        let (findings, text) = (Findings::of(run, Some(seat)), text.map(String::from).or(run.contribution(seat)));
+        Some(Self {
+            seat,
+            model,
+            tokens_per_second: speed(spoken()),
+            text: text.map(|text| format.write(&Prose::new(&text, &findings.flags))),
+            faults: ended.iter().filter_map(|call| Some(call.usable().err()?.to_string())).collect(),
+            stopped: !stopped.is_empty(),
+            findings,
+            computed: computed(first_tries().map(|call| run.corrected(call))),
+        })
+    }
+}
+
 impl<'a> RunView<'a> {
     pub fn new(run: &'a Run, format: ExportFormat) -> Self {
-        let contribution = |seat: &'a str, text: Option<&str>, faults| {
-            let findings = Findings::of(run, Some(seat));
-            let text = text.map(|text| format.write(&Prose::new(text, &findings.flags)));
-            let model = run.calls.iter().find(|call| call.seat == seat).map(|call| call.model.name.as_str());
-            let tokens_per_second = speed(run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks()));
-            let own =
-                run.calls.iter().filter(|call| call.seat == seat && call.phase.speaks() && !call.key.is_correction());
-            let computed = computed(own.map(|call| run.corrected(call)));
-            ContributionView { seat, model, tokens_per_second, text, faults, findings, computed }
+        let seat = |seat: &'a Seat| ContributionView::of(run, &seat.name, Phase::Consult, None, format);
+        let member = |name: &'a str, text| ContributionView::of(run, name, Phase::Answer, text, format);
+        let members = run.settings.council.iter().flat_map(|council| &council.members);
+        let responses = match (&run.review, &run.vote) {
+            (Some(review), _) => review.responses.iter().flat_map(|one| member(&one.member, Some(&one.text))).collect(),
+            (None, Some(_)) => Vec::new(),
+            (None, None) => members.filter_map(|one| member(&one.name, None)).collect(),
         };
-        let seats = run.settings.seats.iter().filter_map(|seat| {
-            // A call that was cancelled and then made again counts once.
-            let consulted = run.calls.iter().filter(|call| call.phase == Phase::Consult && call.seat == seat.name);
-            let calls: IndexMap<_, _> =
-                consulted.filter(|call| !call.key.is_correction()).map(|call| (&call.key, call)).collect();
-            let text = run.contribution(&seat.name);
-            let faults = calls.values().filter_map(|call| Some(call.usable().err()?.to_string())).collect();
-            (!calls.is_empty()).then(|| contribution(&seat.name, text.as_deref(), faults))
-        });
         let ballots = run.vote.iter().flat_map(|vote| &vote.ballots).filter_map(|ballot| run.finished(&ballot.call));
-        let responses = run.review.iter().flat_map(|review| &review.responses);
+        let ballot = |call: &'a Call| BallotView {
+            member: &call.seat,
+            is_recheck: call.phase == Phase::Recheck,
+            text: format.write(&Prose::new(&call.output, &[])),
+        };
         Self {
             run,
             outcome: Outcome::new(run, format),
-            seats: seats.collect(),
-            responses: responses.map(|one| contribution(&one.member, Some(&one.text), Vec::new())).collect(),
-            ballots: ballots.map(|call| format.write(&Prose::new(&call.output, &[]))).collect(),
+            seats: run.settings.seats.iter().filter_map(seat).collect(),
+            responses,
+            ballots: ballots.map(ballot).collect(),
             models: parts(run),
             timeline: Timeline::of(run),
         }
@@ -184,18 +206,6 @@ pub(super) fn speed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<f64
     let timed = calls.into_iter().filter(|call| call.seconds.decode > 0.0);
     let totals = timed.map(|call| (call.tokens.completion, call.seconds.decode));
     totals.reduce(|sum, one| (sum.0 + one.0, sum.1 + one.1)).map(|(tokens, seconds)| tokens as f64 / seconds)
-}
-
-/// Where an answer's tensions stand, if it has any, and where the rest of it does.
-/// Until a synthesis begins, tensions are all that there is; a `whole` answer that has none is not split.
-pub(super) fn sections(answer: &str, whole: bool) -> (Option<Range<usize>>, Range<usize>) {
-    let format = regex!(r"(?s)^\s*## Tensions *(?:\n|$)(.*?)(?:\n## Synthesis *\n\s*?(\S.*)|\n#[^\n]*\s*$|$)");
-    let sections = format.captures(answer);
-    match [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range())) {
-        [tensions, Some(synthesis)] => (tensions, synthesis),
-        [Some(tensions), None] if !whole => (Some(tensions), 0..0),
-        _ => (None, 0..answer.len()),
-    }
 }
 
 /// A model's path is left out, since it names the user's account.
@@ -222,24 +232,4 @@ fn parts(run: &Run) -> Vec<ModelRole<'_>> {
 /// Each model that the run called, with its training cutoff.
 pub(super) fn cutoffs(run: &Run) -> impl Iterator<Item = (&str, Option<&str>)> {
     parts(run).into_iter().map(|part| (part.model, part.cutoff))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::sections;
-
-    #[test]
-    fn an_answer_is_split_as_it_grows_and_a_whole_one_loses_nothing() {
-        for (answer, whole, split) in [
-            ("## Tensions", false, (Some(""), "")),
-            ("## Tensions\nCost", false, (Some("Cost"), "")),
-            ("## Tensions\nCost\n## Synthesis\n\n", false, (Some("Cost"), "")),
-            ("## Tensions\nCost\n## Synthesis\n\nLease.\n## Why", true, (Some("Cost"), "Lease.\n## Why")),
-            ("## Tensions\nCost", true, (None, "## Tensions\nCost")),
-            ("Lease.", false, (None, "Lease.")),
-        ] {
-            let (tensions, rest) = sections(answer, whole);
-            assert_eq!((tensions.map(|tensions| &answer[tensions]), &answer[rest]), split, "{answer}");
-        }
-    }
 }

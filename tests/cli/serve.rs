@@ -2,9 +2,11 @@
 
 mod chat;
 mod clients;
+mod forms;
 mod guards;
 mod load;
 mod pages;
+mod pairs;
 mod runs;
 
 use std::{
@@ -66,7 +68,18 @@ fn single(question: &str) -> Value {
 
 impl Served {
     pub fn start(user: User, options: &str) -> Self {
-        let mut child = user.command(&format!("serve --port 0 --json {options}")).spawn().unwrap();
+        Self::start_on(user, "0", options)
+    }
+
+    /// Stops it, and starts it again on the same port.
+    fn restart(&mut self) {
+        self.interrupt().expect(130, &[]);
+        let user = std::mem::replace(&mut self.user, User::new());
+        *self = Self::start_on(user, self.host.rsplit(':').next().unwrap(), "");
+    }
+
+    fn start_on(user: User, port: &str, options: &str) -> Self {
+        let mut child = user.command(&format!("serve --port {port} --json {options}")).spawn().unwrap();
         let Some(line) = BufReader::new(child.stdout.as_mut().unwrap()).lines().next() else {
             panic!("it did not start: {}", finish(child).stderr)
         };
@@ -123,6 +136,10 @@ impl Served {
         let (name, run) = self.events(id).pop().unwrap();
         assert_eq!(name, "ended");
         run
+    }
+
+    fn delete(&self, path: &str) -> Reply {
+        self.send(&format!("DELETE {path}"), &[], b"")
     }
 
     fn act(&self, id: &str, action: &str, body: &Value) -> Reply {

@@ -1,29 +1,9 @@
-"""Uses the pages in headless Chromium. tests/cli/serve/clients.rs sets up the cabinets, and gives the link.
+"""Uses the pages in headless Chromium."""
 
-COUNCIL_TEST_BROWSER names the browser, where it is not `chromium` on the path or Playwright's own.
-"""
-
-import os
 import re
-import shutil
-import sys
 
+from chromium import LINK, ORIGIN, go, launch, press
 from playwright.sync_api import Page, expect, sync_playwright
-
-LINK = sys.argv[1]
-ORIGIN = LINK.split("/?")[0]
-BROWSER = os.environ.get("COUNCIL_TEST_BROWSER") or shutil.which("chromium")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-# It only keeps a broken test from hanging.
-PATIENCE_MS = 180_000
-
-
-def go(page: Page, name: str) -> None:
-    page.get_by_role("navigation").get_by_role("link", name=name, exact=True).click()
-
-
-def press(page: Page, name: str) -> None:
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def fill_in(page: Page, cabinet: str, question: str) -> None:
@@ -39,7 +19,7 @@ def ask_on_tiny(page: Page) -> None:
     page.get_by_label("Files").set_input_files({"name": "empty.txt", "mimeType": "text/plain", "buffer": b""})
     press(page, "Ask")
     expect(page.get_by_role("alert")).to_contain_text("cannot read empty.txt")
-    page.get_by_label("Files").set_input_files([])
+    press(page, "Remove empty.txt")
     page.locator("[name=question]").press("Control+Enter")
 
     expect(page.get_by_role("heading", name="The Lead's plan")).to_be_visible()
@@ -70,13 +50,19 @@ def stop_and_resume(page: Page) -> None:
     page.reload()
     expect(legal.locator(".state")).to_have_text("writing")
     expect(page.locator(".left")).to_contain_text("left")
+    page.set_viewport_size({"width": 390, "height": 740})
+    expect(legal.locator(".tail")).to_be_in_viewport()
+    page.set_viewport_size({"width": 1280, "height": 720})
 
     press(page, "Stop")
     expect(page.get_by_text("This run was interrupted")).to_be_visible()
     expect(healthcare.locator(".prose")).to_contain_text(finished[:12])
+    expect(legal.locator(".state")).to_have_text("stopped")
+    expect(page.locator(".notice.failed:visible")).to_have_count(0)
     press(page, "Resume")
     expect(page.locator(".verdict mark.wrong_figure")).to_contain_text("5,800")
     expect(page.locator(".verdict")).to_contain_text("<script>")
+    expect(page.locator(".tally", has_text="seats")).to_contain_text("1 error")
     assert page.locator("main img, main script").count() == 0
 
 
@@ -127,10 +113,8 @@ def fit_a_narrow_window(page: Page) -> None:
 def main() -> None:
     requests: list[str] = []
     complaints: list[str] = []
-    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER, args=QUIET).new_page(reduced_motion="reduce")
-        page.set_default_timeout(PATIENCE_MS)
+        page = launch(playwright).new_page()
         page.context.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: complaints.append(error.message))
         page.on("console", lambda message: complaints.append(message.text))

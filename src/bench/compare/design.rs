@@ -61,6 +61,7 @@ impl Design {
             id: format!("{}-{:09}", created.strftime("%Y%m%d-%H%M%S"), created.subsec_nanosecond()),
             created,
             design: self.digest(),
+            from_page: Some(false),
             finished: false,
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             repeats: self.repeats,

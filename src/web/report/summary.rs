@@ -54,6 +54,7 @@ pub fn values(comparison: &Comparison, rows: &[CaseRow<'_>]) -> Value {
         first => Serde(runs().map(|run| run.created).min()),
         markable => comparison.markable().count(),
         unmarked => comparison.unmarked(),
+        marks_after_reveal => comparison.marks_after_reveal(),
         unreadable => comparison.faults.len(),
         hot => runs().filter(|run| ran_hot(run)).count(),
         limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),

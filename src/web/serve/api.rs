@@ -8,7 +8,7 @@ use axum::{
         IntoResponse, Response,
         sse::{self, KeepAlive, Sse},
     },
-    routing::{get, post},
+    routing::{self, get, post},
 };
 use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, future, stream};
@@ -46,6 +46,7 @@ pub fn routes() -> Router<SharedApp> {
         .route("/api/runs/{id}/redo", post(redo))
         .route("/api/runs/{id}/export", get(export))
         .route("/api/pairs", post(start_pair))
+        .route("/api/pairs/{id}", routing::delete(delete_pair))
         .route("/api/pairs/{id}/cancel", post(cancel_pair))
         .route("/api/pairs/{id}/resume", post(resume_pair))
         .route("/api/pairs/{id}/marks", post(mark_pair))
@@ -59,6 +60,13 @@ pub struct Search {
     #[serde(default)]
     pub search: String,
     pub limit: Option<usize>,
+}
+
+/// Whether to refuse a run that cannot begin, in place of saving it as failed.
+#[derive(Deserialize)]
+struct Checking {
+    #[serde(default)]
+    check: bool,
 }
 
 #[derive(Deserialize)]
@@ -87,28 +95,47 @@ fn accepted(app: &App, kind: &str, id: &str) -> Response {
     (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": format!("{}/{kind}/{id}", app.root) }))).into_response()
 }
 
-async fn submit(app: SharedApp, job: impl FnOnce(&App) -> ApiResult<Job> + Send + 'static) -> ApiResult {
-    app.blocking(|app| Ok(accepted(app, "runs", &app.submit(vec![job(app)?], false)?[0].run.id))).await
+async fn submit(app: SharedApp, check: bool, job: impl FnOnce(&App) -> ApiResult<Job> + Send + 'static) -> ApiResult {
+    app.blocking(move |app| {
+        let jobs = vec![job(app)?];
+        app.check(&jobs, check)?;
+        Ok(accepted(app, "runs", &app.submit(jobs, false)?[0].run.id))
+    })
+    .await
 }
 
-async fn start(State(app): State<SharedApp>, WithFiles(question, uploads): WithFiles<Question>) -> ApiResult {
-    submit(app, move |app| app.create(Question { documents: uploads.read()?, ..question }, true)).await
+async fn start(
+    State(app): State<SharedApp>,
+    Query(Checking { check }): Query<Checking>,
+    WithFiles(question, uploads): WithFiles<Question>,
+) -> ApiResult {
+    submit(app, check, move |app| app.create(Question { documents: uploads.read(app)?, ..question }, true)).await
 }
 
+/// Always checked, so that a plan which cannot run stays open to editing.
 async fn approve(
     State(app): State<SharedApp>,
     Path(id): Path<String>,
     JsonBody(approval): JsonBody<Approval>,
 ) -> ApiResult {
-    submit(app, move |app| Ok(app.runs.reopen(app.find(&id)?, |run| approval.apply(run))?)).await
+    submit(app, true, move |app| Ok(app.runs.reopen(app.find(&id)?, |run| approval.apply(run))?)).await
 }
 
-async fn resume(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
-    submit(app, move |app| Ok(app.runs.resume(app.find(&id)?)?)).await
+async fn resume(
+    State(app): State<SharedApp>,
+    Path(id): Path<String>,
+    Query(Checking { check }): Query<Checking>,
+) -> ApiResult {
+    submit(app, check, move |app| Ok(app.runs.resume(app.find(&id)?)?)).await
 }
 
-async fn redo(State(app): State<SharedApp>, Path(id): Path<String>, JsonBody(redo): JsonBody<Redo>) -> ApiResult {
-    submit(app, move |app| Ok(app.runs.redo(app.find(&id)?, &redo.seat, redo.note.as_deref(), redo.seed)?)).await
+async fn redo(
+    State(app): State<SharedApp>,
+    Path(id): Path<String>,
+    Query(Checking { check }): Query<Checking>,
+    JsonBody(Redo { seat, note, seed }): JsonBody<Redo>,
+) -> ApiResult {
+    submit(app, check, move |app| Ok(app.runs.redo(app.find(&id)?, &seat, note.as_deref(), seed)?)).await
 }
 
 /// A run that has just ended by itself is no fault.
@@ -127,7 +154,7 @@ async fn list(State(app): State<SharedApp>, Query(Search { search, limit }): Que
     let Listing { runs, total, faults } = app
         .blocking(move |app| Ok(app.runs.store.list(&runs::Query::new(&search), limit.unwrap_or(USUAL_LIMIT))?))
         .await?;
-    let unreadable: Vec<_> = faults.iter().map(|fault| format!("{fault:#}")).collect();
+    let unreadable: Vec<_> = faults.iter().map(|(_, fault)| format!("{fault:#}")).collect();
     Ok(Json(json!({ "runs": runs, "total": total, "unreadable": unreadable })))
 }
 
@@ -136,14 +163,14 @@ async fn read(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult
 }
 
 async fn delete(State(app): State<SharedApp>, Path(id): Path<String>, Query(deleting): Query<Deleting>) -> ApiResult {
-    app.blocking(move |app| {
-        let Deletion { deleted, derived, sweeps } =
-            app.runs.delete(vec![app.find(&id)?.into()], deleting.derived, |_| {})?;
-        let (count, kept, held) = (deleted.len(), derived.join(","), sweeps.join(","));
-        let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}", app.root);
-        Ok(Json(json!({ "deleted": deleted, "derived": derived, "sweeps": sweeps, "page": page })).into_response())
-    })
-    .await
+    app.blocking(move |app| Ok(deleted(app, app.runs.delete(vec![app.find(&id)?.into()], deleting.derived, |_| {})?)))
+        .await
+}
+
+fn deleted(app: &App, Deletion { deleted, derived, sweeps }: Deletion) -> Response {
+    let (count, kept, held) = (deleted.len(), derived.join(","), sweeps.join(","));
+    let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}", app.root);
+    Json(json!({ "deleted": deleted, "derived": derived, "sweeps": sweeps, "page": page })).into_response()
 }
 
 async fn export(State(app): State<SharedApp>, Path(id): Path<String>, Query(export): Query<ExportQuery>) -> ApiResult {
@@ -196,8 +223,16 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
     })
 }
 
-async fn start_pair(State(app): State<SharedApp>, JsonBody(request): JsonBody<PairRequest>) -> ApiResult {
-    app.blocking(|app| Ok(accepted(app, "pairs", &request.begin(app)?))).await
+async fn start_pair(
+    State(app): State<SharedApp>,
+    Query(Checking { check }): Query<Checking>,
+    JsonBody(request): JsonBody<PairRequest>,
+) -> ApiResult {
+    app.blocking(move |app| Ok(accepted(app, "pairs", &request.begin(app, check)?))).await
+}
+
+async fn delete_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
+    app.blocking(move |app| Ok(deleted(app, app.delete_pair(&id)?))).await
 }
 
 async fn resume_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {

@@ -13,13 +13,13 @@ use super::{
 };
 use crate::{
     cabinet::{Config, Home},
-    domain::Run,
-    driver::{Job, Question, RunService},
+    domain::{Document, Refusal, Run},
+    driver::{self, BackendRouter, Job, Question, RunService},
     engine::EngineOptions,
-    protocol::shape,
-    regex,
+    protocol::{self, shape},
+    refuse, regex,
     remote::NetworkPolicy,
-    runs::Unavailable,
+    runs::{RunIndex, Unavailable},
 };
 
 pub struct ServerOptions {
@@ -36,6 +36,7 @@ pub struct App {
     /// With the port that was really taken.
     pub options: ServerOptions,
     pub runs: RunService,
+    pub index: RunIndex,
     pub token: AccessToken,
     /// The secret start of a browser's addresses, which admits it in place of the token. A cookie would not do, since
     /// browsers send one to every port of a host. It is new at each start, since an open tab goes on sending it to
@@ -69,6 +70,27 @@ impl App {
     pub fn create(&self, question: Question, saved: bool) -> ApiResult<Job> {
         question.follow_up.as_deref().map(|id| self.find(id)).transpose()?;
         Ok(self.runs.create(&self.config, question, saved)?)
+    }
+
+    /// `reference` is a saved run's id, a slash, and the name of one of its documents.
+    pub fn saved_document(&self, reference: &str) -> ApiResult<Document> {
+        let (id, name) = reference.split_once('/').unwrap_or((reference, ""));
+        let found = self.record(id)?.settings.documents.into_iter().find(|document| document.name == name);
+        let Some(document) = found else { refuse!("run {id} has no file `{name}`") };
+        Ok(document)
+    }
+
+    /// If `wanted`, refuses now what the worker would when their turn came: a model that is missing, or a text that
+    /// its context cannot hold. It reads vocabularies and no weights, for one request at a time.
+    pub fn check(&self, jobs: &[Job], wanted: bool) -> ApiResult<()> {
+        static CHECKING: Mutex<()> = Mutex::new(());
+        for Job { run, .. } in jobs.iter().filter(|_| wanted) {
+            let _turn = lock(&CHECKING);
+            let mut router = BackendRouter::new(&self.home, self.options.engine.clone(), self.options.policy);
+            let forecast = router.open(&self.config, &[run]).and_then(|()| protocol::forecast(run, &router));
+            forecast.map_err(|cause| driver::mask_refusal(run.settings.redact, Refusal::of(cause)))?;
+        }
+        Ok(())
     }
 
     /// Refuses at once a saved run whose models are no longer in the config.

@@ -2,10 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::progress::{Card, CardState, RunProgress};
+use super::{
+    app::App,
+    progress::{Card, CardState, RunProgress},
+};
 use crate::{
     domain::{Call, Phase, Stop},
-    runs::Store,
     web::view,
 };
 
@@ -21,10 +23,9 @@ pub struct SpeedHistory(pub Vec<Call>);
 
 impl SpeedHistory {
     /// Of the runs of one cabinet. A record that will not open only makes the estimate rougher.
-    pub fn of(store: &Store, cabinet: &str) -> Self {
-        let ids = store.ids().unwrap_or_default();
-        let runs = ids.iter().take(LATEST_RUNS).flat_map(|id| store.load(id));
-        let calls = runs.filter(|run| run.settings.cabinet == cabinet).flat_map(|run| run.calls);
+    pub fn of(app: &App, cabinet: &str) -> Self {
+        let ids = app.index.find(&app.runs.store, |run| run.cabinet == cabinet).unwrap_or_default();
+        let calls = ids.iter().take(LATEST_RUNS).flat_map(|id| app.runs.store.load(id)).flat_map(|run| run.calls);
         let whole = calls.filter(|call| matches!(call.stop, Stop::End | Stop::Length));
         Self(
             whole

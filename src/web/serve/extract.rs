@@ -1,6 +1,5 @@
 //! Request bodies: JSON, alone or with files, within their limits.
 
-use anyhow::Result;
 use axum::{
     body::{Bytes, to_bytes},
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request, multipart::MultipartError},
@@ -10,7 +9,10 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::error::{ApiError, ApiResult};
+use super::{
+    app::App,
+    error::{ApiError, ApiResult},
+};
 use crate::{
     documents,
     domain::{Document, Refusal, text},
@@ -28,12 +30,14 @@ static UPLOADING: Semaphore = Semaphore::const_new(4);
 /// JSON. An empty body is an empty object.
 pub struct JsonBody<T>(pub T);
 
-/// The same, or a multipart form with the JSON as its `request` part and any number of `file` parts.
+/// The same, or a multipart form with the JSON as its `request` part and any number of `file` and `saved` parts.
 pub struct WithFiles<T>(pub T, pub Uploads);
 
 #[derive(Default)]
 pub struct Uploads {
     files: Vec<(String, Bytes)>,
+    /// For [`App::saved_document`].
+    saved: Vec<String>,
     _turn: Option<SemaphorePermit<'static>>,
 }
 
@@ -62,16 +66,19 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
             ApiError::new(StatusCode::TOO_MANY_REQUESTS, "four uploads are being read already; try again shortly");
         let turn = UPLOADING.try_acquire().map_err(|_| ApiError { retry_after: Some(5), ..busy })?;
         let mut form = Multipart::from_request(request, state).await.map_err(Refusal::of)?;
-        let (mut json, mut files) = (None, Vec::new());
+        let (mut json, mut files, mut saved) = (None, Vec::new(), Vec::new());
         while let Some(part) = form.next_field().await.map_err(bad_form)? {
             match (part.name().unwrap_or_default(), part.file_name().map(String::from)) {
                 ("request", _) if json.is_none() => json = Some(part.bytes().await.map_err(bad_form)?),
-                ("file", Some(_)) if files.len() == MOST_FILES => refuse!("a question may have {MOST_FILES} files"),
+                ("file" | "saved", _) if files.len() + saved.len() == MOST_FILES => {
+                    refuse!("a question may have {MOST_FILES} files")
+                }
+                ("saved", None) => saved.push(part.text().await.map_err(bad_form)?),
                 ("file", Some(name)) => files.push((name, part.bytes().await.map_err(bad_form)?)),
                 (name, _) => refuse!("a form has one `request` part and named `file` parts; `{name}` is not one"),
             }
         }
-        Ok(Self(parse(&json.unwrap_or_default())?, Uploads { files, _turn: Some(turn) }))
+        Ok(Self(parse(&json.unwrap_or_default())?, Uploads { files, saved, _turn: Some(turn) }))
     }
 }
 
@@ -106,16 +113,19 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
 
 impl Uploads {
     /// The files never reach the disk.
-    pub fn read(self) -> Result<Vec<Document>> {
+    pub fn read(self, app: &App) -> ApiResult<Vec<Document>> {
+        let mut all =
+            self.saved.iter().map(|reference| app.saved_document(reference)).collect::<ApiResult<Vec<_>>>()?;
         let mut files = IndexMap::new();
         for (given, bytes) in self.files {
             let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
             if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
                 refuse!("`{given}` cannot be a file's name");
-            } else if files.insert(name.to_owned(), bytes).is_some() {
+            } else if files.insert(name.to_owned(), bytes).is_some() || all.iter().any(|saved| saved.name == name) {
                 refuse!("two files are called {name}; rename one");
             }
         }
-        documents::read_bytes(files.into_iter().map(|(name, bytes)| (name, bytes.into())))
+        all.extend(documents::read_bytes(files.into_iter().map(|(name, bytes)| (name, bytes.into())))?);
+        Ok(all)
     }
 }

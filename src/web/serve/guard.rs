@@ -49,13 +49,12 @@ pub async fn guard(State(app): State<SharedApp>, mut request: Request, next: Nex
     response
 }
 
+/// Says whether it was this start's. An earlier one's is taken off too, so that its address can be signed in to.
 fn take_root(app: &App, uri: &mut Uri) -> bool {
-    let parts = uri.path_and_query().and_then(|whole| whole.as_str().split_at_checked(app.root.len()));
-    let rest = parts.filter(|(root, _)| same(root, &app.root)).and_then(|(_, rest)| match rest {
-        "" => Some(Uri::default()),
-        _ => rest.parse().ok().filter(|_| rest.starts_with('/')),
-    });
-    rest.map(|rest| *uri = rest).is_some()
+    let whole = uri.path_and_query().map_or("", |whole| whole.as_str());
+    let Some(parts) = regex!(r"^(/[0-9a-f]{48})(?:/|$)(.*)").captures(whole) else { return false };
+    let (is_current, rest) = (same(&parts[1], &app.root), format!("/{}", &parts[2]).parse());
+    rest.map(|rest| *uri = rest).is_ok() && is_current
 }
 
 /// None lets the request through.
@@ -75,9 +74,8 @@ fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> ApiRes
         ];
         return Ok(Some((StatusCode::NO_CONTENT, allowed).into_response()));
     }
-    let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-    if let Some((_, given)) = query.find(|(name, _)| name == "token").filter(|_| is_page) {
-        return sign_in(app, given.trim()).map(Some);
+    if let Some(given) = token_in(request.uri()).filter(|_| is_page) {
+        return sign_in(app, given.trim(), request.uri()).map(Some);
     }
     if has_root || has_token(app, headers) || request.uri().path().starts_with("/assets/") {
         return Ok(None);
@@ -87,13 +85,23 @@ fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> ApiRes
     Err(ApiError::new(StatusCode::UNAUTHORIZED, message))
 }
 
-/// Trades the link's token for the root, which takes it out of the address bar.
-fn sign_in(app: &App, given: &str) -> ApiResult {
-    if !same(given, app.token.secret()) {
+fn token_in(uri: &Uri) -> Option<String> {
+    let mut query = url::form_urlencoded::parse(uri.query()?.as_bytes());
+    query.find(|(name, _)| name == "token").map(|(_, token)| token.into())
+}
+
+/// Trades the token, or the whole link pasted in its place, for the same page under the root.
+fn sign_in(app: &App, given: &str, wanted: &Uri) -> ApiResult {
+    let in_link = given.parse().ok().and_then(|link| token_in(&link));
+    if !in_link.as_deref().into_iter().chain([given]).any(|token| same(token, app.token.secret())) {
         let message = "that is not this server's token; open the link that `council serve` printed";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, message));
     }
-    Ok(Redirect::to(&format!("{}/", app.root)).into_response())
+    let query = url::form_urlencoded::parse(wanted.query().unwrap_or_default().as_bytes());
+    let others = query.filter(|(name, _)| name != "token");
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(others).finish();
+    let mark = if query.is_empty() { "" } else { "?" };
+    Ok(Redirect::to(&format!("{}{}{mark}{query}", app.root, wanted.path())).into_response())
 }
 
 fn has_token(app: &App, headers: &HeaderMap) -> bool {

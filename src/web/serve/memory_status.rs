@@ -19,7 +19,7 @@ pub struct MemoryStatus {
 #[derive(Serialize)]
 pub struct Gauge {
     cabinet: Option<String>,
-    budget_bytes: Option<u64>,
+    pub budget_bytes: Option<u64>,
     /// The weights, and what the calls that are going on may need besides.
     used_bytes: u64,
     used_percent: f64,

@@ -42,6 +42,7 @@ use crate::{
     cabinet::{Config, Home},
     domain::Cancel,
     driver::RunService,
+    runs::RunIndex,
 };
 
 /// How long clients get to read the end of their streams, once the models are freed.
@@ -64,6 +65,7 @@ impl Server {
             root: format!("/{}", token::random()?),
             memory_status: Mutex::default(),
             runs: RunService::new(&home),
+            index: RunIndex::default(),
             home,
             config,
             token,

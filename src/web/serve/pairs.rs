@@ -19,7 +19,8 @@ use crate::{
     },
     cabinet::Case,
     domain::{Mode, Status},
-    driver, refuse,
+    driver::{self, Deletion},
+    refuse,
     runs::{Comparison, Marks, Met, Sweep, SweepLease, Sweeps},
 };
 
@@ -43,13 +44,9 @@ struct PairSide {
 #[derive(Deserialize)]
 pub struct Marking(IndexMap<String, IndexMap<usize, Met>>);
 
-pub fn is_pair(sweep: &Sweep) -> bool {
-    (sweep.cases.len(), sweep.modes.len(), sweep.repeats) == (1, 2, 1) && !sweep.cases[0].rubric.is_empty()
-}
-
 impl PairRequest {
     /// Puts both runs in the queue, and gives the sweep's id.
-    pub fn begin(self, app: &App) -> ApiResult<String> {
+    pub fn begin(self, app: &App, check: bool) -> ApiResult<String> {
         let (case, max_tokens) = (Case::find(&self.case)?, driver::token_limit(self.max_tokens)?);
         let setup = |PairSide { mode, cabinet }| -> ApiResult<_> {
             let cabinet = app.config.cabinet_for(mode, cabinet.as_deref(), None)?;
@@ -63,11 +60,12 @@ impl PairRequest {
         }
         let design = Design { cases: vec![case], modes, repeats: 1, seed: None, max_tokens, batch: 1 };
         let mut sweeper = Sweeper::open(design, &app.home, true)?;
+        sweeper.sweep.from_page = Some(true);
         let mut jobs = vec![sweeper.job(0)?, sweeper.job(1)?];
         // Whichever goes first may pay for a load, and would be known by its place.
         fastrand::shuffle(&mut jobs);
         let (id, Sweeper { sweep, lease, .. }) = (sweeper.sweep.id.clone(), sweeper);
-        match app.submit(jobs, true) {
+        match app.check(&jobs, check).and_then(|()| app.submit(jobs, true)) {
             Ok(lives) => save_when_ended(sweep, lease, lives),
             Err(error) => {
                 drop(lease);
@@ -112,6 +110,8 @@ impl Marking {
             let Some(mut sheet) = offered.iter().find(|sheet| sheet.token == token).cloned() else {
                 refuse!("the answer `{token}` is not in this pair");
             };
+            // What was read a moment ago must not undo a mark from another tab.
+            sheet.marks.iter_mut().for_each(|mark| mark.met = None);
             for (place, met) in given {
                 let Some(mark) = sheet.marks.get_mut(place) else { refuse!("the rubric has no item {place}") };
                 mark.met = Some(met);
@@ -134,6 +134,15 @@ impl App {
         Ok(())
     }
 
+    /// With its runs and their marks.
+    pub(super) fn delete_pair(&self, id: &str) -> ApiResult<Deletion> {
+        if !self.pending(self.pair(id)?.sweep.as_ref()).is_empty() {
+            return Err(ApiError::new(StatusCode::CONFLICT, "this pair is still running; stop it first"));
+        }
+        drop(lease_again(&Sweeps::new(&self.home), id)?);
+        Ok(self.runs.delete_sweep(id)?)
+    }
+
     /// The runs of a pair that are waiting or going on.
     pub(super) fn pending(&self, sweep: Option<&Sweep>) -> Vec<Arc<LiveRun>> {
         sweep.into_iter().flat_map(Sweep::runs).filter_map(|id| self.queue.live(id)).collect()
@@ -142,7 +151,7 @@ impl App {
     pub(super) fn pair(&self, id: &str) -> ApiResult<Comparison> {
         let sweeps = Sweeps::new(&self.home);
         let known = is_file_name(id) && sweeps.ids()?.iter().any(|known| known == id);
-        match known.then(|| sweeps.load(id)).transpose()?.filter(is_pair) {
+        match known.then(|| sweeps.load(id)).transpose()?.filter(Sweep::is_pair) {
             Some(sweep) => Ok(Comparison::of_sweep(sweep, &self.home)),
             None => Err(ApiError::new(StatusCode::NOT_FOUND, format!("there is no pair `{id}`"))),
         }

@@ -51,6 +51,7 @@ pub enum CardState {
     #[default]
     Reading,
     Failed,
+    Stopped,
     Done,
     Waiting,
 }
@@ -115,13 +116,17 @@ impl RunProgress {
     fn finish(&mut self, call: &Call) {
         let card = self.card(&call.key, &call.model.name);
         let part = CardPart {
-            state: if call.usable().is_ok() { CardState::Done } else { CardState::Failed },
+            state: match call.usable() {
+                Ok(_) => CardState::Done,
+                Err(_) if call.stop == Stop::Cancelled => CardState::Stopped,
+                Err(_) => CardState::Failed,
+            },
             text: call.output.clone(),
             tokens: call.tokens.completion,
             first: None,
             tokens_per_second: call.tokens_per_second(),
         };
-        card.error = card.error.take().or(call.error.clone());
+        card.error = card.error.take().or(call.error.clone().filter(|_| part.state == CardState::Failed));
         card.parts.insert(call.key.clone(), part);
     }
 
@@ -164,7 +169,7 @@ impl Card {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.state, CardState::Done | CardState::Failed)
+        matches!(self.state, CardState::Done | CardState::Stopped | CardState::Failed)
     }
 }
 

@@ -48,11 +48,17 @@ impl Approval {
 
         let mut run = rerun::resume(Run { status: Status::Interrupted, ..run })?;
         run.settings.plan_only = false;
-        run.settings.plan = edited.then(|| plan.clone());
+        run.settings.plan = edited.then(|| plan.clone()).or(run.settings.plan);
         Ok(Run { plan: Some(if edited { plan } else { written }), ..run })
     }
 }
 
+/// A plan of the user's own is open again if the run failed before anything came of it.
 pub fn awaits_approval(run: &Run) -> bool {
-    run.settings.plan_only && run.plan.is_some() && run.status != Status::Running
+    let has_answers = run.calls.iter().any(|call| call.phase.speaks() && call.usable().is_ok());
+    let was_refused = run.status == Status::Failed && run.settings.plan.is_some() && !has_answers;
+    (run.settings.plan_only || was_refused)
+        && run.plan.is_some()
+        && run.status != Status::Running
+        && !run.settings.redact
 }

@@ -1,6 +1,10 @@
 //! Real clients: headless Chromium, and OpenAI's own library. `scripts/test` installs them.
 
-use std::{path::Path, process::Command};
+use std::{
+    io::{BufRead, BufReader, Write},
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use super::{Served, plans, scripted};
 use crate::{
@@ -9,12 +13,18 @@ use crate::{
 };
 
 impl Served {
-    /// Runs a script of `tests/clients`, which gets the link.
-    fn drive(&self, script: &str) {
+    /// Runs a script of `tests/clients`, which gets the link. Each line that it prints has the server restarted.
+    fn drive(&mut self, script: &str) {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let mut python = Command::new(root.join("target/venv/bin/python"));
-        python.arg(root.join("tests/clients").join(script)).arg(&self.link).env("no_proxy", "127.0.0.1");
-        let output = python.output().expect("run `scripts/test`, which installs the clients");
+        python.arg("-B").arg(root.join("tests/clients").join(script)).arg(&self.link).env("no_proxy", "127.0.0.1");
+        python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = python.spawn().expect("run `scripts/test`, which installs the clients");
+        for _ in BufReader::new(child.stdout.take().unwrap()).lines() {
+            self.restart();
+            writeln!(child.stdin.as_ref().unwrap(), "restarted").unwrap();
+        }
+        let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 }
@@ -24,7 +34,7 @@ fn the_official_openai_client_works_streaming_and_not() {
     let slip = || says("The rent is 12 x $400 = $5,800 a year.");
     let correction = || says("It is $4,800.");
     let broken = Script::Status(400, String::new(), "the model is broken".into());
-    let (served, models) = scripted([slip(), correction(), slip(), correction(), broken], "");
+    let (mut served, models) = scripted([slip(), correction(), slip(), correction(), broken], "");
     served.drive("openai_client.py");
     // The run that failed was not made again.
     assert_eq!(models.state().requests.len(), 5);
@@ -55,8 +65,14 @@ fn a_browser_asks_watches_stops_inspects_and_marks_and_no_request_leaves_the_ori
          [cabinets.mixed]\nlead = 'scripted'\nseats = {{ healthcare = 'smollm2-135m', legal = 'scripted', finance = 'scripted' }}",
         models.url
     ));
-    let served = Served::start(user, "");
+    let mut served = Served::start(user, "");
     served.drive("browser.py");
     assert!(models.state().requests.iter().all(|request| request["path"] == "/v1/chat/completions"));
     served.user.run("bench score").expect(0, &["Must-have points made", "single:tiny"]);
+}
+
+#[test]
+fn a_browser_loses_no_page_draft_file_or_mark_to_a_reload_a_restart_or_a_second_tab() {
+    let (mut served, _models) = scripted([plans()], "");
+    served.drive("drafts.py");
 }

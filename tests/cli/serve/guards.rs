@@ -47,6 +47,32 @@ fn the_link_leads_to_a_secret_address_that_no_stranger_is_shown() {
     }
 }
 
+#[test]
+fn a_bookmark_leads_to_its_page_after_a_restart_and_its_old_secret_admits_nobody() {
+    let (mut served, _models) = scripted([], "");
+    let (id, host) = (served.ask(&single("Lease or buy?")), format!("Host: {}", served.host));
+    served.ended(&id);
+    let sign_in = |served: &Served, page: &str, token: &str| {
+        let head = served.raw(&format!("GET {page}token={token}"), &[&host], b"").head;
+        head.lines().find_map(|line| line.strip_prefix("location: ")).unwrap().to_owned()
+    };
+    let bookmark = sign_in(&served, &format!("/runs/{id}?"), &served.token);
+    let old_root = bookmark.split("/runs/").next().unwrap();
+    served.restart();
+
+    let link: String = url::form_urlencoded::byte_serialize(served.link.as_bytes()).collect();
+    let page = sign_in(&served, &format!("{bookmark}?"), &link);
+    let root = page.strip_suffix(&format!("/runs/{id}")).unwrap();
+    served.raw(&format!("GET {page}"), &[&host], b"").expect(200, &["Marigold"]);
+    let search = sign_in(&served, &format!("{old_root}/runs?search=lease&"), &served.token);
+    assert_eq!(search, format!("{root}/runs?search=lease"));
+
+    let refusal = served.raw(&format!("GET {bookmark}"), &[&host], b"").expect(401, &["Sign in"]);
+    assert!(!refusal.contains(&root[1..]) && !refusal.contains("Lease"));
+    let refusal = served.raw(&format!("DELETE {old_root}/api/runs/{id}"), &[&host], b"").json(401);
+    assert_eq!(refusal["error"]["type"], "authentication_error");
+}
+
 /// These names are only written in headers.
 #[test]
 fn another_site_is_refused_even_with_the_token_and_localhost_is_let_in() {

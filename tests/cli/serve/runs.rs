@@ -132,6 +132,7 @@ fn an_upload_keeps_its_name_and_leaves_no_file() {
     let run = served.ended(&served.upload(&[("../bail à Zürich.txt", "\u{feff}The rent is 900 francs.\r\n")]).id());
     assert_eq!(each(&run["settings"]["documents"], "name"), ["bail à Zürich.txt"]);
     assert!(run["calls"][0]["messages"][1]["content"].as_str().unwrap().contains("The rent is 900 francs."));
+    assert_eq!(served.get("/api/runs?search=%22900+francs%22").json(200)["total"], 1);
     served.upload(&[("scan.gif", "GIF89a")]).expect(400, &["cannot read scan.gif: it is a picture"]);
     served.upload(&[("a.txt", "One."), ("a.txt", "Two.")]).expect(400, &["two files are called a.txt"]);
     served.upload(&[("..", "One.")]).expect(400, &["cannot be a file's name"]);
@@ -157,29 +158,6 @@ fn nothing_private_reaches_a_redacted_runs_streams_or_pages() {
 }
 
 #[test]
-fn a_pair_is_blind_until_it_is_marked_and_shares_its_marks_with_the_bench() {
-    let (served, _models) = scripted([], "");
-    let mut order = json!({"case": "closet", "first": {"mode": "single"}, "second": {"mode": "single"}});
-    served.post("/api/pairs", &order).expect(400, &["both sides"]);
-    order["second"]["mode"] = "experts".into();
-    let id = served.post("/api/pairs", &order).id();
-    served.get(&format!("/pairs/{id}/live")).until("event: ended");
-    let blind = served.get(&format!("/pairs/{id}")).expect(200, &["Answer A<", "Answer B<", "Marigold"]);
-    assert!(!blind.contains("/runs/") && !blind.contains("degraded\" role"), "{blind}");
-
-    let sheets = served.user.run("bench score --json").json();
-    let [first, second] = each(&sheets["sheets"], "token")[..] else { panic!("{sheets}") };
-    let (marks, path) =
-        (json!({"0": "yes", "1": "no", "2": "n/a", "3": "no", "4": "no"}), format!("/api/pairs/{id}/marks"));
-    served.post(&path, &json!({first: {"5": "yes"}})).expect(400, &["no item 5"]);
-    assert_eq!(served.post(&path, &json!({first: marks, second: {"0": "no"}})).json(200)["unmarked"], 1);
-    assert!(!served.get(&format!("/pairs/{id}")).expect(200, &[]).contains("/runs/"));
-    served.user.pipe(b"y\ny\nn\nn\n", "bench score").expect(0, &["Must-have points made"]);
-    served.get(&format!("/pairs/{id}")).expect(200, &[": single:tiny", ": experts:tiny", "1 of 2"]);
-    served.get("/pairs").expect(200, &[">marked<"]);
-}
-
-#[test]
 fn a_cabinet_that_is_not_fetched_says_how_to_fetch_it_and_loses_no_question() {
     let served = Served::start(User::new(), "--cabinet small");
     let remedy = "council fetch-models --cabinet small";
@@ -201,22 +179,6 @@ fn a_client_that_rejoins_gets_only_what_it_missed() {
     served.act(&id, "cancel", &json!({})).id();
     let (whole, rest) = (whole.expect(200, &["id: 0\n"]), rest.expect(200, &["event: ended"]));
     assert!(rest.starts_with("id: 2\n") && whole.ends_with(&rest), "{rest}");
-}
-
-#[test]
-fn a_stopped_pair_is_resumed_without_showing_either_run() {
-    let (served, models) = scripted([Script::Hang(words("So far "))], "");
-    let order = json!({"case": "closet", "first": {"mode": "single"}, "second": {"mode": "experts"}});
-    let id = served.post("/api/pairs", &order).id();
-    models.wait_until(|state| state.requests.len() == 1);
-    for (action, shown) in [("cancel", "lacks an answer"), ("resume", "Answer B<")] {
-        served.post(&format!("/api/pairs/{id}/{action}"), &json!({})).expect(202, &[]);
-        served.get(&format!("/pairs/{id}/live")).until("event: ended");
-        assert!(!served.get(&format!("/pairs/{id}")).expect(200, &[shown]).contains("/runs/"));
-    }
-    // It is saved just after its runs end.
-    let is_finished = |_| served.user.run("bench sweeps --json").json()["sweeps"][0]["finished"] == true;
-    assert!((0..500).any(is_finished));
 }
 
 #[test]

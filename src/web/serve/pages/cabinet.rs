@@ -6,9 +6,10 @@ use minijinja::{context, value::Serde};
 
 use super::render::{self, choices};
 use crate::{
-    bench::survey::Survey,
+    bench::{saved_speed::SavedSpeed, survey::Survey},
     cabinet::{Cabinet, prompts},
     domain::{Call, Mode},
+    engine::EngineOptions,
     runs::{Comparison, Measure, MeasureUnit, Metrics, RunSummary, Score},
     web::{
         chart::{Chart, Datum},
@@ -33,8 +34,13 @@ pub async fn page(State(app): State<SharedApp>, Query(choice): Query<Choice>) ->
         // The default council may want a seat that this cabinet lacks, and then there are just fewer prompts.
         let settings =
             app.config.cabinet_for(Mode::Auto, name, None).map_or_else(|_| cabinet.settings(), |one| one.settings());
-        let (survey, metrics) =
-            (Survey::of(&cabinet, &app.home, app.options.engine.clone(), true), metrics(app, &cabinet.name)?);
+        // A budget read afresh would count this server's own models as another program's.
+        let budget_in_force = app.gauge().budget_bytes;
+        let memory_budget = budget_in_force.or(app.options.engine.memory_budget);
+        let survey =
+            Survey::of(&cabinet, &app.home, EngineOptions { memory_budget, ..app.options.engine.clone() }, true);
+        let metrics = metrics(app, &cabinet.name)?;
+        let benched = cabinet.models.iter().filter_map(|(name, model)| Some((name, SavedSpeed::of(model, &app.home)?)));
         let values = context! {
             choices => choices(app, name),
             name => cabinet.name.as_str(),
@@ -43,8 +49,9 @@ pub async fn page(State(app): State<SharedApp>, Query(choice): Query<Choice>) ->
             problems => Serde(survey.problems()),
             plan => Serde(survey.plan.as_ref().ok()),
             plan_fault => survey.plan.as_ref().err().map(|fault| format!("{fault:#}")),
-            gauge => Serde(app.gauge()),
-            speeds => Serde(speeds(&SpeedHistory::of(&app.runs.store, &cabinet.name), &cabinet)),
+            budget_in_force,
+            benched => Serde(benched.collect::<Vec<_>>()),
+            speeds => Serde(speeds(&SpeedHistory::of(app, &cabinet.name), &cabinet)),
             charts => Serde(CHARTED.into_iter().filter_map(|measure| chart(measure, &metrics)).collect::<Vec<_>>()),
             metrics => Serde(&metrics),
             prompts => Serde(prompts::named(&settings)),

@@ -9,9 +9,9 @@ use minijinja::{Value, context, value::Serde};
 use super::render::{self, choices, redrawn, render};
 use crate::{
     bench::score::{self, Sheet},
-    runs::{Comparison, Score, Sweeps},
+    runs::{Comparison, Marks, Score, Sweep, Sweeps},
     web::{
-        serve::{app::App, app::SharedApp, error::ApiResult, pairs::is_pair},
+        serve::{app::App, app::SharedApp, error::ApiResult},
         view::{ExportFormat, Outcome},
     },
 };
@@ -19,7 +19,7 @@ use crate::{
 pub async fn list(State(app): State<SharedApp>) -> ApiResult {
     app.blocking(|app| {
         let sweeps = Sweeps::new(&app.home);
-        let pairs = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).filter(is_pair);
+        let pairs = sweeps.ids()?.into_iter().flat_map(|id| sweeps.load(&id)).filter(Sweep::is_pair);
         let rows: Vec<_> = pairs.map(|sweep| summary(app, &Comparison::of_sweep(sweep, &app.home))).collect();
         render::page(app, "pairs", context! { pairs => rows, choices => choices(app, None) })
     })
@@ -30,12 +30,16 @@ pub async fn page(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiRe
     app.blocking(move |app| {
         let comparison = app.pair(&id)?;
         let sheets = score::sheets(&comparison);
+        if comparison.unmarked() == 0 && sheets.len() == 2 {
+            score::note_reveal(&comparison, &Marks::new(&app.home))?;
+        }
         let revealed = sheets.iter().filter(|_| comparison.unmarked() == 0).map(|sheet| reveal(&comparison, sheet));
         let unanswered = comparison.entries.iter().map(|entry| &entry.run).filter(|run| run.answer.is_none());
         let values = context! {
             pair => summary(app, &comparison),
             sheets => Serde(&sheets),
             ranking => Serde(comparison.ranking().filter(|_| comparison.unmarked() == 0)),
+            marks_after_reveal => comparison.marks_after_reveal(),
             revealed => revealed.collect::<ApiResult<Vec<_>>>()?,
             unanswered => Serde(unanswered.collect::<Vec<_>>()),
         };

@@ -15,6 +15,7 @@ use crate::{
             api,
             app::{App, SharedApp},
             error::ApiResult,
+            extract::UPLOAD_BYTES,
         },
         templates,
     },
@@ -25,7 +26,7 @@ const REDRAW: Duration = Duration::from_millis(200);
 
 pub fn render(app: &App, name: &str, values: Value) -> ApiResult<String> {
     let root = Value::from_safe_string(app.root.clone());
-    Ok(templates::render(&format!("serve/{name}.html"), context! { root, ..values })?)
+    Ok(templates::render(&format!("serve/{name}.html"), context! { root, upload_bytes => UPLOAD_BYTES, ..values })?)
 }
 
 pub fn page(app: &App, name: &str, values: Value) -> ApiResult {
@@ -50,11 +51,15 @@ pub fn redrawn(
                     Ok(Some(html)) if html == shown => {}
                     Ok(Some(html)) => return Some((sse::Event::default().data(&html), Some(html))),
                     // The page is loaded again, and shows any fault then.
-                    Ok(None) | Err(_) => return Some((sse::Event::default().event("ended").data("."), None)),
+                    Ok(None) | Err(_) => return Some((ended(), None)),
                 }
             }
         }
     }))
+}
+
+pub fn ended() -> sse::Event {
+    sse::Event::default().event("ended").data(".")
 }
 
 /// What a form may choose among.
