@@ -35,6 +35,8 @@ mod runs;
 
 mod checks;
 
+mod clauses;
+
 mod models;
 
 mod remote;
@@ -58,8 +60,9 @@ pub use self::{
 pub mod record {
     pub use crate::domain::{
         Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory,
-        Message, ModelId, Passage, Pause, Phase, Plan, Pressure, Problem, Prompts, Response, Review, Role, Sampling,
-        Seat, Seconds, Settings, Severity, Speaker, Stop, Tokens, Triage, Unit, Verdict, Vote, Warning, Weight, Work,
+        Message, ModelId, Passage, PassageId, Pause, Phase, Plan, Pressure, Problem, Prompts, Ranking, Response,
+        Review, Role, Sampling, Seat, Seconds, Settings, Severity, SourceSpan, Speaker, Stop, Tokens, Triage, Unit,
+        Verdict, Vote, Warning, Weight, Work,
     };
 }
 

@@ -39,7 +39,7 @@ impl Draft<'_> {
 
 pub struct Calculator {
     prompt: String,
-    evidence: OnceLock<Evidence>,
+    evidence: OnceLock<Evidence<'static>>,
 }
 
 impl Calculator {

@@ -11,7 +11,9 @@ use crate::domain::{Document, PassageId};
 
 /// The user's sources, indexed once, and the seats' contributions so far.
 #[derive(Clone, Default)]
-pub struct Evidence {
+pub struct Evidence<'a> {
+    /// What references to pages and sections are checked against.
+    pub(super) documents: &'a [Document],
     /// The place and the text of each passage.
     pub(super) places: Vec<String>,
     pub(super) passages: Vec<String>,
@@ -22,7 +24,7 @@ pub struct Evidence {
     pub(super) phrase_index: PhraseIndex,
 }
 
-impl Evidence {
+impl<'a> Evidence<'a> {
     /// Takes each passage with its place, which must read well after "From": "the question", "lease.pdf, page 8".
     /// The question goes first, since a text may calculate from the first few figures without repeating them.
     pub fn new(sources: impl IntoIterator<Item = (impl Into<String>, impl AsRef<str>)>) -> Self {
@@ -34,15 +36,16 @@ impl Evidence {
     }
 
     /// All of these documents.
-    pub fn of_documents(documents: &[Document]) -> Self {
+    pub fn of_documents(documents: &'a [Document]) -> Self {
         Self::default().with_passages(documents, PassageId::all(documents))
     }
 
     pub(super) fn with_passages(
         mut self,
-        documents: &[Document],
+        documents: &'a [Document],
         passages: impl IntoIterator<Item = PassageId>,
     ) -> Self {
+        self.documents = documents;
         let mut read = vec![None; documents.len()];
         for id in passages {
             let (texts, notation) = read[id.document].get_or_insert_with(|| {

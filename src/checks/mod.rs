@@ -10,6 +10,7 @@ mod figures;
 mod notes;
 mod parse;
 pub mod redaction;
+mod reviser;
 mod run;
 mod short_answer;
 #[cfg(test)]
@@ -18,12 +19,14 @@ mod tests;
 use std::collections::HashSet;
 
 pub use answer_key::concluded;
+#[cfg(test)]
 pub use calculator::Calculator;
 pub use caveats::is_cutoff;
 pub use evidence::{Evidence, notation_notes};
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
 use parse::{Notation, ParsedText, Respaced};
+pub use reviser::reviser_for;
 pub use run::{corrections, of_run};
 pub use short_answer::{ShortAnswer, concluding_line, offers_choices};
 
@@ -57,12 +60,24 @@ pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding
     }
     remarks.extend(citations::findings(&respaced.text, &cited, &evidence.phrase_index, &evidence.places));
     remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
-    remarks.sort_by_key(|(kind, at, _)| (*kind, at.start));
-    let finding = |(kind, at, message): RawFinding| {
+    let laws: Vec<_> = cited.iter().filter(|cited| cited.what != "quotation").map(|cited| cited.at.clone()).collect();
+    let references = citations::check_references(&respaced.text, &laws, evidence.documents);
+    // The digits in a file's name are no figure.
+    remarks.retain(|(_, at, _)| !references.iter().any(|((_, reference, _), _)| reference.contains(&at.start)));
+    let mut remarks: Vec<_> = remarks.into_iter().map(|remark| (remark, None)).chain(references).collect();
+    remarks.sort_by_key(|((kind, at, _), _)| (*kind, at.start));
+    let finding = |((kind, at, message), source): (RawFinding, _)| {
         // A token in blanked text may end inside a character.
         let at =
             text.floor_char_boundary(respaced.original(at.start))..text.ceil_char_boundary(respaced.original(at.end));
-        Finding { kind, text: text[at.clone()].into(), message, seat: author.seat.map(Into::into), at: Some(at) }
+        Finding {
+            kind,
+            text: text[at.clone()].into(),
+            message,
+            seat: author.seat.map(Into::into),
+            at: Some(at),
+            source,
+        }
     };
     remarks.into_iter().map(finding).collect()
 }

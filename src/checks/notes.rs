@@ -18,7 +18,7 @@ pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
     let of = |kind, in_answer: bool| {
         findings.iter().filter(move |found| found.kind == kind && found.seat.is_none() == in_answer)
     };
-    let errors = of(FindingKind::WrongFigure, true).chain(of(FindingKind::WrongCutoff, true));
+    let errors = findings.iter().filter(|found| found.kind.is_error() && found.seat.is_none());
     let errors: IndexMap<_, _> = errors.map(|error| (&error.message, error)).collect();
     let mut notes: Vec<_> = errors
         .values()
@@ -45,7 +45,11 @@ pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
         of(FindingKind::UnsourcedFigure, true).partition(|found| found.message.starts_with(RESTS_ON_ERROR));
     notes.extend(listing(RESTS_ON_ERROR, unsound.into_iter()));
     let is_routine = |found: &&Finding| found.message == WELL_KNOWN_LAW;
-    let unverified = |in_answer| of(FindingKind::UnverifiedCitation, in_answer).filter(|found| !is_routine(found));
+    let doubtful = of(FindingKind::UnverifiedCitation, true).filter(|found| found.source.is_some());
+    notes.extend(listing("Cited, but may not say this", doubtful));
+    let unverified = |in_answer| {
+        of(FindingKind::UnverifiedCitation, in_answer).filter(|found| !is_routine(found) && found.source.is_none())
+    };
     notes.extend(listing("Unverified, from model memory", unverified(true)));
     notes.extend(listing("No source or working", unsourced.into_iter()));
     let theirs: IndexSet<_> = unverified(false).map(|found| &found.text).collect();

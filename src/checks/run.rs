@@ -3,9 +3,9 @@
 use super::{Author, Evidence, check, notation_notes, notes};
 use crate::domain::{Finding, FindingKind, PassageId, Phase, Run};
 
-impl Evidence {
+impl<'a> Evidence<'a> {
     /// The user's questions, and these passages of their documents.
-    pub fn of(run: &Run, passages: impl IntoIterator<Item = PassageId>) -> Self {
+    pub fn of(run: &'a Run, passages: impl IntoIterator<Item = PassageId>) -> Self {
         let (settings, documents) = (&run.settings, &run.settings.documents);
         let earlier = settings.earlier.iter().flat_map(|earlier| &earlier.questions);
         let typed = [("the question", &run.question)]
@@ -16,13 +16,13 @@ impl Evidence {
     }
 
     /// The same, with all of the documents.
-    pub fn of_all(run: &Run) -> Self {
+    pub fn of_all(run: &'a Run) -> Self {
         Self::of(run, PassageId::all(&run.settings.documents))
     }
 
     /// What the run's answer is checked against, given each seat's or member's text.
     #[must_use]
-    pub fn with_contributions<'a>(mut self, run: &'a Run, texts: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn with_contributions<'t>(mut self, run: &'t Run, texts: impl Iterator<Item = (&'t str, &'t str)>) -> Self {
         let earlier = run.settings.earlier.iter().map(|earlier| ("the earlier answer", &*earlier.answer));
         texts.chain(earlier).for_each(|(seat, text)| self.add_contribution(seat, text));
         self

@@ -14,7 +14,7 @@ use crate::{
 const EXAMPLES: &str = "Examples:
   council ask \"Should our clinic lease or buy an MRI scanner?\"
   council ask --case glp1-cover --seats healthcare,finance
-  council ask -f lease.pdf -f costs.csv \"Can we leave this lease early, and at what cost?\"
+  council ask -f lease.pdf costs.xlsx mail/ \"Can we leave the lease early, and at what cost?\"
   council ask --follow-up last \"What if rates rise by two points?\"
   council ask --council code --explain -f payments.py \"Review this.\"
   council ask --plan-only < question.txt > plan.json     then edit it, and:
@@ -23,20 +23,22 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Ask {
-    /// The question. Anything piped to standard input is added to it, or is the whole question
+    /// The question. Anything piped to standard input goes with it, or is the whole question
+    #[arg(value_name = "QUESTION")]
+    arguments: Vec<String>,
+    #[arg(skip)]
     question: Option<String>,
     /// Ask a built-in case's question
-    #[arg(long, value_name = "ID", conflicts_with = "question")]
+    #[arg(long, value_name = "ID")]
     case: Option<String>,
-    /// A document to answer from: PDF, DOCX, or any text, such as Markdown, CSV, code or a diff. - is standard input.
-    /// Repeatable
-    #[arg(short, long = "file", value_name = "FILE")]
+    /// Files or folders to answer from: PDF, Word, spreadsheets, e-mail, or any text. - is standard input
+    #[arg(short, long = "file", value_name = "PATH")]
     files: Vec<PathBuf>,
     /// Ask with an earlier run's question, answer, documents and cabinet
     #[arg(long, value_name = "ID", conflicts_with = "batch")]
     follow_up: Option<String>,
     /// Ask each line of this file, loading each model once for them all
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["question", "case", "plan"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["case", "plan"])]
     batch: Option<PathBuf>,
     /// Write the parts of each answer at the same time. Faster, and less joined up
     #[arg(long)]
@@ -79,8 +81,25 @@ pub struct Ask {
 }
 
 impl Ask {
-    pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        self.answer(invocation).map_err(|error| driver::mask_refusal(self.redact, error))
+    pub fn run(mut self, invocation: &Invocation) -> Result<Exit> {
+        let answered = self.sort_arguments().and_then(|()| self.answer(invocation));
+        answered.map_err(|error| driver::mask_refusal(self.redact, error))
+    }
+
+    /// `-f` takes several paths and the question may stand on either side of them, so only the disk tells them apart.
+    fn sort_arguments(&mut self) -> Result<()> {
+        let is_path = |argument: &String| !self.files.is_empty() && Path::new(argument).exists();
+        let (paths, mut others): (Vec<_>, Vec<_>) = self.arguments.iter().cloned().partition(is_path);
+        if others.len() > 1 {
+            let shown = text::list(others.iter().take(4).map(|other| format!("`{}`", text::shorten(other, 40))));
+            refuse!("only one of {shown} can be the question; put a question in quotes, and check each file's name");
+        }
+        self.files.extend(paths.into_iter().map(PathBuf::from));
+        self.question = others.pop();
+        if let Some(question) = self.question.as_ref().filter(|_| self.case.is_some() || self.batch.is_some()) {
+            refuse!("the question `{}` cannot be used with --case or --batch", text::shorten(question, 40));
+        }
+        Ok(())
     }
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
@@ -89,7 +108,7 @@ impl Ask {
         }
         let (config, service) = (invocation.config()?, RunService::new(&invocation.home));
         let (plan, plan_ancestors) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
-        let question = Question { plan, ..self.question(invocation)? };
+        let mut question = Question { plan, ..self.question(invocation)? };
         if self.options.explain && !question.mode().needs_council() {
             refuse!("--explain goes with --mode review, light, vote or auto, not {}", question.mode());
         }
@@ -98,7 +117,8 @@ impl Ask {
                 |text: &str, saved| service.create(&config, Question { text: text.into(), ..question.clone() }, saved);
             return batch::drive(invocation, &config, &self.options, &batch::questions(path)?, create, !self.no_save);
         }
-        let piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
+        let mut piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
+        question.documents.append(&mut piped.documents);
         let mut job = service.create(&config, Question { text: piped.question.clone(), ..question }, !self.no_save)?;
         job.run.ancestors.splice(..0, plan_ancestors.into_iter().flatten());
         let id = job.run.id.clone();

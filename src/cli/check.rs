@@ -44,11 +44,15 @@ impl CheckArgs {
         let (text, document) = documents::read_whole(&self.file)?;
         let sources = documents::read_even_empty(&self.sources)?;
         // `ask` refuses an empty document, but here it only means that there is nothing to find.
-        let empty = sources.iter().filter(|source| source.passages.is_empty()).map(|source| source.name.as_str());
+        let empty = sources
+            .iter()
+            .filter(|source| source.passages.is_empty() && source.unreadable.is_none())
+            .map(|source| source.name.as_str());
         let empty = text.trim().is_empty().then_some("the text to check").into_iter().chain(empty);
         let omissions = [document.as_slice(), &sources].into_iter().flat_map(documents::omissions);
+        let faults = sources.iter().filter_map(Document::fault);
         let doubts = checks::notation_notes(("the text to check", &text), &sources);
-        for warning in empty.map(|name| format!("{name} is empty")).chain(omissions).chain(doubts) {
+        for warning in empty.map(|name| format!("{name} is empty")).chain(faults).chain(omissions).chain(doubts) {
             output::aside(&output::warning_line(&warning));
         }
         let evidence = Evidence::of_documents(&sources);
@@ -83,6 +87,7 @@ fn print(text: &str, document: Option<&Document>, findings: &[Finding]) -> Resul
     for group in findings.chunk_by(|a, b| a.kind == b.kind) {
         let heading = match group[0].kind {
             FindingKind::WrongFigure => "Wrong figures",
+            FindingKind::WrongCitation => "Wrong citations",
             FindingKind::WrongCutoff => "Wrong claims about the training cutoff",
             FindingKind::UnverifiedCitation => "Unverified citations",
             FindingKind::UnsourcedFigure => "Figures with no source",

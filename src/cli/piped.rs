@@ -1,7 +1,7 @@
 //! A question from an argument, from standard input, or from both.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Read},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,13 +14,16 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{interrupt, output};
 use crate::{
-    domain::{Refusal, text},
+    documents::{self, limits::FILE_BYTES},
+    domain::{Document, Refusal, text},
+    driver::LONGEST_QUESTION,
     refuse,
 };
 
 #[derive(Default)]
 pub struct Piped {
     pub question: String,
+    pub documents: Vec<Document>,
     late: Arc<AtomicBool>,
 }
 
@@ -28,27 +31,33 @@ impl Piped {
     /// A parent program may leave a pipe open and never use it, so beside an argument a silent one is waited for only
     /// briefly. If it speaks later, the run is stopped, since it is answering half of the question.
     pub fn read(argument: Option<&str>) -> Result<Self> {
-        let piped = Self::default();
-        let question = match argument {
+        let piped = Self { question: argument.unwrap_or_default().into(), ..Self::default() };
+        match argument {
             None if io::stdin().is_terminal() => {
                 refuse!("give a question, as an argument, on standard input or with --case")
             }
-            None | Some("-") => read_stdin()?,
-            Some(question) if io::stdin().is_terminal() => question.into(),
-            Some(question) if is_ready(Some(&Timespec { tv_sec: 1, tv_nsec: 0 })) => {
-                let more = read_stdin()?;
-                if !more.trim().is_empty() {
-                    output::note(&format!("Adding {} lines of standard input to the question", more.lines().count()));
-                }
-                format!("{question}\n\n{more}")
-            }
-            Some(question) => {
+            None | Some("-") => Ok(Self { question: as_question(&read_stdin()?)?, ..piped }),
+            Some(_) if io::stdin().is_terminal() => Ok(piped),
+            Some(_) if is_ready(Some(&Timespec { tv_sec: 1, tv_nsec: 0 })) => piped.with_material(read_stdin()?),
+            Some(_) => {
                 output::note("Standard input was silent for a second, so it is not part of the question");
                 piped.stop_if_it_speaks();
-                question.into()
+                Ok(piped)
             }
-        };
-        Ok(Self { question, ..piped })
+        }
+    }
+
+    /// Short text joins the question, and anything else is a document.
+    fn with_material(self, bytes: Vec<u8>) -> Result<Self> {
+        if self.question.len() + bytes.len() > LONGEST_QUESTION || !documents::is_plain_text(&bytes) {
+            output::note("Reading standard input as a document");
+            return Ok(Self { documents: documents::read_piped(bytes)?, ..self });
+        }
+        let more = as_question(&bytes)?;
+        if !more.trim().is_empty() {
+            output::note(&format!("Adding {} lines of standard input to the question", more.lines().count()));
+        }
+        Ok(Self { question: format!("{}\n\n{more}", self.question), ..self })
     }
 
     fn stop_if_it_speaks(&self) {
@@ -70,8 +79,18 @@ impl Piped {
     }
 }
 
-fn read_stdin() -> Result<String> {
-    text::read(io::stdin()).context("cannot read the question").map_err(Refusal::of)
+/// Reads a byte past the limit, so that what is too long is refused.
+fn read_stdin() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::stdin().take(FILE_BYTES + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(bytes)
+}
+
+fn as_question(bytes: &[u8]) -> Result<String> {
+    if !documents::is_plain_text(bytes) {
+        refuse!("standard input is a document, not a question; give the question as an argument");
+    }
+    text::read(bytes).context("cannot read the question").map_err(Refusal::of)
 }
 
 /// Whether there is something to read, or its end.

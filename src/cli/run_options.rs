@@ -8,7 +8,7 @@ use clap::Args;
 use super::{Exit, Invocation, explain, interrupt, output, progress::ProgressView};
 use crate::{
     cabinet::Config,
-    domain::{Run, Status},
+    domain::{Run, SOURCES_CAUTION, Source, Status},
     driver::{self, BackendRouter, Job},
     engine::Optimizations,
 };
@@ -76,12 +76,22 @@ impl RunOptions {
         if let Some(plan) = run.plan.as_ref().filter(|_| run.settings.plan_only) {
             return output::pretty_json(plan);
         }
-        run.agreement().into_iter().chain(notes(run)).try_for_each(|part| output::line(format!("\n{part}")))?;
+        closing_parts(run).try_for_each(|part| output::line(format!("\n{part}")))?;
         if self.explain { explain::print(run) } else { Ok(()) }
     }
 }
 
 /// What goes under the answer.
+pub fn closing_parts(run: &Run) -> impl Iterator<Item = String> {
+    run.agreement().into_iter().chain(sources(run)).chain(notes(run))
+}
+
+fn sources(run: &Run) -> Option<String> {
+    let item = |Source { place, sentences }| format!("- {place}: “{}”\n", sentences.join("” “"));
+    let items: String = run.sources().into_iter().map(item).collect();
+    (!items.is_empty()).then(|| format!("## Sources\n\n{items}\n{SOURCES_CAUTION}"))
+}
+
 pub fn notes(run: &Run) -> Option<String> {
     let items: Vec<_> = run.notes.iter().map(|note| format!("- {}", note.replace('\n', " "))).collect();
     (!items.is_empty() && run.answer.is_some()).then(|| format!("## Notes\n\n{}", items.join("\n")))

@@ -164,7 +164,7 @@ fn show(run: &Run) -> Result<()> {
     parts.extend(run.warnings.iter().map(|warning| format!("> Warning: {warning}")));
     parts.extend(run.error.iter().map(|error| format!("> Error: {error}")));
     parts.extend(run.answer.iter().map(|answer| format!("# Answer\n\n{answer}")));
-    parts.extend(run.agreement().into_iter().chain(run_options::notes(run)));
+    parts.extend(run_options::closing_parts(run));
     output::line(parts.join("\n\n"))?;
     explain::print(run)?;
     output::line(format!("\n# Calls\n\n{}", run.calls.iter().map(progress::call_line).collect::<Vec<_>>().join("\n")))

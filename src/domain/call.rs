@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CallKey, Cancel, ComputedFigure, Phase, Reviser, is_default};
+use super::{CallKey, Cancel, CitablePassage, ComputedFigure, Phase, Reviser, is_default};
 
 /// Whose a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -66,8 +66,8 @@ impl Default for Sampling {
     }
 }
 
-/// Makes the reviser for the reply to a prompt.
-pub type NewReviser = fn(&[Message]) -> Box<dyn Reviser>;
+/// Makes the reviser for the reply to a request.
+pub type NewReviser = fn(&Request) -> Box<dyn Reviser>;
 
 /// A call that a protocol wants made.
 #[derive(Clone, Debug)]
@@ -87,6 +87,8 @@ pub struct Request {
     pub grammar: Option<String>,
     /// Only a back end that does its own decoding can use it.
     pub reviser: Option<NewReviser>,
+    /// Those that the reply may cite and quote, in reading order.
+    pub passages: Vec<CitablePassage>,
     /// Its short answer is wanted too. A back end that does its own decoding draws that out after the reply.
     pub wants_conclusion: bool,
     /// A local model that can reason does so, even if it is set not to, for this many tokens unless it has a budget.
@@ -115,6 +117,7 @@ impl Request {
             stop_strings: Vec::new(),
             grammar: None,
             reviser: None,
+            passages: Vec::new(),
             wants_conclusion: false,
             thinking: None,
             stall_limit: None,

@@ -2,6 +2,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Document, PassageId};
+
 /// Something that a check noticed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -15,6 +17,26 @@ pub struct Finding {
     /// Where `text` stands in the checked text, in bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Range<usize>>,
+    /// For a citation of the user's documents, the words there that it points to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceSpan>,
+}
+
+/// Some words of a passage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceSpan {
+    pub passage: PassageId,
+    /// In bytes.
+    pub at: Range<usize>,
+}
+
+impl SourceSpan {
+    /// Empty if these are not the documents that it came from.
+    pub fn words<'a>(&self, documents: &'a [Document]) -> &'a str {
+        let passage =
+            documents.get(self.passage.document).and_then(|document| document.passages.get(self.passage.passage));
+        passage.and_then(|passage| passage.text.get(self.at.clone())).unwrap_or_default()
+    }
 }
 
 /// Gravest first.
@@ -23,6 +45,8 @@ pub struct Finding {
 #[strum(serialize_all = "snake_case")]
 pub enum FindingKind {
     WrongFigure,
+    /// A page or section that does not exist, or does not hold what is cited.
+    WrongCitation,
     WrongCutoff,
     UnverifiedCitation,
     UnsourcedFigure,

@@ -6,6 +6,7 @@ mod build;
 mod call;
 mod call_key;
 mod cancel;
+pub mod citation;
 mod document;
 mod event;
 mod finding;
@@ -18,6 +19,7 @@ mod reviser;
 mod run;
 mod sections;
 mod settings;
+mod sources;
 pub mod text;
 mod vote;
 
@@ -27,6 +29,7 @@ pub use build::Build;
 pub use call::{Call, Message, ModelId, Request, Role, Sampling, Seconds, Stop, Tokens, Work};
 pub use call_key::{CHAIRMAN, CallKey, LEAD, Phase};
 pub use cancel::Cancel;
+pub use citation::CitablePassage;
 pub use document::*;
 pub use event::{Event, Sink};
 pub use finding::*;
@@ -39,6 +42,7 @@ pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
 pub use sections::sections;
 pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
+pub use sources::{SOURCES_CAUTION, Source};
 pub use vote::{Ballot, CONFIDENT, Vote};
 
 /// Fields added since format 1 are left out when empty, so that an older record is written back as it was.

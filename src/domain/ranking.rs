@@ -1,4 +1,5 @@
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::PassageId;
 
@@ -11,7 +12,7 @@ pub struct Query {
     pub question: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
     /// Every passage, best first, and ties in reading order.
     pub passages: Vec<PassageId>,

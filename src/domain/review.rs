@@ -71,3 +71,18 @@ pub struct Problem {
     pub confidence: f64,
     pub recommendation: String,
 }
+
+impl Review {
+    /// All of its prose.
+    pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = Vec::new();
+        for Response { text, conclusion, critiques, .. } in &mut self.responses {
+            texts.extend([text, conclusion].into_iter().chain(critiques.iter_mut().map(|critique| &mut critique.text)));
+        }
+        for Verdict { consensus, conflicts, dissent, conclusion, findings, .. } in self.verdict.iter_mut() {
+            texts.extend([consensus, conflicts, dissent, conclusion]);
+            texts.extend(findings.iter_mut().flat_map(|problem| [&mut problem.text, &mut problem.recommendation]));
+        }
+        texts
+    }
+}

@@ -6,11 +6,15 @@ use std::{
     },
 };
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Build, Call, Finding, Mode, Phase, Plan, Review, Settings, Stop, Triage, Vote, is_default};
+use super::{
+    Build, Call, Finding, Mode, PassageId, Phase, Plan, Ranking, Review, Settings, Stop, Triage, Vote, citation,
+    is_default,
+};
 
 /// The version of the record's format.
 pub const FORMAT: u32 = 1;
@@ -118,6 +122,12 @@ pub struct Run {
     /// What goes under the answer: the findings in short, and what nobody read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
+    /// The passages that each seat and the Lead were given. Absent where every model read all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub passages_read: IndexMap<String, Vec<PassageId>>,
+    /// Each seat's best matches. They are kept so that a resumed run chooses as it did before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rankings: IndexMap<String, Ranking>,
     pub calls: Vec<Call>,
     /// Wall-clock time so far.
     pub seconds: f64,
@@ -154,6 +164,8 @@ impl Run {
             conclusion: None,
             findings: Vec::new(),
             notes: Vec::new(),
+            passages_read: IndexMap::new(),
+            rankings: IndexMap::new(),
             calls: Vec::new(),
             seconds: 0.0,
             untimed: false,
@@ -197,6 +209,11 @@ impl Run {
 
     /// What a seat or a member answered, with its parts in order. None if it has given nothing to use.
     pub fn contribution(&self, seat: &str) -> Option<String> {
+        Some(citation::spell_out(&self.as_written(seat)?, &self.settings.documents))
+    }
+
+    /// The same for another model to read, with passages cited by number.
+    pub(crate) fn as_written(&self, seat: &str) -> Option<String> {
         let own = |call: &&Call| call.seat == seat && matches!(call.phase, Phase::Consult | Phase::Answer);
         let first = self.calls.iter().filter(own).filter(|call| !call.key.is_correction());
         let parts: BTreeMap<_, _> =

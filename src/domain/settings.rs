@@ -132,6 +132,10 @@ impl Settings {
         fastrand::u32(..).into()
     }
 
+    pub(crate) fn has_passages(&self) -> bool {
+        self.documents.iter().any(|document| !document.passages.is_empty())
+    }
+
     pub fn seat_names(&self) -> Vec<&str> {
         self.seats.iter().map(|seat| seat.name.as_str()).collect()
     }

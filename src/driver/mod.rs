@@ -1,6 +1,7 @@
 //! The one way to run: `service` makes a job, `router` opens its models, and `run_batch` takes it through its rounds.
 
 mod emitter;
+mod long_text;
 mod question;
 mod recorder;
 mod router;
@@ -16,3 +17,4 @@ pub use self::{
     run_batch::{RunBatch, drive, run_batch},
     run_service::{Deletion, RunService, mask_refusal, plan_of},
 };
+pub use long_text::LONGEST_QUESTION;

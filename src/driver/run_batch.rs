@@ -4,10 +4,13 @@ use anyhow::{Context, Result, bail};
 
 use super::recorder::{Job, Recorder};
 use crate::{
-    domain::{Backend, Cancel, Event, Request, Run, Sink, Status, TokenCounter},
+    domain::{Backend, Cancel, Event, Request, Run, Sink, Status},
     engine::KeepAwake,
     protocol::{self, Halt},
 };
+
+/// Of each ranking. No call has room for more passages.
+const KEPT_MATCHES: usize = 100;
 
 /// Takes one run to its end, and saves it after every call.
 pub fn drive(job: Job, backend: &mut dyn Backend, sink: Sink<'_>) -> Result<Run> {
@@ -77,9 +80,9 @@ impl RunBatch {
     pub fn step(&mut self, backend: &mut dyn Backend, sink: BatchSink<'_>, ended: &mut dyn FnMut(usize, Run)) -> bool {
         let mut round = Vec::new();
         self.open.retain_mut(|(index, recorder)| {
-            let (sink, last) =
-                (&mut |event| sink(*index, event), self.last_round.iter().filter(|call| call.key.run == *index));
-            let (status, error) = match advance(recorder, last, backend, sink) {
+            let sink = &mut |event| sink(*index, event);
+            let last: Vec<_> = self.last_round.iter().filter(|call| call.key.run == *index).collect();
+            let (status, error) = match advance(recorder, &last, backend, sink) {
                 Ok(None) => (Status::Complete, None),
                 Ok(Some(_)) if recorder.job.cancel.is_set() => (Status::Interrupted, None),
                 Ok(Some(mut requests)) => {
@@ -113,20 +116,21 @@ fn dispatch(open: &mut [(usize, Recorder)], mut event: Event, sink: BatchSink<'_
 }
 
 /// Records where a run stands after its `last` round. Gives its next one, or None if it has its answer.
-fn advance<'a>(
+fn advance(
     recorder: &mut Recorder,
-    mut last: impl Iterator<Item = &'a Request>,
-    counter: &dyn TokenCounter,
+    last: &[&Request],
+    backend: &mut dyn Backend,
     sink: Sink<'_>,
 ) -> Result<Option<Vec<Request>>> {
     let Job { run, cancel, .. } = &recorder.job;
-    if let Some(request) = last.find(|request| !cancel.is_set() && run.finished(&request.key).is_none()) {
+    if let Some(request) = last.iter().find(|request| !cancel.is_set() && run.finished(&request.key).is_none()) {
         bail!("the back end did not make the {} call", request.key);
     }
-    let (decision, outcome) = protocol::decide(run, counter);
+    let (decision, outcome) = protocol::decide(run, backend);
     let triaged = decision.triage.filter(|_| run.triage.is_none()).map(Event::Triaged);
     let planned = decision.plan.filter(|_| !std::mem::replace(&mut recorder.has_planned, true)).map(Event::Planned);
-    (recorder.job.run.review, recorder.job.run.vote) = (decision.review, decision.vote);
+    let run = &mut recorder.job.run;
+    (run.review, run.vote, run.passages_read) = (decision.review, decision.vote, decision.passages_read);
     for event in triaged.into_iter().chain(planned).chain(decision.warnings.into_iter().map(Event::Warned)) {
         recorder.take(event, sink);
     }
@@ -136,6 +140,13 @@ fn advance<'a>(
             (run.answer, run.conclusion, run.notes) = (decision.answer, decision.conclusion, decision.notes);
         }
         Err(Halt::Round(round)) => return Ok(Some(round)),
+        Err(Halt::Rank(queries)) => {
+            let (seats, queries): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
+            let Some(mut rankings) = recorder.rank(&queries, backend, sink)? else { return Ok(Some(Vec::new())) };
+            rankings.iter_mut().for_each(|ranking| ranking.passages.truncate(KEPT_MATCHES));
+            recorder.job.run.rankings.extend(seats.into_iter().zip(rankings));
+            return advance(recorder, &[], backend, sink);
+        }
         Err(Halt::Failed(cause)) => return Err(cause),
     }
     Ok(None)

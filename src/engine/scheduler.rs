@@ -153,7 +153,7 @@ pub(super) fn prepare<'a>(
     (sequence.prefix.system, sequence.prefix.retain) = (system, request.continued);
     sequence.cancel = request.cancel.clone();
     let revises = planner.options.optimizations.has(Optimization::Calculator);
-    sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(&request.messages));
+    sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(request));
     sequence.conclusion = request.wants_conclusion.then(ConclusionDecoder::default);
     sequence.cells = length + max_tokens + thinking + MARKER_TOKENS;
     Ok((WaitingCall::new(entry.file, sequence.cells), sequence))

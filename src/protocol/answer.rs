@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::review::forms::shown;
 use crate::{
-    domain::{Call, CallKey, Phase, Settings, Stop},
+    domain::{Call, CallKey, Phase, Settings, Stop, citation},
     regex,
     stream::repetition,
 };
@@ -43,7 +43,8 @@ pub fn so_far(settings: &Settings, parts: &IndexMap<CallKey, PartialAnswer>) -> 
         Phase::Synthesis => repetition::once(&first.output, first.whole).into(),
         _ => first.output.clone(),
     };
-    with_correction(answer, parts.get(&key.correction()).map_or("", |correction| &correction.output))
+    let answer = with_correction(answer, parts.get(&key.correction()).map_or("", |correction| &correction.output));
+    citation::spell_out(citation::settled(&answer), &settings.documents)
 }
 
 pub fn with_correction(answer: String, correction: &str) -> String {

@@ -22,7 +22,7 @@ impl<'a> ProtocolState<'a> {
     pub(super) fn corrected_calls(
         &mut self,
         requests: Vec<Request>,
-        evidence: impl Fn(&str) -> Evidence,
+        evidence: impl Fn(&str) -> Evidence<'a>,
     ) -> Result<Vec<&'a Call>, Halt> {
         let (calls, mut again) = (self.calls(requests.clone())?, Vec::new());
         for (request, call) in requests.into_iter().zip(&calls) {

@@ -3,7 +3,7 @@
 use super::state::{Decision, Halt, ProtocolState};
 use crate::{
     documents,
-    domain::{Mode, PassageId, Phase, Run, TokenCounter, Triage, Weight},
+    domain::{Document, Mode, PassageId, Phase, Run, TokenCounter, Triage, Weight, citation},
 };
 
 /// The result is `Ok` if the run is over.
@@ -14,8 +14,12 @@ pub fn decide(run: &Run, counter: &dyn TokenCounter) -> (Decision, Result<(), Ha
     }
     state.decision.triage =
         settings.stakes.map(|stakes| Triage { mode: stakes.mode(), reason: format!("you set the stakes to {stakes}") });
+    for fault in settings.documents.iter().filter_map(Document::fault) {
+        state.warn(Weight::Missing, format!("This answer is without a file: {fault}"));
+    }
     let outcome = state.replay();
     let (mut decision, documents) = (state.decision, &settings.documents);
+    decision.texts_mut().for_each(|text| *text = citation::spell_out(text, documents));
     let unseen = documents::describe(documents, PassageId::all(documents).filter(|id| !state.seen.contains(id)));
     decision.notes.extend((!unseen.is_empty()).then(|| format!("Not seen by any model: {unseen}.")));
     decision.notes.extend(documents::omissions(documents));

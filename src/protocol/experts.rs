@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     checks::{self, Evidence, Route},
-    domain::{Phase, Plan, Request, Weight},
+    domain::{LEAD, Plan, Request, Weight},
     refuse,
 };
 
@@ -36,12 +36,15 @@ impl<'a> ProtocolState<'a> {
         if self.contributions.iter().all(|contribution| contribution.text.is_none()) {
             self.warn(Weight::Missing, "No seat answered, so the Lead answers alone.".into());
             self.routes = Some(Vec::new());
+        } else {
+            let passages = self.passages_for_lead()?;
+            self.material = self.quoted_passages(&passages);
+            self.note_read(LEAD, &passages);
         }
-        self.material = self.seen.iter().map(|&id| self.quoted_passage(id)).collect();
         Ok(())
     }
 
-    fn briefs<'p>(&mut self, round: &[Slot<'_>], plan: &'p Plan) -> Result<Vec<Brief<'p>>> {
+    fn briefs<'p>(&mut self, round: &[Slot<'_>], plan: &'p Plan) -> Result<Vec<Brief<'p>>, Halt> {
         let settings = &self.run.settings;
         let routes = settings.seats.iter().filter_map(|seat| {
             let sub_question = plan.sub_questions.get(&seat.name)?;
@@ -61,7 +64,7 @@ impl<'a> ProtocolState<'a> {
         for (((Slot { seat, .. }, (facts, earlier_facts)), passages), material) in
             round.iter().zip(lines).zip(self.choose_passages(round, plan)?).zip(materials)
         {
-            if passages.is_empty() && !settings.documents.is_empty() {
+            if passages.is_empty() && settings.has_passages() {
                 self.warn(Weight::Missing, format!("The {seat} seat had no room for any passage of the documents."));
             }
             let points = plan.points.get(*seat).filter(|_| settings.fast).map_or(&[][..], Vec::as_slice);
@@ -74,7 +77,7 @@ impl<'a> ProtocolState<'a> {
     /// For the forecast. What is not known yet is taken at its greatest length, and added to the answer's limit.
     pub(super) fn longest_consult_request(&self, slot: &Slot<'_>) -> Result<Request> {
         let asked = self.decision.plan.as_ref().map(|plan| plan.sub_questions[slot.seat].as_str());
-        let (limit, passages) = (self.shares()?.seat, self.passage_budget(&self.round(Phase::Consult))?);
+        let (limit, passages) = (self.shares()?.seat, self.seat_budget(slot)?.tokens);
         let unknown = passages + if asked.is_some() { 0 } else { CAPS.sub_question };
         let brief = Brief {
             sub_question: asked.unwrap_or_default(),

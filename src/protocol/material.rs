@@ -36,7 +36,7 @@ impl<'a> ProtocolState<'a> {
             && self.run.settings.plan.is_none()
             && self.round(Phase::Consult).len() == 1;
         let material = if is_alone { question.clone() } else { split(question).1 };
-        let taken = self.shares()?.seat + self.passage_budget(&self.round(Phase::Consult))?;
+        let taken = self.shares()?.seat + self.seat_budget(slot)?.tokens;
         let room = self.counter.capacity(model)?.saturating_sub(taken) / 2;
         Ok((!material.is_empty() && self.tokens(model, &material)? <= room).then_some(material))
     }

@@ -26,10 +26,10 @@ pub fn resume(run: Run) -> Result<Run> {
         false => Call { stop: Stop::Cancelled, ..call.clone() },
     };
     let calls = run.calls.iter().map(reopen).collect();
-    let Run { id, created, case, ancestors, seconds, untimed, memory, loads, pauses, plan, .. } = run;
+    let Run { id, created, case, ancestors, seconds, untimed, memory, loads, pauses, plan, rankings, .. } = run;
     // The plan's call is kept, so the plan can be shown before the run goes on.
     let fresh = Run::new(run.mode, &run.question, run.settings);
-    Ok(Run { id, created, case, ancestors, calls, seconds, untimed, memory, loads, pauses, plan, ..fresh })
+    Ok(Run { id, created, case, ancestors, calls, seconds, untimed, memory, loads, pauses, plan, rankings, ..fresh })
 }
 
 /// A new run that keeps every call which does not depend on `seat`. That is a seat, a member, the Lead's final
@@ -52,6 +52,8 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Resu
     let kept = run.calls.iter().filter(|call| call.stop != Stop::Cancelled && !depends(call));
     let calls = kept.map(|call| Call { started: None, ..call.clone() }).collect();
 
+    let mut rankings = run.rankings;
+    rankings.shift_remove(seat);
     let mut settings = Settings { seed: seed.unwrap_or_else(Settings::random_seed), ..run.settings };
     if let Some(note) = note.map(str::trim).filter(|note| !note.is_empty()) {
         let notes = settings.corrections.entry(seat.into()).or_default();
@@ -63,6 +65,7 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Resu
     Ok(Run {
         untimed: true,
         plan: run.plan,
+        rankings,
         ancestors: [run.ancestors, vec![run.id]].concat(),
         calls,
         ..Run::new(run.mode, &run.question, settings)

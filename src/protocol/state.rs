@@ -1,14 +1,20 @@
 //! What a walk through a run's rounds has found so far.
 
-use std::{cell::OnceCell, collections::BTreeSet};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{BTreeSet, HashMap},
+};
+
+use indexmap::IndexMap;
 
 use super::{
     member_answer::MemberAnswer,
     review::{anonymizer::Anonymizer, limits::ReviewLimits},
     shape::{self, Slot},
 };
+use crate::clauses::Links;
 use crate::domain::{
-    Mode, PassageId, Phase, Plan, Request, Response, Review, Run, TokenCounter, Triage, Vote, Warning, Weight,
+    Mode, PassageId, Phase, Plan, Query, Request, Response, Review, Run, TokenCounter, Triage, Vote, Warning, Weight,
 };
 
 /// Where a run stands. The same record always gives the same decision.
@@ -25,6 +31,14 @@ pub struct Decision {
     pub warnings: Vec<Warning>,
     /// What a reader of the answer must know of how the documents were read.
     pub notes: Vec<String>,
+    pub passages_read: IndexMap<String, Vec<PassageId>>,
+}
+
+impl Decision {
+    /// Whatever models wrote for the user to read.
+    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.answer.iter_mut().chain(self.review.iter_mut().flat_map(Review::texts_mut))
+    }
 }
 
 /// Why a walk stopped before the run's end.
@@ -32,6 +46,8 @@ pub struct Decision {
 pub enum Halt {
     /// These calls must be made first.
     Round(Vec<Request>),
+    /// The passages must first be ranked for each of these seats.
+    Rank(Vec<(String, Query)>),
     Failed(anyhow::Error),
 }
 
@@ -67,6 +83,9 @@ pub struct ProtocolState<'a> {
     pub responses: Vec<Response>,
     pub review_limits: ReviewLimits,
     pub anonymizer: OnceCell<Anonymizer>,
+    pub links: OnceCell<Links<'a>>,
+    /// How many tokens all the passages are, for each model that has had them counted.
+    pub document_tokens: RefCell<HashMap<String, usize>>,
 }
 
 impl<'a> ProtocolState<'a> {
@@ -84,6 +103,8 @@ impl<'a> ProtocolState<'a> {
             responses: Vec::new(),
             review_limits: ReviewLimits::default(),
             anonymizer: OnceCell::new(),
+            links: OnceCell::new(),
+            document_tokens: RefCell::default(),
         }
     }
 

@@ -31,7 +31,7 @@ impl ProtocolState<'_> {
         let messages = self.synthesis_messages(&blanks);
         let unknown_note = if self.decision.plan.is_some() { 0 } else { CAPS.recency_notes + 40 };
         let instructions = if self.run.settings.fast { SECTION_INSTRUCTIONS } else { 0 };
-        let unknown = unknown_note + instructions + seats.len() * self.passage_budget(&seats)?;
+        let unknown = unknown_note + instructions + self.lead_budget()?.tokens;
         let needed = |seat: usize, answer: usize| ((seat * seats.len()) as f64 * RETOKENISED) as usize + answer;
 
         let (seat, answer) =

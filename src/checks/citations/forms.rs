@@ -108,30 +108,6 @@ pub fn references(text: &str) -> Vec<Citation> {
     citations
 }
 
-pub fn quotations(text: &str) -> Vec<Citation> {
-    const SUGGESTING: &str =
-        "such e.g like add ask asking try example suggest suggested draft propose proposed insert use titled";
-    let each = |found: regex::Match<'_>| {
-        let words = found.as_str().trim_matches(['"', '“', '”']);
-        let lead_in = text[..found.start()].rsplit(['\n', '"', '”']).next().unwrap_or_default();
-        let suggested =
-            lead_in.rsplit(' ').take(8).any(|word| among(word.trim_matches(|c: char| !c.is_alphabetic()), SUGGESTING));
-        // A few words in quotation marks are a term, and a mark after a digit means inches.
-        let is_title = words.split(' ').all(|word| word.len() <= 3 || word.starts_with(char::is_uppercase))
-            && lead_in.rsplit([' ', ',']).take(3).any(|word| among(word, "guidance guideline report paper article"));
-        let quoted = words.split_whitespace().count() >= if is_title { 3 } else { 5 }
-            && !words.starts_with([' ', ',', ':'])
-            && !lead_in.ends_with(|c: char| c.is_ascii_digit());
-        let parts: Vec<_> = words
-            .split("...")
-            .flat_map(|part| part.split('…'))
-            .filter(|part| part.contains(char::is_alphanumeric))
-            .collect();
-        (quoted && !suggested).then(|| cite("quotation", found.range(), &parts))
-    };
-    form!(r#""[^"\n]+"|“[^“”\n]+”"#).find_iter(text).filter_map(each).collect()
-}
-
 pub fn cases(text: &str) -> Vec<Citation> {
     let reports = form!(
         r"\b\d+ (?:U\. ?S\.|S\. ?Ct\.|F\.(?: ?Supp\.)?(?: ?\d(?:d|th))?|[A-Z][A-Za-z.]+ ?\d(?:d|th)|CLR|WLR|SCR) \d+\b|\[\d{4}\] (?:\d )?[A-Z][A-Za-z]+(?: Civ| Crim| ER)? \d+|\b\d{4} (?:SCC|ONCA|WL) \d+"

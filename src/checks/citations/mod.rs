@@ -1,13 +1,21 @@
-//! Finds trials, cases, laws, papers, links and quotations, and looks for each in the user's sources.
+//! Finds trials, cases, laws, papers, links and quotations, and looks for each in the user's sources. The citer
+//! uses the same means to prevent a false quotation or citation in the decoder.
 
+mod alignment;
+mod citer;
 mod forms;
+mod passage_index;
 mod phrase_index;
+mod quotations;
+mod references;
 mod studies;
 
 use std::{cmp::Reverse, collections::HashSet};
 
+pub use citer::Citer;
 pub use forms::Citation;
 pub use phrase_index::PhraseIndex;
+pub use references::check_references;
 
 use super::parse::{Respaced, blank, without_code};
 use crate::domain::{
@@ -23,7 +31,7 @@ fn find(text: &str) -> Vec<Citation> {
     let finders = [
         forms::references,
         forms::links,
-        forms::quotations,
+        quotations::citations,
         forms::cases,
         forms::statutes,
         studies::trials,

@@ -4,13 +4,14 @@ mod facts;
 mod notes;
 mod properties;
 mod prose;
+mod references;
 mod sums;
 mod tracing;
 
 use super::*;
 use crate::domain::FindingKind;
 
-fn evidence(question: &str) -> Evidence {
+fn evidence(question: &str) -> Evidence<'static> {
     Evidence::new([("the question", question)])
 }
 

@@ -47,7 +47,7 @@ fn a_clause_on_page_87_reaches_the_right_seat_and_the_lead_and_the_rest_is_named
     let mut backend = council().says("plan", &plan);
     let run = backend.drive(ask(contract(100))).unwrap();
     let user = |key| backend.request(key).messages[1].content.as_str();
-    let quoted = format!("<passage from=\"lease.pdf, page 87\">\n{CLAUSE}\n</passage>");
+    let quoted = format!("<passage cite=\"[P87]\" file=\"lease.pdf\" at=\"page 87\">\n{CLAUSE}\n</passage>");
     assert!(user("consult:legal").contains(&quoted) && user("synthesis").contains(&quoted));
     assert!(!user("consult:finance").contains(CLAUSE) && !user("consult:legal").contains(QUESTION));
     assert!(user("plan").contains("lease.pdf") && user("plan").len() < 4000);
@@ -64,7 +64,7 @@ fn a_clause_on_page_87_reaches_the_right_seat_and_the_lead_and_the_rest_is_named
 #[test]
 fn a_document_that_fits_is_given_whole_in_every_mode() {
     let (single, review) = (Run::new(Mode::Single, QUESTION, contract(20)), review::ask_panel(contract(20)));
-    for (mut backend, run) in [(council(), single), (review::panel(), review), (council(), ask(contract(2)))] {
+    for (mut backend, run) in [(council(), single), (review::panel(), review), (council(), ask(contract(20)))] {
         let (last, run) = (run.settings.documents[0].passages.len(), backend.drive(run).unwrap());
         for request in backend.rounds.iter().flatten().filter(|request| request.key.phase() != Phase::Plan) {
             assert!(
@@ -86,7 +86,7 @@ fn a_long_document_is_read_in_parts_that_leave_nothing_out_at_any_context() {
         let run = backend.drive(Run::new(Mode::Single, "Summarise this.", contract(pages))).unwrap();
         assert_eq!((run.status, backend.rounds.len()), (Status::Complete, levels + 1), "{:?}", run.error);
         let read = prompts(&backend, Phase::Read).concat() + &prompts(&backend, Phase::Single).concat();
-        assert!((1..=pages).all(|page| read.matches(&format!("from=\"lease.pdf, page {page}\">")).count() == 1));
+        assert!((1..=pages).all(|page| read.matches(&format!("at=\"page {page}\">")).count() == 1));
         for call in run.calls.iter().filter(|call| call.phase == Phase::Read) {
             assert_eq!(read.matches(call.output.split(' ').next().unwrap()).count(), 1, "{}", call.key);
         }
@@ -183,4 +183,57 @@ fn a_private_value_is_masked_where_a_heading_a_fact_or_a_finding_would_cut_it() 
             assert!(run.settings.documents[0].passages[0].heading.ends_with("card [card]…"));
         }
     }
+}
+
+/// A long lease whose clause on leaving is replaced deep inside a long amendment, and a short letter.
+fn amended_lease() -> Settings {
+    let mut settings = contract(200);
+    settings.documents[0].passages[86].text = format!("2.5 Leaving. {CLAUSE} Section 9.1 applies.\n");
+    settings.documents[0].passages[87].text = "2.6 Parking. There is none.\n".into();
+    settings.documents[0].passages[149].text = "9.1 Post. Use the registered address.\n".into();
+    let mut amendment = Document { name: "amendment.pdf".into(), ..contract(40).documents.remove(0) };
+    amendment.passages[30].text =
+        "4. Section 2.5 is replaced: a year must pass first.\n5. Nothing else changes.\n".into();
+    settings.documents.extend([amendment, Document::of_pages("letter.pdf", &["Kind regards.", "Enclosures."])]);
+    settings
+}
+
+#[test]
+fn a_clause_comes_with_its_amendment_its_references_and_short_documents_and_is_cited_by_file_and_page() {
+    let plan = plan(&["legal"], false).replace("A legal matter?", "May the tenant terminate early?");
+    let answer = "## Tensions\n\n- One.\n- Two.\n\n## Synthesis\n\nNo, since a year must pass first [P231].";
+    let mut backend = council().says("plan", &plan).says("consult:legal", "On notice [P87].").says("synthesis", answer);
+    let (run, pieces) = backend.stream(ask(amended_lease()));
+    for key in ["consult:legal", "synthesis"] {
+        let prompt = &backend.request(key).messages[1].content;
+        for needed in
+            [CLAUSE, "changed by [P231", "a year must pass", "registered address", "Kind regards", "Enclosures"]
+        {
+            assert!(prompt.contains(needed), "{key} lacks {needed}");
+        }
+    }
+    assert!(
+        run.answer.as_ref().unwrap().ends_with("first (amendment.pdf, page 31).")
+            && Some(pieces.concat()) == run.answer
+    );
+    assert_eq!(run.contribution("legal").unwrap(), "On notice (lease.pdf, page 87).");
+    let sources = run.sources();
+    assert_eq!(sources[0].place, "amendment.pdf, page 31");
+    assert!(sources[0].sentences[0].ends_with("a year must pass first."), "{sources:?}");
+    let read = backend.request("consult:legal").passages.iter().map(|passage| passage.id);
+    assert_eq!(run.passages_read["legal"], Vec::from_iter(read));
+    assert!(run.notes.iter().any(|note| note.contains("by their words alone")));
+}
+
+#[test]
+fn a_file_that_could_not_be_read_is_named_and_degrades_the_run() {
+    let mut settings = contract(1);
+    settings.documents.push(Document {
+        name: "scan.png".into(),
+        unreadable: Some("it is a picture".into()),
+        ..Document::default()
+    });
+    let run = council().drive(ask(settings)).unwrap();
+    assert_eq!(run.status, Status::Degraded);
+    assert!(run.warnings[0].contains("scan.png: it is a picture"), "{:?}", run.warnings);
 }

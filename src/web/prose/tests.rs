@@ -2,7 +2,7 @@ use super::*;
 
 fn finding(kind: FindingKind, words: &str, text: &str) -> Finding {
     let at = text.find(words).map(|start| start..start + words.len());
-    Finding { kind, text: words.into(), message: "It is \"<12>\".".into(), seat: None, at }
+    Finding { kind, text: words.into(), message: "It is \"<12>\".".into(), seat: None, at, source: None }
 }
 
 fn both(text: &str, findings: &[Finding]) -> (String, String) {

@@ -1,0 +1,37 @@
+//! Puts the calculator and the citer together, as the one reviser of a reply.
+
+use super::{calculator::Calculator, citations::Citer};
+use crate::domain::{Held, Request, Reviser, Revision, Role};
+
+pub fn reviser_for(request: &Request) -> Box<dyn Reviser> {
+    let calculator = Calculator::for_prompt(&request.messages);
+    if request.passages.is_empty() {
+        return calculator;
+    }
+    let prompt = request.messages.iter().filter(|message| message.role == Role::User).map(|message| &*message.content);
+    Box::new(Both { calculator, citer: Citer::new(request.passages.clone(), prompt.collect()) })
+}
+
+struct Both {
+    calculator: Box<dyn Reviser>,
+    citer: Citer,
+}
+
+impl Reviser for Both {
+    fn holds_after(&self, text: &str) -> bool {
+        self.citer.holds_after(text) || self.calculator.holds_after(text)
+    }
+
+    /// The calculator has what comes before a quotation or citation. If it rewrites that, the model writes on afresh.
+    fn revise(&self, text: &str, held: Held<'_>) -> Revision {
+        let for_calculator = match Citer::first_mark(held.text) {
+            Some(mark) => Held { text: &held.text[..mark], is_last: true, ..held },
+            None => held,
+        };
+        let is_its_turn = !for_calculator.text.trim().is_empty() || for_calculator.text == held.text;
+        match (is_its_turn && self.calculator.holds_after(text)).then(|| self.calculator.revise(text, for_calculator)) {
+            None | Some(Revision::Keep) => self.citer.revise(text, held),
+            Some(revision) => revision,
+        }
+    }
+}

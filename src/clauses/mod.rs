@@ -1,0 +1,11 @@
+//! The structure of a contract's text: its numbered sections, and the links between passages.
+
+mod links;
+mod sections;
+#[cfg(test)]
+mod tests;
+
+pub use self::{
+    links::Links,
+    sections::{Sections, mentions},
+};
