@@ -20,6 +20,8 @@ pub struct Options {
     pub home: Option<PathBuf>,
     /// A `models.toml` to lay over the built-in one, in place of the user's.
     pub config: Option<PathBuf>,
+    /// Each is `MODEL` for every seat, or `SEAT=MODEL`, as `--model` takes it. They change any question's cabinet.
+    pub models: Vec<String>,
     /// The most memory to use, in bytes.
     pub memory_budget: Option<u64>,
     /// Let text go to an `endpoint` that is off this machine.
@@ -45,7 +47,7 @@ impl Chamber {
             Some(folder) => Home::at(&std::path::absolute(folder)?, HubCache::from_env()?),
             None => Home::from_env()?,
         };
-        let config = Config::load(&home, options.config.as_deref())?;
+        let config = Config::load(&home, options.config.as_deref())?.choose(None, &options.models)?;
         let engine = EngineOptions { memory_budget: options.memory_budget, ..EngineOptions::default() };
         let mut router = BackendRouter::new(&home, engine, NetworkPolicy::given(options.allow_remote));
         router.keep_warm = true;
@@ -62,7 +64,9 @@ impl Chamber {
 
     /// [`Self::ask`], which any thread may `cancel`. `watch` gets each event, on this thread.
     pub fn ask_with(&mut self, question: Question, cancel: &Cancel, mut watch: impl FnMut(Event)) -> Result<Run> {
-        let mut job = self.service.create(&self.config, question, self.saves)?;
+        let config = self.config.based_on(question.cabinet.as_deref())?;
+        let cabinet = question.cabinet.as_ref().map(|_| config.default_cabinet().to_owned());
+        let mut job = self.service.create(&config, Question { cabinet, ..question }, self.saves)?;
         job.cancel = cancel.clone();
         self.router.open(&self.config, &[&job.run])?;
         driver::drive(job, &mut self.router, &mut watch)

@@ -60,9 +60,9 @@ pub use self::{
 pub mod record {
     pub use crate::domain::{
         Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, Finding, FindingKind, Load, Member, Memory,
-        Message, ModelId, Passage, PassageId, Pause, Phase, Plan, Pressure, Problem, Prompts, Ranking, Response,
-        Review, Role, Sampling, Seat, Seconds, Settings, Severity, SourceSpan, Speaker, Stop, Tokens, Triage, Unit,
-        Verdict, Vote, Warning, Weight, Work,
+        Message, ModelChoice, ModelId, Passage, PassageId, Pause, Phase, Plan, Pressure, Problem, Prompts, Ranking,
+        Response, Review, Role, Sampling, Seat, Seconds, Settings, Severity, SourceSpan, Speaker, Stop, Tokens, Triage,
+        Unit, Verdict, Vote, Warning, Weight, Work,
     };
 }
 

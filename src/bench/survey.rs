@@ -1,11 +1,14 @@
 //! A cabinet's models and its memory plan, found without loading any weights.
 
+mod installed;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
+pub use self::installed::InstalledRow;
 use crate::{
     cabinet::{Cabinet, Home, Model},
     domain::{CHAIRMAN, ContextEstimate, Message, Mode, Phase, Run, TokenCounter},

@@ -1,3 +1,5 @@
+mod choice;
+
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
@@ -8,6 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use strum::VariantNames;
 
+use self::choice::Chosen;
 use super::{
     Home, Model, Prices, TemplateName,
     councils::CouncilEntry,
@@ -15,7 +18,7 @@ use super::{
     prompts,
 };
 use crate::{
-    domain::{Council, LEAD, Mode, Refusal, Seat, Settings, text},
+    domain::{Council, LEAD, Mode, ModelChoice, Refusal, Seat, Settings, text},
     refuse, regex,
 };
 
@@ -25,7 +28,7 @@ const BUILT_IN: &str = include_str!("../../models.toml");
 const MAX_SEATS: usize = 8;
 
 /// Every key is optional here, so that a user's file parses alone and its errors carry its own line numbers.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ConfigFile {
     default_cabinet: String,
@@ -39,14 +42,14 @@ struct ConfigFile {
     prices: Prices,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct SeatEntry {
     description: String,
     prompt: Option<PathBuf>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct CabinetEntry {
     note: Option<String>,
@@ -55,9 +58,12 @@ struct CabinetEntry {
 }
 
 /// The built-in `models.toml` with the user's laid over it, checked throughout.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     file: ConfigFile,
+    /// The cabinet that `--model` adds.
+    chosen: Option<Chosen>,
+    home: Home,
     /// The `--config` that commands in messages must repeat.
     given: Option<PathBuf>,
 }
@@ -67,6 +73,8 @@ pub struct Config {
 pub struct Cabinet {
     pub name: String,
     pub note: Option<String>,
+    /// How `--model` made it from another.
+    pub choice: Option<ModelChoice>,
     pub lead: String,
     pub seats: Vec<Seat>,
     /// Set by [`Config::add_council`].
@@ -81,11 +89,13 @@ impl Config {
     /// Reads `given`, or else the `models.toml` in `home` if there is one. Every fault is a [`Refusal`].
     pub fn load(home: &Home, given: Option<&Path>) -> Result<Self> {
         let usual = home.config_file();
-        let file = match given.or(usual.exists().then_some(&usual)) {
-            None => toml::from_str(BUILT_IN)?,
-            Some(path) => ConfigFile::read(path).map_err(Refusal::of)?,
-        };
-        Ok(Self { file, given: given.map(Path::to_owned) })
+        let Some(path) = given.or(usual.exists().then_some(&usual)) else { return Self::built_in(home) };
+        let file = ConfigFile::read(path).map_err(Refusal::of)?;
+        Ok(Self { file, chosen: None, home: home.clone(), given: given.map(Path::to_owned) })
+    }
+
+    pub fn built_in(home: &Home) -> Result<Self> {
+        Ok(Self { file: toml::from_str(BUILT_IN)?, chosen: None, home: home.clone(), given: None })
     }
 
     /// Makes these the defaults, where given.
@@ -103,24 +113,38 @@ impl Config {
     }
 
     pub fn cabinet_names(&self) -> impl Iterator<Item = &str> {
-        self.file.cabinets.keys().map(String::as_str)
+        self.chosen.iter().map(|chosen| &chosen.name).chain(self.file.cabinets.keys()).map(String::as_str)
     }
 
     /// The cabinet of that name, or the default one.
     pub fn cabinet(&self, name: Option<&str>) -> Result<Cabinet> {
         let name = name.unwrap_or(&self.file.default_cabinet);
-        known("cabinet", name, &self.file.cabinets).map_err(Refusal::of)?;
-        let entry = &self.file.cabinets[name];
+        let entry = match self.chosen(name) {
+            Some(chosen) => &chosen.entry,
+            None => {
+                known("cabinet", name, &self.file.cabinets).map(|()| &self.file.cabinets[name]).map_err(Refusal::of)?
+            }
+        };
+        let (options, choice) = (self.options(name), self.chosen(name).map(|chosen| chosen.choice.clone()));
         let used: IndexSet<_> = [&entry.lead].into_iter().chain(entry.seats.values()).collect();
         let models: IndexMap<_, _> =
-            used.into_iter().map(|model| (model.clone(), self.model(model, &format!("--cabinet {name}")))).collect();
+            used.into_iter().map(|model| (model.clone(), self.model(model, &options))).collect();
         let seats = entry.seats.iter().map(|(seat, model)| self.seat(seat, &models[model])).collect::<Result<_>>()?;
         let uniform =
             (models.len() == 1).then(|| "a uniform cabinet: one model plays the Lead and every seat".to_owned());
         let notes: Vec<_> = uniform.into_iter().chain(entry.note.clone().filter(|note| !note.is_empty())).collect();
         let note = (!notes.is_empty()).then(|| notes.join("; "));
-        let embedding = self.file.embedding().map(|model| self.model(model, &format!("--cabinet {name}")));
-        Ok(Cabinet { name: name.into(), note, lead: entry.lead.clone(), seats, council: None, models, embedding })
+        let embedding = self.file.embedding().map(|model| self.model(model, &options));
+        Ok(Cabinet {
+            name: name.into(),
+            note,
+            choice,
+            lead: entry.lead.clone(),
+            seats,
+            council: None,
+            models,
+            embedding,
+        })
     }
 
     /// The same, with a council if `mode` may need one.
@@ -134,9 +158,10 @@ impl Config {
 
     /// The cabinet and council that a saved run had. Refuses it if one of its `models` is no longer among theirs.
     pub fn cabinet_of(&self, settings: &Settings, models: IndexSet<&str>) -> Result<Cabinet> {
-        let mut cabinet = self.cabinet(Some(&settings.cabinet))?;
+        let config = self.clone().with(settings.model_choice())?;
+        let mut cabinet = config.cabinet(None)?;
         if let Some(council) = &settings.council {
-            self.add_council(&mut cabinet, Some(&council.name))?;
+            config.add_council(&mut cabinet, Some(&council.name))?;
         }
         if let Some(gone) = models.iter().find(|model| !cabinet.models.contains_key(**model)) {
             refuse!(
@@ -157,13 +182,15 @@ impl Config {
     pub fn add_council(&self, cabinet: &mut Cabinet, name: Option<&str>) -> Result<()> {
         let name = name.unwrap_or(&self.file.default_council);
         known("council", name, &self.file.councils).map_err(Refusal::of)?;
+        let everywhere = self.chosen(&cabinet.name).and_then(|chosen| chosen.everywhere.as_deref());
+        let options = format!("{} --council {name}", self.options(&cabinet.name));
         let council = self.file.councils[name].resolve(name, &mut |given| {
             let model = match cabinet.lead_and_seats().find(|(seat, _)| *seat == given) {
                 Some((_, model)) => model.name.clone(),
+                None if let Some(model) = everywhere => model.into(),
                 None if self.file.models.contains_key(given) => given.into(),
                 None => anyhow::bail!("the cabinet {} has no seat `{given}`", cabinet.name),
             };
-            let options = format!("--cabinet {} --council {name}", cabinet.name);
             Ok(cabinet.models.entry(model).or_insert_with_key(|model| self.model(model, &options)).speaker())
         });
         cabinet.council = Some(council.with_context(|| format!("council {name}")).map_err(Refusal::of)?);
@@ -171,17 +198,26 @@ impl Config {
         Ok(())
     }
 
+    fn chosen(&self, cabinet: &str) -> Option<&Chosen> {
+        self.chosen.as_ref().filter(|chosen| chosen.name == cabinet)
+    }
+
+    /// The options that select a cabinet.
+    fn options(&self, cabinet: &str) -> String {
+        self.chosen(cabinet).map_or_else(|| format!("--cabinet {cabinet}"), Chosen::options)
+    }
+
     /// A model, with the options that make `fetch-models` fetch it.
     fn model(&self, name: &str, options: &str) -> Model {
-        let quoted = |path: &PathBuf| format!(" --config '{}'", path.to_string_lossy().replace('\'', r"'\''"));
+        let config = |path: &PathBuf| format!(" --config {}", quoted(&path.to_string_lossy()));
         let fetch_command =
-            format!("council fetch-models {options}{}", self.given.as_ref().map(quoted).unwrap_or_default());
-        let alone = |name: &str| Model {
-            name: name.into(),
-            fetch_command: fetch_command.clone(),
-            ..self.file.models[name].clone()
+            format!("council fetch-models {options}{}", self.given.as_ref().map(config).unwrap_or_default());
+        let entry = |name: &str| {
+            self.chosen.as_ref().and_then(|chosen| chosen.models.get(name)).unwrap_or_else(|| &self.file.models[name])
         };
-        let draft = self.file.models[name].draft.as_deref().filter(|draft| !draft.is_empty());
+        let alone =
+            |name: &str| Model { name: name.into(), fetch_command: fetch_command.clone(), ..entry(name).clone() };
+        let draft = entry(name).draft.as_deref().filter(|draft| !draft.is_empty());
         Model { draft_model: draft.map(|draft| Box::new(alone(draft))), ..alone(name) }
     }
 
@@ -205,6 +241,7 @@ impl Cabinet {
         Settings {
             cabinet: self.name.clone(),
             cabinet_note: self.note.clone(),
+            choice: self.choice.clone(),
             lead: self.models[&self.lead].speaker(),
             seats: self.seats.clone(),
             prompts: prompts::for_lead(&self.seats),
@@ -243,11 +280,23 @@ impl ConfigFile {
                 toml::from_str(&user)?,
                 std::path::absolute(path)?.parent().context("it has no folder")?,
             );
-            let file: Self = merged.try_into()?;
+            let mut file: Self = merged.try_into()?;
+            file.place_seats();
             file.validate()?;
             anyhow::Ok(file)
         };
         merge().with_context(|| format!("bad config {}", path.display()))
+    }
+
+    /// A seat that has only a description, and that no cabinet names, joins each cabinet on its Lead's model.
+    fn place_seats(&mut self) {
+        for (name, seat) in &self.seats {
+            if seat.prompt.is_none() && !self.cabinets.values().any(|cabinet| cabinet.seats.contains_key(name)) {
+                for cabinet in self.cabinets.values_mut() {
+                    cabinet.seats.insert(name.clone(), cabinet.lead.clone());
+                }
+            }
+        }
     }
 
     fn validate(&self) -> Result<()> {
@@ -326,7 +375,7 @@ impl SeatEntry {
     fn prompt_text(&self, name: &str) -> Result<String> {
         match &self.prompt {
             Some(path) => prompts::from_file(path),
-            None => prompts::built_in(name).context("`prompt` is missing; give the path of the seat's system prompt"),
+            None => Ok(prompts::built_in(name).unwrap_or_else(|| prompts::for_seat(&self.description))),
         }
     }
 }
@@ -341,6 +390,11 @@ fn validate_template(model: &Model) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// As one word for a shell.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 fn known<T>(kind: &str, name: &str, entries: &IndexMap<String, T>) -> Result<()> {

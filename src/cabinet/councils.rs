@@ -14,7 +14,7 @@ use crate::domain::{Council, LEAD, Member, Sampling, Speaker};
 /// Critiques grow with the square of the members, and the chairman must read them all.
 const MAX_MEMBERS: usize = 6;
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CouncilEntry {
     pub description: String,
@@ -26,7 +26,7 @@ pub struct CouncilEntry {
     stall_seconds: f64,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct MemberEntry {
     model: Option<String>,

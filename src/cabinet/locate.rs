@@ -149,32 +149,33 @@ fn names_under(folder: &Path) -> Vec<String> {
 }
 
 /// All the shards that `name` is one of, or `name` alone.
-fn shard_names(name: &str) -> Vec<String> {
+pub(super) fn shard_names(name: &str) -> Vec<String> {
     let Some(parts) = regex!(r"^(.*)-[0-9]{5}-of-(0[0-9]{4})(\.\w+)$").captures(name) else { return vec![name.into()] };
     let count: u32 = parts[2].parse().unwrap_or(1);
     (1..=count.max(1)).map(|index| format!("{}-{index:05}-of-{}{}", &parts[1], &parts[2], &parts[3])).collect()
 }
 
+/// Whether a GGUF is the part of a model that reads images, which repos keep beside the model itself.
+pub(super) fn is_projector(name: &str) -> bool {
+    regex!("(?i)mmproj[^/]*$").is_match(name)
+}
+
 /// The files of a listing that make up one model: the GGUF that `pattern` matches without regard to case, with its
 /// other shards, or with no pattern a safetensors checkpoint.
 pub fn select_files(names: &[String], pattern: Option<&str>) -> Result<Vec<String>> {
+    const WHERE_NAMED: &str = "as `file` in models.toml or after the colon in --model";
     let ggufs = || text::list(names.iter().filter(|name| name.ends_with(".gguf")));
     let wanted = match pattern {
         Some(pattern) => {
             let matcher = GlobBuilder::new(pattern).case_insensitive(true).build()?.compile_matcher();
-            let mut matches: Vec<_> =
-                names.iter().filter(|name| matcher.is_match(name)).map(|name| shard_names(name)).collect();
+            let matches = names.iter().filter(|name| matcher.is_match(name) && !is_projector(name));
+            let mut matches: Vec<_> = matches.map(|name| shard_names(name)).collect();
             matches.dedup();
             let firsts = text::list(matches.iter().map(|shards| &shards[0]));
-            ensure!(
-                matches.len() < 2,
-                "`{pattern}` matches several files ({firsts}); set `file` in models.toml to one"
-            );
+            ensure!(matches.len() < 2, "`{pattern}` matches several files ({firsts}); name one {WHERE_NAMED}");
             matches.pop().with_context(|| match ggufs() {
                 others if others.is_empty() => format!("no file matches `{pattern}`"),
-                others => format!(
-                    "no file matches `{pattern}`; if it was renamed, set `file` in models.toml to one of: {others}"
-                ),
+                others => format!("no file matches `{pattern}`; name, {WHERE_NAMED}, one of: {others}"),
             })?
         }
         None => {

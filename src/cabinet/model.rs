@@ -1,10 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Address, ReasoningMarkers, digest};
+use super::{Address, digest};
 use crate::{
     domain::{Sampling, Speaker},
     regex,
@@ -55,7 +55,7 @@ pub enum Source<'a> {
     /// Without `file`, the repo is a safetensors checkpoint.
     Hub { repo: &'a str, revision: &'a str, file: Option<&'a str> },
     /// A GGUF file, or the folder of a safetensors checkpoint.
-    Local(&'a std::path::Path),
+    Local(&'a Path),
     /// They stay on a server, at [`Model::address`].
     Endpoint,
 }
@@ -69,6 +69,9 @@ pub struct Model {
     /// The command that fetches or repairs this model.
     #[serde(skip)]
     pub fetch_command: String,
+    /// What to do if a file that `models.toml` does not name is unusable.
+    #[serde(skip)]
+    pub own_remedy: Option<String>,
     pub repo: Option<String>,
     pub revision: Option<String>,
     pub file: Option<String>,
@@ -87,14 +90,15 @@ pub struct Model {
     pub quantize: Option<Quantization>,
     /// A [`TemplateName`] or a path.
     pub template: Option<String>,
+    /// Jinja, for a file that has no template.
+    #[serde(skip)]
+    pub fallback_template: Option<String>,
     pub context: Option<usize>,
     #[serde(default)]
     pub sampling: Sampling,
     /// Whether it reasons before it answers. None leaves that to the model.
     pub thinking: Option<bool>,
     pub thinking_budget: Option<usize>,
-    /// In place of those that its template shows.
-    pub reasoning: Option<ReasoningMarkers>,
     /// The default limit on its answers, for a model that writes at length.
     pub max_tokens: Option<usize>,
     /// A smaller model, of any vocabulary, which drafts for this one in speculative decoding. Empty is none.
@@ -111,6 +115,17 @@ pub struct Model {
 pub const MIN_CONTEXT: usize = 256;
 
 impl Model {
+    /// With every setting at its default, and named for the file.
+    pub(super) fn of_file(path: &Path) -> Self {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        Self {
+            name: regex!(r"(?i)(-\d{5}-of-\d{5})?\.gguf$").replace(&file, "").into(),
+            path: Some(path.into()),
+            own_remedy: Some("Download the file again, or give --model another.".into()),
+            ..Self::default()
+        }
+    }
+
     pub fn source(&self) -> Source<'_> {
         match &self.path {
             Some(path) => Source::Local(path),
@@ -155,6 +170,7 @@ impl Model {
     /// What to do if the file that runs proves corrupt.
     pub fn remedy(&self) -> String {
         match self.source() {
+            _ if let Some(remedy) = &self.own_remedy => remedy.clone(),
             Source::Local(_) if !self.is_prepared() => "Replace the file, or change `path` in models.toml.".into(),
             _ => format!("Run: {}", self.fetch_command),
         }
@@ -203,8 +219,6 @@ impl Model {
             self.max_tokens.is_none_or(|tokens| (1..=1_000_000).contains(&tokens)),
             "`max_tokens` must be from 1 to 1000000"
         );
-        let closes = |markers: &ReasoningMarkers| !markers.close.trim().is_empty();
-        ensure!(self.reasoning.iter().all(closes), "`reasoning` needs the marker that ends reasoning as its `close`");
         validate_sampling(self.sampling)
     }
 
@@ -231,7 +245,6 @@ impl Model {
             ("sha256", self.sha256.is_some()),
             ("quantize", self.quantize.is_some()),
             ("template", self.template.is_some()),
-            ("reasoning", self.reasoning.is_some()),
             ("draft", self.draft.is_some()),
         ]) {
             bail!("`{key}` does not go with `endpoint`: the server decides it");
@@ -250,13 +263,9 @@ pub(super) fn validate_stall(seconds: f64) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn validate_sampling(sampling: Sampling) -> Result<()> {
-    let Sampling { temperature, top_p, repeat_penalty, presence_penalty, frequency_penalty, .. } = sampling;
+pub(super) fn validate_sampling(Sampling { temperature, top_p, repeat_penalty, .. }: Sampling) -> Result<()> {
     ensure!((0.0..=5.0).contains(&temperature), "`temperature` must be from 0 to 5, not {temperature}");
     ensure!(top_p > 0.0 && top_p <= 1.0, "`top_p` must be above 0 and at most 1, not {top_p}");
     ensure!((1.0..=2.0).contains(&repeat_penalty), "`repeat_penalty` must be from 1 to 2, not {repeat_penalty}");
-    for (key, penalty) in [("presence_penalty", presence_penalty), ("frequency_penalty", frequency_penalty)] {
-        ensure!((-2.0..=2.0).contains(&penalty), "`{key}` must be from -2 to 2, not {penalty}");
-    }
     Ok(())
 }

@@ -42,6 +42,11 @@ pub(super) fn from_file(path: &Path) -> Result<String> {
     Ok(prompt)
 }
 
+/// The prompt of a seat that has none of its own.
+pub(super) fn for_seat(description: &str) -> String {
+    required("seats/default").replace("{description}", description.trim().trim_end_matches('.'))
+}
+
 /// The text of a built-in `role` or `brief`.
 pub(super) fn built_in_addition(kind: &str, name: &str) -> Option<String> {
     built_in(&format!("{kind}s/{name}"))

@@ -16,9 +16,16 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The Lead and seats to use: experts, resident, gpt-oss, compact, small, tiny, or your own
+    /// The Lead and seats to use: experts, resident, gemma, gpt-oss, compact, small, tiny, or your own
     #[arg(long, global = true, value_name = "NAME")]
     pub cabinet: Option<String>,
+    /// A model for every seat, or for one: a name that `council models` lists, Ollama's and LM Studio's among them, a
+    /// GGUF's path, or OWNER/REPO:QUANT. Repeatable
+    #[arg(long = "model", global = true, value_name = "[SEAT=]MODEL")]
+    models: Vec<String>,
+    /// What `cabinet` was before [`Invocation::name_chosen_cabinet`].
+    #[arg(skip)]
+    base_cabinet: Option<String>,
     /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
     #[arg(long, global = true, value_name = "NAME")]
     pub council: Option<String>,
@@ -75,7 +82,17 @@ impl Invocation {
     }
 
     pub fn config(&self) -> Result<Config> {
-        Config::load(&self.home, self.common.config.as_deref())
+        let Common { config, base_cabinet, models, .. } = &self.common;
+        Config::load(&self.home, config.as_deref())?.choose(base_cabinet.as_deref(), models)
+    }
+
+    /// Has `--cabinet` name the cabinet that `--model` makes of it, which is also the config's default.
+    pub fn name_chosen_cabinet(&mut self) -> Result<()> {
+        if !self.common.models.is_empty() {
+            self.common.base_cabinet = self.common.cabinet.take();
+            self.common.cabinet = Some(self.config()?.default_cabinet().into());
+        }
+        Ok(())
     }
 
     pub fn cabinet(&self) -> Result<Cabinet> {

@@ -41,6 +41,7 @@ use crate::{cabinet::Home, domain::Refusal};
 const EXAMPLES: &str = "Examples:
   council fetch-models                      download the default cabinet, once
   council ask \"Should we self-insure?\"      answer offline
+  council ask --model qwen3:8b \"...\"        with a model that Ollama or LM Studio has
   council bench speed                       tokens per second for each seat";
 
 /// Answers hard questions with a council of local models, fully offline
@@ -63,7 +64,7 @@ enum Command {
     Check(check::CheckArgs),
     /// Download, verify and prepare a cabinet's models
     FetchModels(fetch::Fetch),
-    /// Show a cabinet's models and its memory plan
+    /// Show a cabinet's models and memory plan, which cabinets fit, and Ollama's and LM Studio's models
     Models,
     /// Test the build, the machine and each model
     Doctor,
@@ -103,7 +104,11 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
-    let invocation = Invocation { common, home: Home::from_env()? };
+    let mut invocation = Invocation { common, home: Home::from_env()? };
+    // A question that names no cabinet may take an earlier run's.
+    if invocation.common.cabinet.is_some() || !matches!(command, Command::Ask(_)) {
+        invocation.name_chosen_cabinet()?;
+    }
     match command {
         Command::Ask(ask) => ask.run(&invocation),
         Command::Serve(serve) => serve.run(&invocation),

@@ -3,8 +3,8 @@ use serde_json::json;
 
 use super::{Exit, Invocation, output};
 use crate::{
-    bench::survey::{LoadPlan, LoadStep, ModelRow, Survey},
-    cabinet::Cabinet,
+    bench::survey::{InstalledRow, LoadPlan, LoadStep, ModelRow, Survey},
+    cabinet::{Cabinet, Installed},
     domain::text,
 };
 
@@ -14,11 +14,15 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     let cabinet = invocation.cabinet_in(&config)?;
     let survey = Survey::of(&cabinet, &invocation.home, invocation.engine_options(), false);
     let cabinets: Vec<_> = config.cabinet_names().collect();
+    let installed = Installed::discover();
+    installed.faults.iter().for_each(|fault| output::aside(&output::warning_line(fault)));
+    let installed = InstalledRow::all(&installed, &invocation.home);
     if invocation.common.json {
         let plan = survey.plan.as_ref().ok();
         output::json(&json!({
             "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": survey.rows, "plan": plan,
             "cabinets": cabinets, "councils": config.councils().collect::<indexmap::IndexMap<_, _>>(),
+            "installed": installed,
         }))?;
     } else {
         output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
@@ -35,6 +39,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         }
         output::line(format!("\nCabinets: {}\n", text::list(cabinets)))?;
         output::table(["Council", "Members"], config.councils().map(|(name, description)| [name, description]))?;
+        print_installed(&installed)?;
     }
     survey.plan.map(|_| Exit::Complete)
 }
@@ -57,6 +62,19 @@ fn print_models(rows: &[ModelRow<'_>]) -> Result<()> {
         ["Seat", "Model", "Size", "Quantisation", "Licence", "Backbone cutoff", "Fine-tuned"],
         rows.iter().map(cells),
     )
+}
+
+fn print_installed(rows: &[InstalledRow<'_>]) -> Result<()> {
+    if rows.is_empty() {
+        return output::line("\nNo model of Ollama's or LM Studio's was found.");
+    }
+    output::line("\nThese are on this machine already. Use one with: council ask --model NAME\n")?;
+    let cells = |row: &InstalledRow<'_>| {
+        [Some(row.name.into()), Some(row.app.to_string()), row.bytes.map(text::size), row.quantization.clone()]
+            .map(|cell| cell.unwrap_or_else(|| "-".into()))
+    };
+    output::table(["Name", "From", "Size", "Quantisation"], rows.iter().map(cells))?;
+    rows.iter().filter_map(|row| row.problem.as_ref()).try_for_each(|problem| output::line(format!("\n{problem}")))
 }
 
 fn print_endpoints(cabinet: &Cabinet) -> Result<()> {

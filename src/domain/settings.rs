@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Plan, Sampling, Stakes, is_default};
+use super::{Document, ModelChoice, Plan, Sampling, Stakes, is_default};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,6 +91,9 @@ pub struct Settings {
     pub cabinet: String,
     /// Shown wherever the cabinet is named, such as that its seats are not specialists.
     pub cabinet_note: Option<String>,
+    /// How `--model` made the cabinet from another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub choice: Option<ModelChoice>,
     pub lead: Speaker,
     pub seats: Vec<Seat>,
     pub prompts: Prompts,

@@ -75,8 +75,9 @@ impl Question {
             Some(case) => Case::find(case)?.question,
             None => text::typed("the question", &self.text)?,
         };
-        let usual = earlier.as_ref().map(|earlier| earlier.settings.cabinet.as_str());
-        let cabinet = config.cabinet_for(mode, self.cabinet.as_deref().or(usual), self.council.as_deref())?;
+        let config =
+            config.after(earlier.as_ref().filter(|_| self.cabinet.is_none()).map(|earlier| &earlier.settings))?;
+        let cabinet = config.cabinet_for(mode, self.cabinet.as_deref(), self.council.as_deref())?;
         let usual = cabinet.settings();
         let settings = Settings {
             seed: self.seed.unwrap_or(usual.seed),

@@ -14,6 +14,7 @@ mod hub;
 mod library;
 mod loopback;
 mod memory;
+mod models;
 mod openai;
 mod pages;
 mod reference;

@@ -3,7 +3,7 @@ use std::fs;
 use super::*;
 use crate::cabinet::{HubCache, Source};
 
-fn load(user: &str) -> (tempfile::TempDir, Result<Config>) {
+pub fn load(user: &str) -> (tempfile::TempDir, Result<Config>) {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("models.toml"), user).unwrap();
     fs::write(folder.path().join("tax.md"), "\u{feff}You know tax.\r\nBe exact.\r\n").unwrap();
@@ -41,6 +41,19 @@ fn a_new_seat_joins_the_others_and_the_planner_is_told_of_it() {
 }
 
 #[test]
+fn a_description_alone_makes_a_seat_on_the_leads_model_unless_a_cabinet_names_it() {
+    let seats = |placed: &str| {
+        let config = load(&format!("[seats.tax]\ndescription = 'UK tax. '\n{placed}")).1.unwrap();
+        config.cabinet(None).unwrap().seats
+    };
+    let tax = seats("").remove(3);
+    assert_eq!((&*tax.name, &*tax.speaker.model), ("tax", "phi-4"));
+    assert!(tax.prompt.contains("Your field is UK tax. Answer"), "{}", tax.prompt);
+    assert_eq!(seats("[cabinets.experts.seats]\ntax = 'saul'")[3].speaker.model, "saul");
+    assert_eq!(seats("[cabinets.tiny.seats]\ntax = 'saul'").len(), 3);
+}
+
+#[test]
 fn a_local_path_replaces_the_source_and_keeps_the_rest() {
     let (folder, config) = load("[models.med42]\npath = 'mine.gguf'\nsampling.temperature = 0.1");
     let model = config.unwrap().cabinet(None).unwrap().models["med42"].clone();
@@ -63,7 +76,7 @@ fn each_fault_is_refused_by_name() {
         ("[models.saul]\nrevision = '../x'", "`revision` must be"),
         ("[models.mine]\ncontext = 4096", "[models.mine]: give one of `repo`, `path` and `endpoint`"),
         ("[models.mine]\nrepo = '../etc'", "OWNER/NAME"),
-        ("[seats.tax]\ndescription = 'tax'", "`prompt` is missing"),
+        ("[seats.tax]\nprompt = 'tax.md'", "`description` is missing"),
         ("[seats.tax]\ndescription = 'tax'\nprompt = 'gone.md'", "gone.md"),
         ("[seats.plan]\ndescription = 'x'", "reserved"),
         ("[seats.'a\"b']\ndescription = 'x'", "may hold only"),
