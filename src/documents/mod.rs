@@ -7,6 +7,7 @@ mod format;
 mod headings;
 pub mod limits;
 mod names;
+mod notation;
 mod outline;
 mod panics;
 mod pdf;
@@ -14,6 +15,7 @@ mod places;
 mod plain;
 mod split;
 mod tables;
+mod symbols;
 
 #[cfg(test)]
 pub(crate) mod tests;

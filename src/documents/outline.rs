@@ -1,5 +1,6 @@
 //! A sketch of the documents, for a planner that cannot read them.
 
+use super::headings::run_in;
 use crate::domain::{
     Document,
     text::{counted, shorten},
@@ -70,28 +71,34 @@ struct OutlineItem {
     depth: Option<usize>,
 }
 
-/// One for each passage: its heading if that is new, and otherwise how it opens.
+/// For each passage, the headings that are new in it, or if there are none, how it opens.
 fn entries(document: &Document) -> Vec<OutlineItem> {
-    let mut last_heading = "";
+    let trails: Vec<Vec<_>> = document.passages.iter().map(|passage| passage.heading.split(" > ").collect()).collect();
     let mut entries = Vec::new();
-    for passage in &document.passages {
-        let heading = passage.heading.as_str();
-        let before = std::mem::replace(&mut last_heading, heading);
-        let depth = (heading != before && !heading.is_empty()).then(|| heading.matches(" > ").count());
-        let words = match depth {
-            Some(_) => shorten(innermost(heading), HEADING_CHARS),
-            None => format!("“{}”", shorten(&passage.text, OPENING_CHARS)),
+    // The titles that were last listed from within a passage.
+    let mut inner = Vec::new();
+    for (index, (passage, trail)) in document.passages.iter().zip(&trails).enumerate() {
+        let item = |words: String, depth| OutlineItem {
+            line: format!("\n- {} {}: {words}", document.unit, passage.place.0),
+            depth,
         };
-        entries.push(OutlineItem { line: format!("\n- {} {}: {words}", document.unit, passage.place.0), depth });
+        let count = entries.len();
+        let [before, after] =
+            [index.wrapping_sub(1), index + 1].map(|other| trails.get(other).map_or(&[][..], |trail| trail));
+        let shared = trail.iter().zip(before).take_while(|(now, before)| now == before).count();
+        let new =
+            trail.iter().enumerate().skip(shared).filter(|(_, title)| !title.is_empty() && !inner.contains(*title));
+        entries.extend(new.map(|(depth, title)| item(shorten(title, HEADING_CHARS), Some(depth))));
+        // A short clause heads no passage of its own.
+        let titles = passage.text.lines().filter_map(|line| run_in(line).or(after.contains(&line).then_some(line)));
+        inner = titles.filter(|title| !title.is_empty() && !trail.contains(title)).collect();
+        let depth = |title| after.iter().position(|other| other == title).unwrap_or(trail.len());
+        entries.extend(inner.iter().map(|title| item(shorten(title, HEADING_CHARS), Some(depth(title)))));
+        if entries.len() == count {
+            entries.push(item(format!("“{}”", shorten(&passage.text, OPENING_CHARS)), None));
+        }
     }
     entries
-}
-
-/// The last two headings of a trail if they are short, or else the last.
-fn innermost(heading: &str) -> &str {
-    let starts = heading.rmatch_indices(" > ").map(|(at, mark)| at + mark.len()).chain([0]);
-    let tails = starts.take(2).map(|start| &heading[start..]);
-    tails.reduce(|last, two| if chars(two) <= HEADING_CHARS { two } else { last }).unwrap_or(heading)
 }
 
 /// Cuts the entries into equal stretches, and takes from each its outermost heading or, failing one, its opening.

@@ -5,17 +5,37 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::{
+    math,
     numbering::Numbering,
     styles::Styles,
-    xml::{Node, attribute, find, is_on, number, value},
+    table::Grid,
+    xml::{Node, attribute, find, is_on},
 };
 use crate::{
-    documents::{headings::Trail, limits, split::UnsplitText},
+    documents::{
+        headings::{self, Trail},
+        limits,
+        notation::{Style, StyledText},
+        split::UnsplitText,
+        symbols::{SymbolDecoder, SymbolFont},
+    },
     domain::{Document, Unit, text::list},
 };
 
-/// The most columns that a table has in Word.
-const WIDEST: usize = 63;
+/// A paragraph or row with its asides, and what it does to the headings in force.
+struct Block {
+    text: String,
+    role: Role,
+}
+
+enum Role {
+    Text,
+    /// Its level and title.
+    Heading(usize, Option<String>),
+    /// The first row of a table, with the rows that head the rest.
+    TableStart(String),
+    Row,
+}
 
 pub struct Reader<'s, 'a> {
     styles: &'s Styles<'a>,
@@ -27,9 +47,9 @@ pub struct Reader<'s, 'a> {
     /// Notes and text boxes to write after the paragraph in hand.
     asides: Vec<String>,
     in_note: bool,
-    trail: Trail,
-    draft: UnsplitText,
-    paragraphs: u32,
+    symbols: SymbolDecoder,
+    blocks: Vec<Block>,
+    bytes: usize,
     has_pictures: bool,
     has_deletions: bool,
 }
@@ -44,9 +64,9 @@ impl<'s, 'a> Reader<'s, 'a> {
             note_counts: HashMap::new(),
             asides: Vec::new(),
             in_note: false,
-            trail: Trail::default(),
-            draft: UnsplitText::default(),
-            paragraphs: 0,
+            symbols: SymbolDecoder::default(),
+            blocks: Vec::new(),
+            bytes: 0,
             has_pictures: false,
             has_deletions: false,
         }
@@ -58,28 +78,26 @@ impl<'s, 'a> Reader<'s, 'a> {
                 self.table(block)?;
             } else {
                 let text = self.paragraph(block);
-                if let Some(level) = self.styles.heading_level(block, &text) {
-                    self.trail.enter(level, &text);
-                    self.draft.head(&self.trail.path(None));
-                }
-                self.add(text);
+                let heading = self.styles.heading(block, &text);
+                let role = heading.map_or(Role::Text, |(level, title)| Role::Heading(level, title.map(str::to_owned)));
+                self.add(text, role)?;
             }
-            limits::check_text(self.draft.bytes())?;
         }
         Ok(())
     }
 
     /// Adds each different header and footer.
-    pub fn margins(&mut self, parts: &[Node<'a>]) {
-        self.draft.head("Headers and footers");
+    pub fn margins(&mut self, parts: &[Node<'a>]) -> Result<()> {
         let mut seen = HashSet::new();
         for (name, label) in [("hdr", "Header"), ("ftr", "Footer")] {
             for part in parts.iter().filter(|part| part.has_tag_name(name)) {
                 let text = self.flat(*part);
                 let is_new = !text.is_empty() && seen.insert(text.clone());
-                self.add(if is_new { format!("[{label}: {text}]") } else { String::new() });
+                let role = Role::Heading(0, Some("Headers and footers".to_owned()));
+                self.add(if is_new { format!("[{label}: {text}]") } else { String::new() }, role)?;
             }
         }
+        Ok(())
     }
 
     pub fn finish(self) -> Document {
@@ -88,72 +106,79 @@ impl<'s, 'a> Reader<'s, 'a> {
             self.has_pictures.then(|| "its pictures, charts and embedded files were not read".to_owned()),
             self.has_deletions.then(|| "it was read with its tracked changes accepted".to_owned()),
             (!formats.is_empty()).then(|| format!("numbers in the format {} are shown as digits", list(formats))),
+            self.symbols.guessed.then(|| "some symbols do not name their font, and may be misread".to_owned()),
+            self.symbols.unknown.then(|| "some symbols could not be decoded, and are shown as �".to_owned()),
         ];
         let omissions = omissions.into_iter().flatten().collect();
-        Document { omissions, ..self.draft.finish(Unit::Paragraph, self.paragraphs) }
+        Document { omissions, ..draft(&self.blocks).finish(Unit::Paragraph, self.blocks.len() as u32) }
     }
 
-    /// Counts and writes a paragraph or row with its asides, unless it is empty.
-    fn add(&mut self, text: String) {
+    /// Keeps a paragraph or row with its asides, unless it is empty.
+    fn add(&mut self, text: String, role: Role) -> Result<()> {
         let lines: Vec<_> = [text].into_iter().chain(self.asides.drain(..)).filter(|line| !line.is_empty()).collect();
-        if !lines.is_empty() {
-            self.paragraphs += 1;
-            self.draft.push(self.paragraphs, &lines.join("\n"));
-        }
+        let text = lines.join("\n");
+        self.bytes += text.len();
+        self.blocks.extend((!text.is_empty()).then_some(Block { text, role }));
+        limits::check_text(self.bytes)
     }
 
-    /// Its first row heads the rest.
     fn table(&mut self, table: Node<'a>) -> Result<()> {
-        for (index, row) in self.live(table, &["tr"]).into_iter().enumerate() {
-            let text = self.row(row);
-            if index == 0 {
-                self.draft.head(&self.trail.path(Some(&text)));
-            }
-            self.add(text);
-            limits::check_text(self.draft.bytes())?;
+        let (mut grid, start) = (Grid::default(), self.blocks.len());
+        for row in self.live(table, &["tr"]) {
+            let text = self.row(row, &mut grid);
+            self.add(text, Role::Row)?;
         }
-        self.draft.head(&self.trail.path(None));
+        if let Some(first) = self.blocks.get_mut(start) {
+            first.role = Role::TableStart(grid.header());
+        }
         Ok(())
     }
 
-    fn row(&mut self, row: Node<'a>) -> String {
-        let mut text = "|".repeat(1 + number(row, &["trPr", "gridBefore"]).unwrap_or(0).min(WIDEST));
-        for cell in self.live(row, &["tc"]) {
-            let columns = number(cell, &["tcPr", "gridSpan"]).unwrap_or(1).min(WIDEST);
-            text += &format!(" {} {}", self.flat(cell), "|".repeat(columns));
-        }
-        if text.trim_matches([' ', '|']).is_empty() { String::new() } else { text }
+    fn row(&mut self, row: Node<'a>, grid: &mut Grid) -> String {
+        let cells = self.live(row, &["tc"]).into_iter().map(|cell| (cell, self.flat(cell))).collect();
+        grid.row(row, cells)
     }
 
     /// All of a cell, note or box, on one line.
     fn flat(&mut self, node: Node<'a>) -> String {
+        let mut grid = Grid::default();
         let blocks = self.live(node, &["p", "tr"]).into_iter();
-        let texts = blocks.map(|block| if block.has_tag_name("p") { self.paragraph(block) } else { self.row(block) });
+        let texts = blocks
+            .map(|block| if block.has_tag_name("p") { self.paragraph(block) } else { self.row(block, &mut grid) });
         texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ").replace('\n', " ")
     }
 
     fn paragraph(&mut self, paragraph: Node<'a>) -> String {
         let gone = ["del", "moveFrom"].iter().any(|change| find(paragraph, &["pPr", "rPr", change]).is_some());
         let label = if gone { None } else { self.numbering.next(paragraph, self.styles) };
-        let mut text = label.map(|label| label + " ").unwrap_or_default();
-        self.inline(paragraph, &mut text);
-        // Struck-out runs that touch are one.
-        text.replace("~~~~", "").trim().to_owned()
+        let mut text = StyledText::default();
+        text.push(Style::default(), &label.map(|label| label + " ").unwrap_or_default());
+        self.inline(paragraph, Default::default(), &mut text);
+        text.finish().trim().to_owned()
     }
 
-    fn inline(&mut self, parent: Node<'a>, text: &mut String) {
+    fn inline(&mut self, parent: Node<'a>, (style, font): (Style, Option<SymbolFont>), text: &mut StyledText) {
         for node in parent.children().filter(Node::is_element) {
             match node.tag_name().name() {
                 _ if !self.is_live(node) => {}
                 "pPr" | "rPr" | "sdtPr" | "rt" => {}
-                "t" => text.extend(node.children().filter_map(|part| part.text())),
-                "tab" | "ptab" => text.push('\t'),
-                "br" | "cr" => text.push('\n'),
-                "noBreakHyphen" => text.push('-'),
-                "sym" => text.push(char::REPLACEMENT_CHARACTER),
+                "r" => self.inline(node, self.styles.of_run(node), text),
+                "t" => {
+                    let stored = node.children().filter_map(|part| part.text()).flat_map(str::chars);
+                    text.push(style, &stored.map(|c| self.symbols.decode(c, font)).collect::<String>());
+                }
+                "sym" => text.push(style, &self.symbol(node).to_string()),
+                "tab" | "ptab" => text.push(style, "\t"),
+                "br" | "cr" => text.push(Style::default(), "\n"),
+                "noBreakHyphen" => text.push(style, "-"),
                 "checkBox" => {
                     let state = if find(node, &["checked"]).is_some() { "checked" } else { "default" };
-                    text.push(if is_on(node, &[state]) { '☒' } else { '☐' });
+                    text.push(style, if is_on(node, &[state]) { "☒" } else { "☐" });
+                }
+                "oMath" => {
+                    let is_displayed = parent.has_tag_name("oMathPara");
+                    text.push(style, &math::linear(node, &mut |run| self.math_run(run)));
+                    text.push(style, if is_displayed { "\n" } else { "" });
                 }
                 "footnoteReference" => self.note(node, "footnote", text),
                 "endnoteReference" => self.note(node, "endnote", text),
@@ -165,21 +190,30 @@ impl<'s, 'a> Reader<'s, 'a> {
                 "textpath" => {
                     self.asides.extend(attribute(node, "string").map(|words| format!("[Watermark: {words}]")))
                 }
-                _ => {
-                    let (before, after) = brackets(node, text);
-                    let start = text.len();
-                    self.inline(node, text);
-                    if text.len() > start {
-                        text.insert_str(start, before);
-                        text.push_str(after);
-                    }
-                }
+                _ => self.inline(node, (style, font), text),
             }
         }
     }
 
+    /// A run of a formula, or nothing for a deletion in one.
+    fn math_run(&mut self, run: Node<'a>) -> String {
+        let mut text = StyledText::default();
+        if self.is_live(run) {
+            self.inline(run, self.styles.of_run(run), &mut text);
+        }
+        text.finish()
+    }
+
+    fn symbol(&mut self, symbol: Node<'a>) -> char {
+        let code = attribute(symbol, "char").and_then(|code| char::from_u32(u32::from_str_radix(code, 16).ok()?));
+        let font = attribute(symbol, "font").and_then(SymbolFont::named);
+        // A private code in any other font could be anything.
+        let is_readable = |c: &char| font.is_some() || !(c.is_control() || ('\u{e000}'..='\u{f8ff}').contains(c));
+        self.symbols.decode(code.filter(is_readable).unwrap_or(char::REPLACEMENT_CHARACTER), font)
+    }
+
     /// Marks the place, and sets the note aside so that it does not break the sentence.
-    fn note(&mut self, reference: Node<'a>, kind: &'static str, text: &mut String) {
+    fn note(&mut self, reference: Node<'a>, kind: &'static str, text: &mut StyledText) {
         // Notes that refer to notes could recurse without limit.
         let id = attribute(reference, "id").filter(|_| !self.in_note);
         let Some(note) = id.and_then(|id| self.notes.remove(&(kind, id))) else { return };
@@ -192,7 +226,7 @@ impl<'s, 'a> Reader<'s, 'a> {
                 .push(format!("[Comment{}: {content}]", author.map(|name| format!(" by {name}")).unwrap_or_default()));
         } else {
             let count = self.note_counts.entry(kind).and_modify(|count| *count += 1).or_insert(1);
-            *text += &format!("[{kind} {count}]");
+            text.push(Style::default(), &format!("[{kind} {count}]"));
             self.asides.push(format!("[{kind} {count}: {content}]"));
         }
     }
@@ -221,21 +255,23 @@ impl<'s, 'a> Reader<'s, 'a> {
     }
 }
 
-/// What keeps the meaning of struck-out words, raised digits and formulas once they are plain text.
-fn brackets(node: Node, before: &str) -> (&'static str, &'static str) {
-    match node.tag_name().name() {
-        "r" if is_on(node, &["rPr", "strike"]) || is_on(node, &["rPr", "dstrike"]) => ("~~", "~~"),
-        "r" if value(node, &["rPr", "vertAlign"]) == Some("superscript")
-            && before.ends_with(char::is_numeric)
-            && find(node, &["t"]).and_then(|t| t.text()).is_some_and(|text| text.starts_with(char::is_numeric)) =>
-        {
-            ("^", "")
+/// Puts each block under its headings.
+fn draft(blocks: &[Block]) -> UnsplitText {
+    let lines: Vec<_> =
+        blocks.iter().map(|block| (&*block.text, matches!(block.role, Role::Heading(_, Some(_))))).collect();
+    let (mut draft, mut trail, mut in_table) = (UnsplitText::default(), Trail::default(), false);
+    for ((number, block), is_listed) in (1..).zip(blocks).zip(headings::contents(&lines)) {
+        match &block.role {
+            Role::TableStart(header) => draft.head_table(&trail.path(Some(header))),
+            Role::Heading(level, title) if !is_listed => {
+                trail.enter_clause(*level, title.as_deref());
+                draft.head(&trail.path(None));
+            }
+            Role::Text | Role::Heading(..) if in_table => draft.head(&trail.path(None)),
+            _ => {}
         }
-        "num" | "d" => ("(", ")"),
-        "den" => ("/(", ")"),
-        "sup" => ("^(", ")"),
-        "sub" => ("_(", ")"),
-        "rad" => ("√(", ")"),
-        _ => ("", ""),
+        in_table = matches!(block.role, Role::TableStart(_) | Role::Row);
+        draft.push(number, &block.text);
     }
+    draft
 }

@@ -1,20 +1,23 @@
 //! DOCX: finds the parts of the package that hold text, and reads them in turn.
 
 mod body;
+mod math;
 mod numbering;
 mod styles;
-mod xml;
+mod table;
+pub(super) mod xml;
 
 use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, bail};
 use zip::{ZipArchive, result::ZipError};
 
+pub(super) use self::numbering::spell;
 use self::{body::Reader, numbering::Numbering, styles::Styles, xml::attribute};
 use super::limits::{self, DOCX_UNPACKED_BYTES};
 use crate::domain::Document;
 
-const NOT_WORD: &str = "it is a spreadsheet, slides or another zip archive, not DOCX; save it as CSV, PDF or DOCX";
+const NOT_WORD: &str = "it is a zip archive, not DOCX; unpack it first";
 
 pub fn read(bytes: &[u8]) -> Result<Document> {
     let mut package = Package { archive: ZipArchive::new(Cursor::new(bytes)).context("it is corrupt")?, unpacked: 0 };
@@ -33,7 +36,7 @@ pub fn read(bytes: &[u8]) -> Result<Document> {
     let styles = Styles::new(root("styles"));
     let mut reader = Reader::new(&styles, Numbering::new(root("numbering"), &styles), &roots);
     reader.body(roots[0])?;
-    reader.margins(&roots);
+    reader.margins(&roots)?;
     Ok(reader.finish())
 }
 

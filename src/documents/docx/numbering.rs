@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    styles::Styles,
+    styles::{Styles, font},
     xml::{Node, attribute, children, find, is_on, number, value},
 };
-use crate::regex;
+use crate::{
+    documents::symbols::{SymbolDecoder, SymbolFont, is_tick_box},
+    regex,
+};
 
 const LEVELS: usize = 9;
 /// A label is written for each paragraph, so a long one would make much text from a small file.
@@ -84,7 +87,7 @@ impl<'a> Numbering<'a> {
         let shape = list.level(level)?;
         let counters = self.count(id, list, level)?;
         if value(shape, &["numFmt"]) == Some("bullet") {
-            return Some("•".to_owned());
+            return Some(bullet(shape).to_string());
         }
         let label = regex!("%([1-9])").replace_all(cut(value(shape, &["lvlText"])?), |found: &regex::Captures| {
             let level = usize::from(found[1].as_bytes()[0] - b'1');
@@ -117,11 +120,18 @@ impl<'a> Numbering<'a> {
     }
 }
 
+/// The shape of a bullet matters only if it is a box or a tick.
+fn bullet(level: Node) -> char {
+    let font = find(level, &["rPr"]).and_then(font).and_then(SymbolFont::named);
+    let stored = value(level, &["lvlText"]).and_then(|text| text.chars().next());
+    stored.map(|c| SymbolDecoder::default().decode(c, font)).filter(|c| is_tick_box(*c)).unwrap_or('•')
+}
+
 fn cut(label: &str) -> &str {
     &label[..label.floor_char_boundary(LABEL_BYTES)]
 }
 
-fn spell(count: usize, format: &str) -> Option<String> {
+pub fn spell(count: usize, format: &str) -> Option<String> {
     Some(match format {
         "none" => String::new(),
         "decimal" => count.to_string(),

@@ -1,8 +1,25 @@
-//! PDF: the text of each page, and which pages have little or none.
+//! PDF: the text of each page, and where it cannot be trusted.
+//!
+//! `page` gathers glyphs, `lines` joins them, `margins` sets running headers aside, `layout` finds tables and columns,
+//! and `writer` puts it all under the headings that `titles` finds.
 
+mod annotations;
+mod band;
+mod bidi;
+mod columns;
+mod drawing;
+mod fonts;
+mod geometry;
+mod glyphs;
 mod layout;
+mod lines;
+mod margins;
 mod page;
+mod phrase;
 mod streams;
+mod table;
+mod titles;
+mod writer;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,12 +30,9 @@ use hayro_interpret::{
 };
 use rayon::prelude::*;
 
-use self::page::PageText;
-use super::{headings, limits, panics::guarded, places, split::UnsplitText};
+use self::{fonts::FontCache, page::PageText};
+use super::{limits, panics::guarded, places};
 use crate::domain::{Document, Unit};
-
-/// Type this much larger than the body's makes a heading.
-const HEADING_SCALE: f64 = 1.15;
 
 pub fn read(bytes: Vec<u8>) -> Result<Document> {
     let pdf = open(bytes)?;
@@ -27,7 +41,7 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     let numbers = |wanted: fn(&PageText) -> bool| -> Vec<u32> {
         (1..).zip(&pages).filter(|(_, page)| wanted(page)).map(|(number, _)| number).collect()
     };
-    let pages_without_text = numbers(|page| page.lines.is_empty());
+    let pages_without_text = numbers(|page| page.bytes == 0);
     if pages_without_text.len() == pages.len() {
         ensure!(
             numbers(PageText::is_garbled).is_empty(),
@@ -35,14 +49,29 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
         );
         bail!("none of its pages has text; if it is a scan, run OCR on it first");
     }
-    let omissions = [
+    let mut doubts = vec![
         ("the pictures that fill", numbers(PageText::is_stamped_scan), "were not read"),
         ("some text on", numbers(PageText::is_garbled), "could not be decoded"),
+        (
+            "some symbols on",
+            numbers(|page| page.symbols.unknown && !page.is_garbled()),
+            "could not be decoded, and are shown as �",
+        ),
+        ("some symbols on", numbers(|page| page.symbols.guessed), "do not name their font, and may be misread"),
+        ("formulas on", numbers(|page| page.has_formula), "may have lost their layout"),
+        (
+            "text that a line crosses on",
+            numbers(|page| page.layers.iter().any(|layer| layer.has_crossed_text)),
+            "may be struck out",
+        ),
     ];
-    let omissions = omissions.iter().filter(|(_, pages, _)| !pages.is_empty());
+    let length = pages.len() as u32;
+    let (draft, doubtful_tables) = writer::draft(&lay_out(pages)?);
+    doubts.push(("a table on", doubtful_tables, "may have figures in the wrong columns"));
+    doubts.retain(|(_, pages, _)| !pages.is_empty());
     let omissions =
-        omissions.map(|(before, pages, after)| format!("{before} {} {after}", places::pages(pages))).collect();
-    Ok(Document { pages_without_text, omissions, ..draft(&pages).finish(Unit::Page, pages.len() as u32) })
+        doubts.iter().map(|(before, pages, after)| format!("{before} {} {after}", places::pages(pages))).collect();
+    Ok(Document { pages_without_text, omissions, ..draft.finish(Unit::Page, length) })
 }
 
 /// The parser makes what it can of a damaged file, so a loss of pages has to be looked for.
@@ -70,37 +99,22 @@ fn open(bytes: Vec<u8>) -> Result<Pdf> {
 /// Reads the pages on every core, and stops once there is too much text.
 fn extract(pdf: &Pdf) -> Result<Vec<PageText>> {
     let bytes = AtomicUsize::new(0);
-    let pages = pdf.pages().par_iter().map_init(InterpreterCache::new, |cache, page| {
-        let text = guarded(|| Ok(page::read(page, cache)))?;
-        let more = text.lines.iter().map(|line| line.text.len()).sum();
-        limits::check_text(bytes.fetch_add(more, Relaxed) + more)?;
-        Ok(text)
-    });
+    let pages = pdf.pages().par_iter().map_init(
+        || (InterpreterCache::new(), FontCache::new()),
+        |(cache, fonts), page| {
+            let text = guarded(|| Ok(page::read(page, cache, fonts)))?;
+            limits::check_text(bytes.fetch_add(text.bytes, Relaxed) + text.bytes)?;
+            Ok(text)
+        },
+    );
     pages.collect()
 }
 
-fn draft(pages: &[PageText]) -> UnsplitText {
-    let lines: Vec<_> =
-        (1..).zip(pages).flat_map(|(number, page)| page.lines.iter().map(move |line| (number, line))).collect();
-    let texts: Vec<_> = lines.iter().map(|(_, line)| line.text.as_str()).collect();
-    let mut sizes: Vec<_> =
-        lines.iter().flat_map(|(_, line)| std::iter::repeat_n(line.size, line.text.len() / 16)).collect();
-    sizes.sort_by(f64::total_cmp);
-    let body = sizes.get(sizes.len() / 2).copied().unwrap_or(f64::INFINITY);
-    let is_large = |index: usize| lines[index].1.size >= HEADING_SCALE * body;
-    let headings = headings::guess(&texts, is_large);
-    // A large title may be wrapped.
-    let continues = |index: usize| index > 0 && is_large(index) && lines[index - 1].1.size == lines[index].1.size;
-    let mut draft = UnsplitText::default();
-    for (index, (number, line)) in lines.iter().enumerate() {
-        if !continues(index) && headings.binary_search(&index).is_ok() {
-            let wrapped = (index + 1..lines.len()).take_while(|next| continues(*next)).count();
-            // More lines than a title has are a body in larger type.
-            if wrapped < 3 {
-                draft.head(&texts[index..=index + wrapped].join(" "));
-            }
-        }
-        draft.extend(*number, &line.text);
-    }
-    draft
+fn lay_out(mut pages: Vec<PageText>) -> Result<Vec<writer::Page>> {
+    let main_lines = pages.iter_mut().map(|page| page.layers.first_mut().map(|layer| &mut layer.lines));
+    let margins = margins::take(main_lines.collect());
+    let arrange = |(page, margins): (PageText, Vec<String>)| {
+        guarded(|| Ok(writer::Page { blocks: layout::blocks(&page.layers), notes: [page.notes, margins].concat() }))
+    };
+    pages.into_par_iter().zip(margins).map(arrange).collect()
 }

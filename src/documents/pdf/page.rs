@@ -1,28 +1,33 @@
-//! Listens to one page being drawn, and keeps its glyphs.
+//! Listens to one page being drawn, and keeps its glyphs and rules.
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, InterpreterWarning, SoftMask,
-    font::{Glyph, GlyphRun},
+    InterpreterSettings, InterpreterWarning, Paint, SoftMask,
+    font::{self, GlyphRun},
     hayro_cmap::{BfString, WritingMode},
     hayro_syntax::{
-        content::ops::TypedInstruction,
-        object::{self, Array, Dict, Name},
-        page::Page,
+        content::TypedIter,
+        object::Dict,
+        page::{Page, Resources},
     },
-    interpret_page,
+    interpret, interpret_page,
     kurbo::{Affine, BezPath, Point, Rect, Vec2},
 };
 
-use super::layout::{Layout, Line, Placed};
+use super::{
+    annotations,
+    drawing::Drawing,
+    fonts::{self, FontCache, Fonts},
+    geometry::{Extent, Frame},
+    glyphs::{Glyph, Glyphs},
+    lines::{self, Layer},
+};
+use crate::documents::symbols::{SymbolDecoder, SymbolFont};
 
 /// Glyphs are measured in thousandths of their size.
 const EM: f64 = 1000.0;
@@ -30,7 +35,13 @@ const EM: f64 = 1000.0;
 const STAMP_BYTES: usize = 200;
 
 pub struct PageText {
-    pub lines: Vec<Line>,
+    /// The one with the most lines comes first.
+    pub layers: Vec<Layer>,
+    pub notes: Vec<String>,
+    pub bytes: usize,
+    pub symbols: SymbolDecoder,
+    /// It has signs such as ∑, whose limits stand above and below them.
+    pub has_formula: bool,
     glyphs: usize,
     undecoded: usize,
     /// A font or a form could not be loaded, so its text may never have been drawn.
@@ -47,12 +58,11 @@ impl PageText {
 
     /// A picture with a few words on top, such as a page number.
     pub fn is_stamped_scan(&self) -> bool {
-        let bytes = self.lines.iter().map(|line| line.text.len()).sum();
-        self.pictured > 0.4 && (1..STAMP_BYTES).contains(&bytes)
+        self.pictured > 0.4 && (1..STAMP_BYTES).contains(&self.bytes)
     }
 }
 
-pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> PageText {
+pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>, font_cache: &mut FontCache) -> PageText {
     let paper = page.media_box();
     let paper = Rect::new(paper.x0, paper.y0, paper.x1, paper.y1);
     let bad_font = Arc::new(AtomicBool::new(false));
@@ -61,99 +71,77 @@ pub fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> PageText {
         flag.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Relaxed);
     });
     let settings = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
-    let mut context = Context::new(Affine::IDENTITY, paper, cache, page.xref(), settings);
-    let mut listener = Listener::default();
-    interpret_page(page, &mut context, &mut listener);
-    let Listener { layout, glyphs, undecoded, picture_area, .. } = listener;
-    let mut lines = if undecoded < glyphs { layout.finish() } else { Vec::new() };
-    let annotations = page.raw().get::<Array>(b"Annots");
-    let mut notes: Vec<_> = annotations.iter().flat_map(Array::iter::<Dict>).filter_map(|dict| note(&dict)).collect();
-    notes.dedup();
-    lines.extend(notes.into_iter().map(|text| Line { text, size: 0.0 }));
-    let lacks_resource = bad_font.load(Relaxed) || names_missing_resource(page);
-    PageText { lines, glyphs, undecoded, lacks_resource, pictured: picture_area / paper.area().abs() }
-}
-
-/// The interpreter gives no warning of these.
-fn names_missing_resource(page: &Page) -> bool {
-    let mut operations = page.typed_operations();
-    let mut fonts = HashSet::new();
-    while let Some(operation) = operations.next() {
-        let missing = match operation {
-            TypedInstruction::TextFont(font) => {
-                fonts.insert(font.0.to_vec()) && page.resources().get_font(font.0).is_none()
-            }
-            TypedInstruction::XObject(object) => page.resources().get_x_object(object.0).is_none(),
-            _ => false,
-        };
-        if missing {
-            return true;
-        }
+    let context = || Context::new(Affine::IDENTITY, paper, cache, page.xref(), settings.clone());
+    let probe = |operations: &[u8], resources: &Resources<'a>| {
+        let mut listener = Listener::default();
+        interpret(TypedIter::new(operations), resources, &mut context(), &mut listener);
+        listener.program
+    };
+    let mut listener = Listener { fonts: Fonts::of(page, font_cache, &probe), ..Listener::default() };
+    interpret_page(page, &mut context(), &mut listener);
+    listener.drawing.lines.extend(annotations::strike_outs(page));
+    listener.add_tick_boxes();
+    let Listener { glyphs, drawing, fonts, symbols, drawn, undecoded, picture_area, .. } = listener;
+    let mut layers = if undecoded < drawn { lines::layers(&glyphs, &drawing) } else { Vec::new() };
+    layers.sort_by_key(|layer| usize::MAX - layer.lines.len());
+    let notes = annotations::notes(page);
+    let phrases = layers.iter().flat_map(|layer| &layer.lines).flat_map(|line| &line.phrases);
+    PageText {
+        bytes: phrases.map(|phrase| &phrase.text).chain(&notes).map(String::len).sum(),
+        layers,
+        notes,
+        symbols,
+        has_formula: !glyphs.text.is_ascii() && glyphs.text.contains(['∑', '∏', '∫', '√']),
+        glyphs: drawn,
+        undecoded,
+        lacks_resource: bad_font.load(Relaxed) || fonts.lacks_resource,
+        pictured: picture_area / paper.area().abs(),
     }
-    false
-}
-
-/// A comment that is not drawn on the page, or a filled-in field, which may not be.
-fn note(annotation: &Dict) -> Option<String> {
-    let (label, text) = match &*annotation.get::<Name>(b"Subtype")? {
-        b"Link" | b"Popup" => return None,
-        b"FreeText" if annotation.contains_key(b"AP") => return None,
-        b"Widget" => {
-            let field = if annotation.contains_key(b"T") { annotation.clone() } else { annotation.get(b"Parent")? };
-            let choice = || Some(field.get::<Name>(b"V")?.as_str().to_owned()).filter(|choice| choice != "Off");
-            (string(&field, b"T")?, string(&field, b"V").or_else(choice)?)
-        }
-        _ => ("Comment".to_owned(), string(annotation, b"Contents")?),
-    };
-    (!text.trim().is_empty()).then(|| format!("[{label}: {text}]"))
-}
-
-/// A text string: Unicode behind a byte-order mark, or else PDF's own variant of Latin-1.
-fn string(dict: &Dict, key: &[u8]) -> Option<String> {
-    const FROM_128: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
-    let string = dict.get::<object::String>(key)?;
-    let bytes = string.as_bytes();
-    let special = |byte: u8| FROM_128.chars().nth(byte.checked_sub(128)?.into());
-    let text: String = match encoding_rs::Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding.decode(bytes).0.into(),
-        None => bytes.iter().map(|byte| special(*byte).unwrap_or(char::from(*byte))).collect(),
-    };
-    Some(text.replace(char::is_control, " "))
 }
 
 #[derive(Default)]
 struct Listener {
-    layout: Layout,
-    glyphs: usize,
+    fonts: Fonts,
+    /// The font program of the last run.
+    program: Option<u128>,
+    glyphs: Glyphs,
+    drawing: Drawing,
+    symbols: SymbolDecoder,
+    drawn: usize,
     undecoded: usize,
     picture_area: f64,
     /// For each open marked span, the text that stands for its glyphs. The first of them takes it all.
     actual_texts: Vec<Option<String>>,
-    /// Where the last run began, and its codes.
-    last_run: (Point, Vec<u32>),
 }
 
 impl Listener {
-    /// Whether this run is the last one again, as its outline or to make it bold.
-    fn is_overprint(&mut self, run: &GlyphRun, first: Affine) -> bool {
-        let this = (first * Point::ZERO, run.glyphs().iter().map(|glyph| glyph.char_code()).collect());
-        let last = std::mem::replace(&mut self.last_run, this);
-        last.1 == self.last_run.1 && last.0.distance(self.last_run.0) < 0.08 * EM * axes(first).1.hypot()
-    }
-
-    fn text_of(&mut self, glyph: &Glyph) -> BfString {
-        self.glyphs += 1;
-        if let Some(actual) = self.actual_texts.iter_mut().flatten().next() {
-            return BfString::String(std::mem::take(actual));
-        }
+    fn text_of(&mut self, glyph: &font::Glyph, font: Option<SymbolFont>) -> BfString {
+        self.drawn += 1;
         let is_letter = |c: &char| !c.is_control() || c.is_whitespace();
-        match glyph.as_unicode() {
-            Some(BfString::Char(c)) if is_letter(&c) => BfString::Char(c),
-            Some(BfString::String(text)) => BfString::String(text.chars().filter(is_letter).collect()),
+        let actual =
+            self.actual_texts.iter_mut().flatten().next().map(|actual| BfString::String(std::mem::take(actual)));
+        // A symbol font that names no characters has its own codes.
+        let by_code = || {
+            font.and(u8::try_from(glyph.char_code()).ok().filter(|code| *code >= b' '))
+                .map(|code| BfString::Char(code.into()))
+        };
+        let mut decode = |c| self.symbols.decode(c, font);
+        match actual.or_else(|| glyph.as_unicode()).or_else(by_code) {
+            Some(BfString::Char(c)) if is_letter(&c) => BfString::Char(decode(c)),
+            Some(BfString::String(text)) => BfString::String(text.chars().filter(is_letter).map(decode).collect()),
             _ => {
                 self.undecoded += 1;
-                BfString::Char(char::REPLACEMENT_CHARACTER)
+                BfString::Char(decode(char::REPLACEMENT_CHARACTER))
             }
+        }
+    }
+
+    fn add_tick_boxes(&mut self) {
+        for (square, is_ticked) in self.drawing.tick_boxes() {
+            let (extent, size) = (Extent::new(square.x0, square.x1), square.height());
+            let glyph =
+                Glyph { extent, size, baseline: -square.y0 - 0.15 * size, is_drawn_box: true, ..Glyph::default() };
+            self.glyphs.push(glyph, if is_ticked { "☒" } else { "☐" });
         }
     }
 }
@@ -161,28 +149,27 @@ impl Listener {
 impl<'a> Device<'a> for Listener {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
         let Some(first) = run.glyphs().first().map(|glyph| glyph.transform()) else { return };
-        if self.is_overprint(run, props.transform * first) {
-            return;
-        }
+        self.program = fonts::program(run);
+        let (bold, symbols) = self.fonts.face(run).map_or((false, None), |face| (face.bold, face.symbols));
         // A stand-in for a font that is not embedded is stretched glyph by glyph, which its advances are not.
         let stretched = run.glyphs().iter().any(|glyph| axes(glyph.transform()).0 != axes(first).0);
-        for glyph in run.glyphs() {
+        for (index, glyph) in run.glyphs().iter().enumerate() {
             let transform = props.transform * glyph.transform();
             let (across, up) = axes(transform);
             let size = EM * up.hypot();
-            let advance = match &**glyph {
-                Glyph::Outline(glyph) => glyph.advance_width(),
-                Glyph::Type3(glyph) => glyph.advance_width(),
-            };
+            let advance = fonts::advance(glyph);
             let scale = if stretched { up.hypot() } else { across.hypot() };
             let (direction, width) = match run.writing_mode() {
-                WritingMode::Horizontal => (across.normalize(), scale * advance.map_or(EM / 2.0, f64::from)),
-                WritingMode::Vertical => (-up.normalize(), size),
+                WritingMode::Horizontal => (across, scale * advance.map_or(EM / 2.0, f64::from)),
+                WritingMode::Vertical => (-up, size),
             };
-            let placed = Placed { origin: transform * Point::ZERO, direction, width, size };
-            match self.text_of(glyph) {
-                BfString::Char(c) => self.layout.push(placed, c.encode_utf8(&mut [0; 4])),
-                BfString::String(text) => self.layout.push(placed, &text),
+            let frame = Frame::along(direction);
+            let Point { x, y: baseline } = frame.place(transform * Point::ZERO);
+            let extent = Extent::new(x, x + width.max(0.0));
+            let placed = Glyph { frame, extent, baseline, size, bold, starts_run: index == 0, ..Glyph::default() };
+            match self.text_of(glyph, symbols) {
+                BfString::Char(c) => self.glyphs.push(placed, c.encode_utf8(&mut [0; 4])),
+                BfString::String(text) => self.glyphs.push(placed, &text),
             }
         }
     }
@@ -192,14 +179,27 @@ impl<'a> Device<'a> for Listener {
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
-        self.actual_texts.push(properties.and_then(|properties| string(properties, b"ActualText")));
+        self.actual_texts.push(properties.and_then(|properties| annotations::string(properties, b"ActualText")));
     }
 
     fn end_marked_content(&mut self) {
         self.actual_texts.pop();
     }
 
-    fn draw_path(&mut self, _: &BezPath, _: DrawProps<'a>, _: &DrawMode) {}
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        let pen = match mode {
+            DrawMode::Invisible => return,
+            DrawMode::Fill(_) => None,
+            DrawMode::Stroke(pen) | DrawMode::FillAndStroke(_, pen) => Some(f64::from(pen.line_width)),
+        };
+        let is_white = match &props.paint {
+            Paint::Color(color) => matches!(color.to_rgba().to_rgba8(), [250..=255, 250..=255, 250..=255, _] | [.., 0]),
+            Paint::Pattern(_) => false,
+        };
+        let scale = props.transform.determinant().abs().sqrt();
+        self.drawing.add(&(props.transform * path), pen.map(|pen| pen * scale), is_white);
+    }
+
     fn push_clip_path(&mut self, _: &ClipPath) {}
     fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode, _: bool, _: bool) {}
     fn pop_clip(&mut self) {}

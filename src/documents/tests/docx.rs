@@ -1,3 +1,6 @@
+mod content;
+mod fuzz;
+
 use std::io::{Cursor, Write};
 
 use zip::{ZipWriter, write::SimpleFileOptions};
@@ -5,7 +8,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 use super::*;
 use crate::documents::limits;
 
-fn zip(files: &[(String, String)]) -> Vec<u8> {
+pub(super) fn zip(files: &[(String, String)]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in files {
         writer.start_file(name, SimpleFileOptions::default().compression_level(Some(1))).unwrap();
@@ -122,9 +125,7 @@ fn a_label_cannot_multiply_the_text() {
 
 #[test]
 fn other_archives_damage_and_bombs_are_refused() {
-    let workbook = relationships([("officeDocument", "xl/workbook.xml".into())]);
-    assert_refused("a.xlsx", zip(&[("_rels/.rels".into(), workbook)]), "a spreadsheet");
-    assert_refused("a.zip", zip(&[("a.txt".into(), "Rent".into())]), "another zip archive");
+    assert_refused("a.zip", zip(&[("a.txt".into(), "Rent".into())]), "a zip archive");
     assert_refused("a.docx", &docx(&paragraph("", "Rent"), &[])[..200], "corrupt");
     assert_refused("a.docx", docx("<p>", &[]), "corrupt");
     assert_refused("a.docx", docx(&"<tbl>".repeat(100_000), &[]), "nested");
@@ -143,7 +144,10 @@ fn nesting_is_counted_whatever_stands_between_the_tags() {
 fn a_cell_spans_no_more_columns_than_word_has() {
     let cell = format!("<tc><tcPr><gridSpan w:val='65535'/></tcPr>{}</tc>", paragraph("", "Rent"));
     let table = format!("<tbl><tr><trPr><gridBefore w:val='65535'/></trPr>{cell}</tr></tbl>");
-    assert_eq!(text(&document("a.docx", docx(&table, &[]))), format!("|{0} Rent {0}\n", "|".repeat(63)));
+    assert_eq!(
+        text(&document("a.docx", docx(&table, &[]))),
+        format!("|{} Rent |{}\n", "  |".repeat(63), "  |".repeat(62))
+    );
 }
 
 #[test]

@@ -1,3 +1,8 @@
+mod fuzz;
+mod headings;
+mod tables;
+mod text;
+
 use std::io::Write;
 
 use flate2::{Compression, write::ZlibEncoder};
@@ -7,10 +12,20 @@ use crate::documents::{limits, omissions};
 
 const SCAN: &str = "q 595 0 0 842 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q ";
 
+/// `S` and `O` claim to draw Latin letters, as such fonts do in real files.
+const FONTS: [(&str, &str); 5] = [
+    ("F", "Helvetica/Encoding/WinAnsiEncoding"),
+    ("B", "Helvetica-Bold/Encoding/WinAnsiEncoding"),
+    ("S", "Symbol/Encoding/WinAnsiEncoding"),
+    ("O", "AAAAAA+OpenSymbol/Encoding/WinAnsiEncoding/FirstChar 109/LastChar 109/Widths[576]"),
+    ("W", "Wingdings/Encoding/WinAnsiEncoding/FirstChar 254/LastChar 254/Widths[891]"),
+];
+
 /// A PDF whose pages have these compressed streams, and these further entries.
 fn assemble(streams: &[Vec<u8>], entries: &str) -> Vec<u8> {
     let kids: String = (0..streams.len()).map(|page| format!("{} 0 R ", 3 + 2 * page)).collect();
-    let font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>>>>>";
+    let font = |(key, name)| format!("/{key}<</Type/Font/Subtype/Type1/BaseFont/{name}>>");
+    let font = format!("<</Font<<{}>>>>", FONTS.map(font).concat());
     let tree = format!("<</Type/Pages/Kids[{kids}]/Count {}/MediaBox[0 0 595 842]/Resources{font}>>", streams.len());
     let mut objects = vec![b"<</Type/Catalog/Pages 2 0 R>>".to_vec(), tree.into_bytes()];
     for stream in streams {
@@ -40,6 +55,15 @@ fn drawn(pages: &[impl AsRef<[u8]>]) -> Vec<u8> {
 
 fn typeset(text: &str) -> String {
     format!("BT /F 10 Tf 12 TL 50 780 Td {} ET ", text.lines().map(|line| format!("({line})' ")).collect::<String>())
+}
+
+/// Words in 10-point type.
+fn at(x: usize, y: usize, words: &str) -> String {
+    format!("BT /F 10 Tf {x} {y} Td ({words}) Tj ET ")
+}
+
+fn read_page(content: &str) -> Document {
+    document("a.pdf", drawn(&[content]))
 }
 
 pub(crate) fn pdf(pages: &[String]) -> Vec<u8> {

@@ -1,0 +1,305 @@
+//! Puts phrases into a table's cells, and lines into its rows.
+
+use std::ops::Range;
+
+use super::{
+    band::{MOST_COLUMNS, Row},
+    columns,
+    drawing::Rules,
+    geometry::{Extent, Extents},
+    phrase::{LEADING, Phrase},
+};
+use crate::{
+    documents::{limits::PASSAGE_CHARS, notation},
+    domain::text::shorten,
+    regex,
+};
+
+/// In units of the type's size. Two rows with no rules are a table only if their gaps are this wide.
+const CLEAR_GAP: f64 = 1.5;
+
+#[derive(Clone)]
+pub struct Table {
+    columns: Extents,
+    /// Each has a cell for every column, from the left.
+    rows: Vec<Vec<String>>,
+    /// What names the columns. Empty if no row does.
+    header: Vec<String>,
+    right_to_left: bool,
+    /// A figure may be in the wrong cell.
+    pub is_doubtful: bool,
+}
+
+/// One line of a table, with what stands in each column.
+struct Line {
+    baseline: f64,
+    size: f64,
+    cells: Vec<Option<Phrase>>,
+    /// For each column, the one where its cell begins.
+    starts: Vec<usize>,
+}
+
+impl Table {
+    /// None if the rows only happen to have gaps.
+    pub fn new(rows: &[Row], rules: &Rules) -> Option<Self> {
+        let gaps = rows
+            .iter()
+            .flat_map(|row| row.phrases.windows(2).map(move |pair| (row, pair[0].extent.gap_to(pair[1].extent))));
+        let is_grid = gaps.clone().any(|(row, gap)| row.is_ruled(gap, rules));
+        let is_clear = gaps.clone().any(|(row, gap)| gap.width() > CLEAR_GAP * row.size());
+        let (columns, phrases) = columns::find(rows, rules);
+        let full_lines = phrases.iter().filter(|line| line.len() > 1).count();
+        if !(2..=MOST_COLUMNS).contains(&columns.0.len()) || full_lines < if is_grid || is_clear { 2 } else { 3 } {
+            return None;
+        }
+        let right_to_left = 2 * phrases.iter().flatten().filter(|phrase| phrase.right_to_left).count()
+            > phrases.iter().flatten().filter(|phrase| !phrase.is_figure()).count();
+        let mut table = Self { columns, rows: Vec::new(), header: Vec::new(), right_to_left, is_doubtful: false };
+        let lines: Vec<_> = rows
+            .iter()
+            .zip(phrases)
+            .map(|(row, phrases)| table.line(*row, phrases, is_grid.then_some(rules)))
+            .collect();
+        let rules_above: Vec<_> = (0..lines.len()).map(|index| table.rules_above(&lines, index, rules)).collect();
+        let groups = group(&lines, &rules_above.iter().map(|ruled| ruled.contains(&true)).collect::<Vec<_>>());
+        table.rows = groups.iter().map(|group| cells(&lines[group.clone()])).collect();
+        if is_grid {
+            table.repeat_merged_cells(&groups.iter().map(|group| &rules_above[group.start][..]).collect::<Vec<_>>());
+        }
+        table.find_header(&groups.iter().map(|group| &lines[group.start].starts[..]).collect::<Vec<_>>());
+        Some(table)
+    }
+
+    pub fn of_one_row(row: Row) -> Self {
+        Self {
+            columns: Extents(row.phrases.iter().map(|phrase| phrase.extent).collect()),
+            rows: vec![row.phrases.iter().map(|phrase| phrase.text.clone()).collect()],
+            header: Vec::new(),
+            right_to_left: false,
+            is_doubtful: false,
+        }
+    }
+
+    fn line(&mut self, row: Row, phrases: Vec<Phrase>, grid: Option<&Rules>) -> Line {
+        let count = self.columns.0.len();
+        let (mut cells, mut starts) = (vec![None::<Phrase>; count], (0..count).collect::<Vec<_>>());
+        for phrase in phrases {
+            let spanned = self.columns.overlapping(phrase.extent);
+            let first = spanned.start.min(count - 1);
+            self.is_doubtful |= spanned.len() != 1 && is_amount(&phrase.text);
+            starts[spanned].fill(first);
+            match &mut cells[first] {
+                Some(cell) => {
+                    self.is_doubtful |= cell.is_figure() && phrase.is_figure();
+                    let [a, b] =
+                        if self.right_to_left { [&phrase.text, &cell.text] } else { [&cell.text, &phrase.text] };
+                    (cell.text, cell.order) = (format!("{a} {b}"), cell.order.max(phrase.order));
+                }
+                empty => *empty = Some(phrase),
+            }
+        }
+        // In a grid, a cell goes on as far as the next rule.
+        for column in (1..count).filter(|_| grid.is_some()) {
+            let gutter = self.columns.0[column - 1].gap_to(self.columns.0[column]);
+            let start = starts[column - 1];
+            if grid.is_some_and(|rules| !row.is_ruled(gutter, rules))
+                && cells[column].is_none()
+                && cells[start].is_some()
+            {
+                starts[column] = start;
+            }
+        }
+        Line { baseline: row.baseline, size: row.size(), cells, starts }
+    }
+
+    /// For each column, whether a rule parts this line from the one above. An underline does not.
+    fn rules_above(&self, lines: &[Line], index: usize, rules: &Rules) -> Vec<bool> {
+        let Some(above) = index.checked_sub(1).map(|above| &lines[above]) else { return Vec::new() };
+        let band = Extent::new(above.baseline + 0.18 * above.size, lines[index].baseline);
+        let is_ruled = |(column, extent): (usize, &Extent)| {
+            let clear_of_text = if lines[index].cells[column].is_some() { 0.6 * lines[index].size } else { 0.0 };
+            rules.level.find(Extent::new(band.start, band.end - clear_of_text), extent.middle()).is_some()
+        };
+        self.columns.0.iter().enumerate().map(is_ruled).collect()
+    }
+
+    /// Where the rule between two rows skips a column, one cell stands in both.
+    fn repeat_merged_cells(&mut self, rules_above: &[&[bool]]) {
+        let indices: Vec<_> = (0..self.rows.len()).collect();
+        for column in 0..self.columns.0.len() {
+            for merged in indices.chunk_by(|_, row| rules_above[*row].contains(&true) && !rules_above[*row][column]) {
+                let texts = merged.iter().map(|row| self.rows[*row][column].as_str()).filter(|text| !text.is_empty());
+                let texts: Vec<_> = texts.collect();
+                if merged.len() > 1 && (texts.len() == 1 || !texts.iter().any(|text| is_amount(text))) {
+                    let text = texts.join(" ");
+                    merged.iter().for_each(|row| self.rows[*row][column] = shorten(&text, PASSAGE_CHARS));
+                    self.rows[merged[0]][column] = text;
+                }
+            }
+        }
+    }
+
+    /// The first row that is about full, under any cells above it that span its columns.
+    fn find_header(&mut self, starts: &[&[usize]]) {
+        let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.is_empty()).count();
+        let is_full = |row: &Vec<String>| 3 * filled(row) >= 2 * (row.len() - usize::from(row[0].is_empty()));
+        let words = self.rows.iter().take(4).take_while(|row| !row.iter().any(|cell| is_amount(cell))).count();
+        let spans = |index: usize| starts[index].windows(2).any(|pair| pair[0] == pair[1]);
+        let is_last = |index: &usize| is_full(&self.rows[*index]) && !(spans(*index) && index + 1 < words);
+        let Some(last) = (0..words).find(is_last).or((0..words).rfind(|index| filled(&self.rows[*index]) > 1)) else {
+            return;
+        };
+        self.header = self.rows[last].clone();
+        if let Some(above) = last.checked_sub(1).filter(|above| spans(*above) && filled(&self.rows[*above]) > 1) {
+            for (label, start) in self.header.iter_mut().zip(starts[above]) {
+                let over = &self.rows[above][*start];
+                if label != over {
+                    *label = format!("{over} {label}").trim().to_owned();
+                }
+            }
+        }
+    }
+
+    /// This table in the columns and under the header of an earlier one, if it reads as more of that.
+    pub fn continuing(&self, earlier: &Self, over_page: bool) -> Option<Self> {
+        let has_amount = |row: &Vec<String>| row.iter().any(|cell| is_amount(cell));
+        let has_digit = |row: &[String]| row.iter().any(|cell| cell.contains(char::is_numeric));
+        let opens_with_data = self.header.is_empty()
+            || (over_page && has_digit(&self.header) && !has_digit(&earlier.header))
+            || (over_page && !earlier.rows.iter().any(has_amount));
+        let place = |column: &Extent| Some(earlier.columns.overlapping(*column)).filter(|places| places.len() == 1);
+        let places: Vec<_> = self.columns.0.iter().map(|column| Some(place(column)?.start)).collect::<Option<_>>()?;
+        let spread = |row: &Vec<String>| {
+            let mut cells = vec![String::new(); earlier.columns.0.len()];
+            places.iter().zip(row).for_each(|(place, text)| cells[*place] = text.clone());
+            cells
+        };
+        (opens_with_data && places.is_sorted_by(|a, b| a < b)).then(|| Self {
+            columns: earlier.columns.clone(),
+            rows: self.rows.iter().map(spread).collect(),
+            header: earlier.header.clone(),
+            right_to_left: earlier.right_to_left,
+            is_doubtful: self.is_doubtful,
+        })
+    }
+
+    pub fn header(&self) -> Option<String> {
+        (!self.header.is_empty()).then(|| self.written(&self.header))
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = String> {
+        self.rows.iter().map(|row| self.written(row))
+    }
+
+    fn written(&self, row: &[String]) -> String {
+        if self.right_to_left { notation::row(&row.iter().rev().collect::<Vec<_>>()) } else { notation::row(row) }
+    }
+}
+
+/// A figure that would not head a column, as a year, a date or a small number might.
+fn is_amount(text: &str) -> bool {
+    let may_head = regex!(r"^(?:\d{1,2}|(?:19|20)\d\d(?:[-–/]\d+)*|\d+[-–/.]\d+[-–/.]\d+|\p{Sc}['’]?000)$");
+    regex!(r"^\P{L}*\d\P{L}*$").is_match(text) && !may_head.is_match(text)
+}
+
+fn cells(lines: &[Line]) -> Vec<String> {
+    let cell = |column: usize| {
+        let texts = lines.iter().filter_map(|line| Some(line.cells[column].as_ref()?.text.as_str()));
+        texts.collect::<Vec<_>>().join(" ")
+    };
+    (0..lines[0].cells.len()).map(cell).collect()
+}
+
+/// The lines of each row. `ruled` tells which lines have a rule above them.
+fn group(lines: &[Line], ruled: &[bool]) -> Vec<Range<usize>> {
+    let rules_each_row = ruled.iter().filter(|is_ruled| **is_ruled).count() >= 2;
+    let wraps = wraps(lines);
+    let mut groups = Vec::new();
+    let mut start = 0;
+    for between_rules in ruled.chunk_by(|_, is_ruled| !is_ruled) {
+        let all = start..start + between_rules.len();
+        start = all.end;
+        if rules_each_row && may_be_one_row(&lines[all.clone()]) {
+            groups.push(all);
+            continue;
+        }
+        for row in all.collect::<Vec<_>>().chunk_by(|_, line| wraps[*line]) {
+            let range = row[0]..row[0] + row.len();
+            if has_figures_stacked(&lines[range.clone()]) {
+                groups.extend(range.map(|line| line..line + 1));
+            } else {
+                groups.push(range);
+            }
+        }
+    }
+    groups
+}
+
+fn has_figures_stacked(lines: &[Line]) -> bool {
+    let has_figure = |line: &&Line, column: usize| line.cells[column].as_ref().is_some_and(Phrase::is_figure);
+    (0..lines[0].cells.len()).any(|column| lines.iter().filter(|line| has_figure(line, column)).count() > 1)
+}
+
+fn may_be_one_row(lines: &[Line]) -> bool {
+    let opens_row = |line: &&Line| {
+        let cells = || line.cells.iter().flatten();
+        line.cells[0].is_some() && cells().count() > 1 && !cells().any(|cell| cell.text.starts_with(char::is_lowercase))
+    };
+    !has_figures_stacked(lines) && lines.iter().filter(opens_row).count() < 2
+}
+
+/// Whether cells, each given by its line and column, go along each row in this direction, and then down to the next.
+fn is_drawn_by_row(places: &[(usize, isize)], direction: isize) -> bool {
+    let (mut lowest, mut returns, mut strays) = (0, 0, 0);
+    for pair in places.windows(2) {
+        let ((last, from), (line, to)) = (pair[0], pair[1]);
+        lowest = lowest.max(last);
+        let step = (to - from) * direction;
+        returns += usize::from(step < 0);
+        strays += usize::from((step < 0 && line <= lowest) || (step == 0 && line < last));
+    }
+    // A cell that is merged down over several rows makes a stray.
+    returns > 4 * strays
+}
+
+/// For each line, whether it is in one row with the line above, because some cell's text is wrapped over both.
+fn wraps(lines: &[Line]) -> Vec<bool> {
+    let mut drawn: Vec<_> = (lines.iter().enumerate())
+        .flat_map(|(index, line)| {
+            line.cells.iter().enumerate().filter_map(move |(column, cell)| Some((cell.as_ref()?, index, column)))
+        })
+        .collect();
+    drawn.sort_by_key(|(cell, ..)| cell.order);
+    let places: Vec<_> = drawn.iter().map(|(_, line, column)| (*line, *column as isize)).collect();
+    let by_row = [1, -1].into_iter().any(|direction| is_drawn_by_row(&places, direction));
+    let is_alone = |index: usize| lines[index].cells.iter().flatten().count() == 1;
+    let mut wraps = vec![false; lines.len()];
+    // A wrapped cell's lines are drawn one after the other, before the rest of the row.
+    for pair in drawn.windows(2).filter(|_| by_row) {
+        let [(above, first, column), (below, last, same)] = [pair[0], pair[1]];
+        if column == same && first < last && below.is_just_below(above) && !below.is_figure() {
+            let row_goes_on = || {
+                lines[first..last]
+                    .iter()
+                    .flat_map(|line| line.cells.iter().flatten())
+                    .any(|cell| cell.order > below.order)
+            };
+            if column > 0 || below.text.starts_with(char::is_lowercase) || row_goes_on() {
+                wraps[first + 1..=last].fill(true);
+            }
+        }
+    }
+    for index in 1..lines.len() {
+        let (above, line) = (&lines[index - 1], &lines[index]);
+        let pitch = (line.baseline - above.baseline) / line.size;
+        let goes_on = |(column, cell): (usize, &Option<Phrase>)| {
+            cell.as_ref()
+                .is_some_and(|cell| !cell.is_figure() && (column > 0 || cell.text.starts_with(char::is_lowercase)))
+                && above.cells[column].is_some()
+        };
+        let shares_no_column = line.cells.iter().zip(&above.cells).all(|(a, b)| a.is_none() || b.is_none());
+        wraps[index] |= (pitch < LEADING && is_alone(index) && line.cells.iter().enumerate().any(goes_on))
+            || (pitch < 0.8 && shares_no_column);
+    }
+    wraps
+}

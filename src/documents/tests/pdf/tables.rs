@@ -1,0 +1,95 @@
+use super::*;
+
+const LEDGER: [&str; 4] =
+    ["Day|Payee|Debit|Credit", "2 June|Water board|75.10|", "4 June|Refund||310.00", "|Interest||4.25"];
+
+/// What draws each cell that has text, row by row.
+fn cells(rows: &[impl AsRef<str>], top: usize) -> Vec<String> {
+    let mut cells = Vec::new();
+    for (row, texts) in rows.iter().enumerate() {
+        let filled = texts.as_ref().split('|').enumerate().filter(|(_, words)| !words.is_empty());
+        cells.extend(filled.map(|(column, words)| at(50 + 110 * column, top - 16 * row, words)));
+    }
+    cells
+}
+
+fn written(rows: &[impl AsRef<str>]) -> String {
+    rows.iter().map(|row| format!("| {} |\n", row.as_ref().replace('|', " | "))).collect()
+}
+
+#[test]
+fn cells_keep_their_columns_in_any_order_of_drawing() {
+    let mut cells = cells(&LEDGER, 700);
+    for seed in 0..40 {
+        let document = read_page(&cells.concat());
+        assert_eq!((text(&document), document.omissions), (written(&LEDGER), vec![]), "{seed}");
+        fastrand::Rng::with_seed(seed).shuffle(&mut cells);
+    }
+}
+
+#[test]
+fn a_header_heads_every_passage_over_page_breaks() {
+    let rows = |page: usize, count| (0..count).map(move |row| format!("{row} July|Order {page}-{row}||{row}.50"));
+    let first: Vec<_> = LEDGER.map(str::to_owned).into_iter().chain(rows(1, 35)).collect();
+    let pages = [first, rows(2, 40).collect(), rows(3, 1).collect()];
+    let footer = |page: usize| at(50, 30, "Statement") + &at(380, 30, &format!("Page {page}"));
+    let contents: Vec<_> =
+        pages.iter().zip(1..).map(|(rows, page)| footer(page) + &cells(rows, 760).concat()).collect();
+    let document = document("a.pdf", drawn(&contents));
+    let expected =
+        pages.iter().zip(1..).map(|(rows, page)| format!("{}[Footer: Statement\tPage {page}]\n", written(rows)));
+    assert_eq!(text(&document), expected.collect::<String>());
+    assert!(document.passages.iter().all(|passage| passage.heading == written(&LEDGER[..1]).trim_end()));
+}
+
+#[test]
+fn a_table_that_goes_on_in_other_columns_is_in_doubt() {
+    let moved = format!("1 0 0 1 60 0 cm {}", cells(&["5 June|Post|12.00", "6 June|Fuel|48.00"], 700).concat());
+    let document = document("a.pdf", drawn(&[cells(&LEDGER, 600).concat(), moved]));
+    assert_eq!(document.omissions, ["a table on page 2 may have figures in the wrong columns"]);
+}
+
+#[test]
+fn a_wrapped_cell_stays_in_its_row() {
+    let row = [at(50, 684, "Survey"), at(160, 684, "Roof and"), at(160, 672, "Gutters"), at(270, 684, "450.00")];
+    let page = [cells(&["Work|Scope|Fee"], 700), row.to_vec(), cells(&["Report||90.00"], 656)].concat().concat();
+    assert_eq!(
+        text(&read_page(&page)),
+        written(&["Work|Scope|Fee", "Survey|Roof and Gutters|450.00", "Report||90.00"])
+    );
+}
+
+#[test]
+fn a_merged_cell_reaches_each_of_its_rows() {
+    let level =
+        [(45, 712), (45, 696), (155, 680), (45, 664), (45, 648)].map(|(x, y)| format!("{x} {y} m 375 {y} l S "));
+    let upright = [45, 155, 265, 375].map(|x| format!("{x} 712 m {x} 648 l S "));
+    let page = cells(&["Site|Use|Area", "Leeds|Office|120", "|Store|340", "|Yard|900"], 700).concat();
+    let expected = written(&["Site|Use|Area", "Leeds|Office|120", "Leeds|Store|340", "|Yard|900"]);
+    assert_eq!(text(&read_page(&(page + &level.concat() + &upright.concat()))), expected);
+}
+
+#[test]
+fn cells_as_close_as_words_are_told_apart_by_their_alignment() {
+    let row = |(y, [code, cost, note]): (usize, [&str; 3])| at(50, y, code) + &at(70, y, cost) + &at(200, y, note);
+    let rows = [(700, ["101", "250", "Paid"]), (688, ["102", "975", "Due"]), (676, ["103", "", "Void"])];
+    assert_eq!(text(&read_page(&rows.map(row).concat())), written(&["101|250|Paid", "102|975|Due", "103||Void"]));
+}
+
+#[test]
+fn clauses_with_hanging_numbers_are_no_table() {
+    let clauses =
+        ["4.1|The rent is due monthly.", "(a)|in advance; and", "(b)|by transfer.", "4.2|No set-off applies."];
+    let expected: String = clauses.iter().map(|clause| clause.replace('|', " ") + "\n").collect();
+    assert_eq!(text(&read_page(&cells(&clauses, 700).concat())), expected);
+}
+
+#[test]
+fn columns_of_prose_are_read_one_after_the_other() {
+    let lines: Vec<_> = (0..16).map(|line| format!("and so the words run on through line {line}")).collect();
+    let drawn: Vec<_> = (0..16).map(|line| at(50 + line / 8 * 250, 700 - line % 8 * 12, &lines[line])).collect();
+    let across: String = (0..8).map(|line| drawn[line].clone() + &drawn[line + 8]).collect();
+    for page in [drawn.concat(), across] {
+        assert_eq!(text(&read_page(&page)).replace("\n\n", "\n"), lines.join("\n") + "\n");
+    }
+}
