@@ -14,8 +14,8 @@ mod pdf;
 mod places;
 mod plain;
 mod split;
-mod tables;
 mod symbols;
+mod tables;
 
 #[cfg(test)]
 pub(crate) mod tests;

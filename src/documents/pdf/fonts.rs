@@ -20,6 +20,8 @@ const DEEPEST_FORM: usize = 16;
 pub struct Face {
     pub bold: bool,
     pub symbols: Option<SymbolFont>,
+    /// It is not embedded, so another font is stretched to its widths.
+    pub is_stretched: bool,
     /// Of a symbol font, by code.
     widths: HashMap<u32, f32>,
 }
@@ -113,7 +115,15 @@ impl Face {
         let first = font.get::<u16>(b"FirstChar").unwrap_or(0);
         let widths = symbols.and_then(|_| font.get::<Vec<f32>>(b"Widths")).unwrap_or_default();
         let bold = regex!("(?i:bold|black|heavy|demi)|CMBX|-Medi$").is_match(name);
-        Self { bold, symbols, widths: (first.into()..).zip(widths).collect() }
+        let is_embedded = font
+            .get::<Dict>(b"FontDescriptor")
+            .is_some_and(|about| about.keys().any(|key| key.starts_with(b"FontFile")));
+        Self {
+            bold,
+            symbols,
+            is_stretched: !is_embedded && font.contains_key(b"Widths"),
+            widths: (first.into()..).zip(widths).collect(),
+        }
     }
 }
 

@@ -150,9 +150,11 @@ impl<'a> Device<'a> for Listener {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
         let Some(first) = run.glyphs().first().map(|glyph| glyph.transform()) else { return };
         self.program = fonts::program(run);
-        let (bold, symbols) = self.fonts.face(run).map_or((false, None), |face| (face.bold, face.symbols));
+        let face = self.fonts.face(run);
+        let (bold, symbols) = face.map_or((false, None), |face| (face.bold, face.symbols));
         // A stand-in for a font that is not embedded is stretched glyph by glyph, which its advances are not.
-        let stretched = run.glyphs().iter().any(|glyph| axes(glyph.transform()).0 != axes(first).0);
+        let stretched = (run.glyphs().len() == 1 && face.is_some_and(|face| face.is_stretched))
+            || run.glyphs().iter().any(|glyph| axes(glyph.transform()).0 != axes(first).0);
         for (index, glyph) in run.glyphs().iter().enumerate() {
             let transform = props.transform * glyph.transform();
             let (across, up) = axes(transform);
