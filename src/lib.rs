@@ -73,8 +73,10 @@ pub mod internal {
         bench::anthropic::{Anthropic, Ledger, Totals},
         cabinet::{Address, Cabinet, Config, Home, HubCache, Usd},
         cli::main,
-        domain::{Backend, Request},
-        driver::{RunService, drive},
+        domain::{Backend, Embedder, PassageId, Query, Request},
+        driver::{BackendRouter, RunService, drive},
         engine::{Engine, EngineOptions, WorkingSet, replay},
+        remote::NetworkPolicy,
+        retrieval::{EmbeddingCache, rank},
     };
 }

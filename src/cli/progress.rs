@@ -17,6 +17,7 @@ pub struct ProgressView {
     streams_answer: bool,
     bars: MultiProgress,
     loading: Option<ProgressBar>,
+    embedding: Option<ProgressBar>,
     calls: HashMap<CallKey, CallBar>,
     /// What is absent from the answer, to be said above it.
     missing: Vec<String>,
@@ -39,6 +40,7 @@ impl ProgressView {
             streams_answer,
             bars: MultiProgress::new(),
             loading: None,
+            embedding: None,
             calls: HashMap::new(),
             missing: Vec::new(),
             held: None,
@@ -49,6 +51,8 @@ impl ProgressView {
     pub fn show(&mut self, event: Event) {
         let seen_together = || io::stdout().is_terminal() && io::stderr().is_terminal();
         self.missing.extend(output::missing_part(&event).filter(|_| !seen_together()));
+        // Embedding may also end in a fault or a cancellation.
+        self.embedding.take_if(|_| !matches!(event, Event::Embedded { done, total } if done < total));
         match event {
             Event::Loading { .. } | Event::Started { .. } if self.held.is_some() => {}
             Event::Triaged(triage) => self.say(&triage_line(&triage)),
@@ -63,6 +67,7 @@ impl ProgressView {
                 self.loading = None;
                 self.say_dim(&format!("Loaded {} ({}) in {:.1} s", load.model, text::size(load.bytes), load.seconds));
             }
+            Event::Embedded { done, total } => self.embedded(done, total),
             Event::Evicted { model } => self.say_dim(&format!("Unloaded {model}")),
             Event::Started { key, model, prompt_tokens, .. } => {
                 let bar = self.spinner(label(&key, &model), format!("reading {prompt_tokens} tokens"));
@@ -92,6 +97,18 @@ impl ProgressView {
         bar.set_message(message);
         bar.enable_steady_tick(Duration::from_millis(120));
         bar
+    }
+
+    fn embedded(&mut self, done: usize, total: usize) {
+        if done == 0 {
+            let bar = bars::transient("{prefix} [{bar:24}] {percent}%, {eta} left", total as u64);
+            let bar = self.bars.add(bar.with_prefix("Indexing the documents"));
+            if bar.is_hidden() {
+                self.say(&bar.prefix());
+            }
+            self.embedding = Some(bar);
+        }
+        self.embedding.iter().for_each(|bar| bar.set_position(done as u64));
     }
 
     fn wrote(&mut self, key: &CallKey, tokens: usize, reasoning: bool) {

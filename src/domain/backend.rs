@@ -23,8 +23,8 @@ pub trait Backend: TokenCounter {
     /// Begins a run, or refuses it, before any load, if one of the rounds ahead could not run.
     fn admit(&mut self, forecast: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()>;
 
-    /// The embedding model, if there is one. Its weights are freed when it is dropped.
-    fn embedder(&mut self) -> Result<Option<Box<dyn Embedder>>> {
+    /// Loads the embedding model, if one is set.
+    fn embedder(&mut self, _cancel: &Cancel, _sink: Sink<'_>) -> Result<Option<Box<dyn Embedder + '_>>> {
         Ok(None)
     }
 

@@ -21,6 +21,11 @@ pub enum Event {
     Evicted {
         model: String,
     },
+    /// Progress in embedding the documents, from 0 to `total` windows of them. What is cached does not count.
+    Embedded {
+        done: usize,
+        total: usize,
+    },
     Paused(Pause),
     Started {
         key: CallKey,

@@ -20,8 +20,11 @@ pub struct Ranking {
     pub by_meaning: bool,
 }
 
-/// Turns text into vectors of length 1, whose dot product is higher the closer two texts are in meaning.
+/// Turns text into vectors, whose cosine is higher the closer two texts are in meaning.
 pub trait Embedder {
+    /// Changes whenever its vectors would.
+    fn identity(&self) -> &str;
+
     /// One vector for each of `texts`.
     fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>>;
 }

@@ -8,7 +8,7 @@ use super::emitter::EventEmitter;
 use crate::{
     checks::{self, redaction::Redactor},
     domain::{Backend, CallKey, Cancel, Event, Load, Phase, Query, Ranking, Run, Sink, Status, Warning, Weight},
-    retrieval,
+    retrieval::{self, EmbeddingCache},
     runs::Lease,
 };
 
@@ -22,18 +22,21 @@ pub struct Job {
     pub run: Run,
     pub cancel: Cancel,
     lease: Option<Lease>,
+    embeddings: EmbeddingCache,
 }
 
 impl Job {
     pub(super) const CANNOT_SAVE: &str = "cannot save the run; use --no-save, or set COUNCIL_HOME to a writable folder";
 
-    pub(super) fn new(run: Run, lease: Option<Lease>) -> Self {
-        Self { run, cancel: Cancel::default(), lease }
+    pub(super) fn new(run: Run, lease: Option<Lease>, cache: &EmbeddingCache) -> Self {
+        // Vectors are made of the text before it is masked.
+        let embeddings = if lease.is_some() && !run.settings.redact { cache.owned_by(&run.id) } else { cache.clone() };
+        Self { run, cancel: Cancel::default(), lease, embeddings }
     }
 
     /// The record of a run that is waiting to be driven, or never will be: checked, and masked if it is redacted.
     pub fn record(&self, status: Status, error: Option<String>) -> Run {
-        Recorder::new(Self::new(self.run.clone(), None)).close(status, error, &mut |_| {})
+        Recorder::new(Self::new(self.run.clone(), None, &self.embeddings)).close(status, error, &mut |_| {})
     }
 
     pub fn save(&self, record: &Run) -> Result<()> {
@@ -118,13 +121,10 @@ impl Recorder {
     }
 
     /// Ranks the run's passages for each of `queries`. None if the run is cancelled first.
-    pub fn rank(
-        &mut self,
-        queries: &[Query],
-        _backend: &mut dyn Backend,
-        _sink: Sink<'_>,
-    ) -> Result<Option<Vec<Ranking>>> {
-        Ok(Some(retrieval::rank(&self.job.run.settings.documents, queries)))
+    pub fn rank(&mut self, queries: &[Query], backend: &mut dyn Backend, sink: Sink<'_>) -> Option<Vec<Ranking>> {
+        let Job { run, cancel, embeddings, .. } = &self.job;
+        let (documents, cancel, cache) = (run.settings.documents.clone(), cancel.clone(), embeddings.clone());
+        retrieval::rank(&documents, queries, backend, &cache, &cancel, &mut |event| self.take(event, sink))
     }
 
     /// The run as anyone else may see it.

@@ -5,8 +5,8 @@ use std::{fmt, sync::mpsc, thread};
 use anyhow::Result;
 
 use crate::{
-    cabinet::{Cabinet, Config, Home},
-    domain::{Backend, Cancel, ContextEstimate, Message, Mode, Request, Run, Sink, TokenCounter, text},
+    cabinet::{Cabinet, Config, Home, Model},
+    domain::{Backend, Cancel, ContextEstimate, Embedder, Message, Mode, Request, Run, Sink, TokenCounter, text},
     engine::{Engine, EngineOptions, WorkingSet},
     protocol::shape,
     remote::{NetworkPolicy, Remote},
@@ -18,6 +18,8 @@ pub struct BackendRouter {
     pub engine: Option<Engine>,
     /// More runs will come, so every model stays loaded for as long as it fits.
     pub keep_warm: bool,
+    /// Ranks passages by meaning. It runs in the engine, wherever the other models do.
+    pub embedding: Option<Model>,
     /// The one whose models the engine has.
     cabinet: String,
     remote: Remote,
@@ -40,19 +42,27 @@ pub fn working_set(cabinet: &Cabinet, run: &Run) -> WorkingSet {
 impl BackendRouter {
     pub fn new(home: &Home, options: EngineOptions, policy: NetworkPolicy) -> Self {
         let (cabinet, remote) = Default::default();
-        Self { engine: None, keep_warm: false, cabinet, remote, home: home.clone(), options, policy }
+        Self { engine: None, keep_warm: false, embedding: None, cabinet, remote, home: home.clone(), options, policy }
     }
 
     /// Opens the models that these runs of one cabinet may call, and no others. The first run's last speaker is pinned.
     pub fn open(&mut self, config: &Config, runs: &[&Run]) -> Result<()> {
         let mut all = WorkingSet { keep_warm: self.keep_warm, ..WorkingSet::default() };
         for run in runs {
-            let mut set = working_set(&config.cabinet_of(&run.settings, shape::models(run))?, run);
+            let cabinet = config.cabinet_of(&run.settings, shape::models(run))?;
+            let mut set = working_set(&cabinet, run);
+            self.embedding = cabinet.embedding;
             set.models.retain(|model| !all.models.contains(model));
             all.models.append(&mut set.models);
             (all.pinned, all.keep_warm) = (all.pinned.or(set.pinned), all.keep_warm || set.keep_warm);
         }
-        self.select(&runs[0].settings.cabinet, all)
+        self.select(&runs[0].settings.cabinet, all)?;
+        let has_documents = runs.iter().any(|run| !run.settings.documents.is_empty());
+        if let (Some(engine), Some(model), true) = (&mut self.engine, &self.embedding, has_documents) {
+            // A fault is told when it is needed.
+            let _ = engine.add_embedding_model(model);
+        }
+        Ok(())
     }
 
     /// Loads no weights and connects to nothing, so a failure costs nobody their warm models. An endpoint that the
@@ -92,6 +102,15 @@ impl Backend for BackendRouter {
         let local = self.remote.unserved(forecast);
         self.engine.iter_mut().try_for_each(|engine| engine.admit(&local, sink))?;
         self.remote.admit(forecast, sink)
+    }
+
+    fn embedder(&mut self, cancel: &Cancel, sink: Sink<'_>) -> Result<Option<Box<dyn Embedder + '_>>> {
+        let Some(model) = &self.embedding else { return Ok(None) };
+        let engine = match &mut self.engine {
+            Some(engine) => engine,
+            none => none.insert(Engine::open(&WorkingSet::default(), &self.home, self.options.clone())?),
+        };
+        Ok(Some(Box::new(engine.embedding_model(model, cancel, sink)?)))
     }
 
     fn release(&mut self) {

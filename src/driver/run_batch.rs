@@ -142,7 +142,7 @@ fn advance(
         Err(Halt::Round(round)) => return Ok(Some(round)),
         Err(Halt::Rank(queries)) => {
             let (seats, queries): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
-            let Some(mut rankings) = recorder.rank(&queries, backend, sink)? else { return Ok(Some(Vec::new())) };
+            let Some(mut rankings) = recorder.rank(&queries, backend, sink) else { return Ok(Some(Vec::new())) };
             rankings.iter_mut().for_each(|ranking| ranking.passages.truncate(KEPT_MATCHES));
             recorder.job.run.rankings.extend(seats.into_iter().zip(rankings));
             return advance(recorder, &[], backend, sink);

@@ -13,6 +13,7 @@ use crate::{
     domain::{Plan, Refusal, Run, Status, text},
     protocol::{self, rerun},
     refuse,
+    retrieval::EmbeddingCache,
     runs::{Marks, Store, Sweeps, Unavailable},
 };
 
@@ -20,6 +21,7 @@ pub struct RunService {
     pub store: Store,
     marks: Marks,
     sweeps: Sweeps,
+    embeddings: EmbeddingCache,
 }
 
 #[derive(Debug, Serialize)]
@@ -33,7 +35,12 @@ pub struct Deletion {
 
 impl RunService {
     pub fn new(home: &Home) -> Self {
-        Self { store: Store::new(home), marks: Marks::new(home), sweeps: Sweeps::new(home) }
+        Self {
+            store: Store::new(home),
+            marks: Marks::new(home),
+            sweeps: Sweeps::new(home),
+            embeddings: EmbeddingCache::new(home),
+        }
     }
 
     /// Writes no record yet, and never will unless `saved`.
@@ -48,7 +55,7 @@ impl RunService {
     pub fn start(&self, run: Run, saved: bool) -> Result<Job> {
         protocol::validate(&run)?;
         let lease = saved.then(|| self.store.lease(&run.id)).transpose().context(Job::CANNOT_SAVE)?;
-        Ok(Job::new(run, lease))
+        Ok(Job::new(run, lease, &self.embeddings))
     }
 
     pub fn resume(&self, id: &str) -> Result<Job> {
@@ -65,7 +72,7 @@ impl RunService {
         }
         let run = change(run)?;
         protocol::validate(&run)?;
-        Ok(Job::new(run, Some(lease)))
+        Ok(Job::new(run, Some(lease), &self.embeddings))
     }
 
     pub fn redo(&self, id: &str, seat: &str, note: Option<&str>, seed: Option<u64>) -> Result<Job> {
@@ -76,7 +83,7 @@ impl RunService {
         self.start(rerun::redo(unredacted(run)?, seat, note.as_deref(), seed)?, true)
     }
 
-    /// Deletes runs with their marks, unless one is running. `gone` is told of each, since a later one may fail.
+    /// Deletes runs with their marks and vectors, unless one is running. `gone` is told of each, since a later one may fail.
     pub fn delete(&self, mut ids: Vec<String>, with_derived: bool, mut gone: impl FnMut(&str)) -> Result<Deletion> {
         let mut derived = self.store.derived(&ids)?;
         if with_derived {
@@ -84,7 +91,13 @@ impl RunService {
         }
         // Holding every lock at once could pass the limit on open files.
         ids.iter().try_for_each(|id| self.store.lease(id).map(drop))?;
-        ids.iter().try_for_each(|id| self.store.delete(id).and_then(|()| self.marks.delete(id)).map(|()| gone(id)))?;
+        for id in &ids {
+            // Before the record, without which this could not be tried again.
+            self.embeddings.delete(id)?;
+            self.store.delete(id)?;
+            self.marks.delete(id)?;
+            gone(id);
+        }
         self.store.delete_orphans()?;
         Ok(Deletion { sweeps: self.sweeps.holding(&ids)?, deleted: ids, derived })
     }

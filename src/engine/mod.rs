@@ -1,6 +1,7 @@
 //! The local back end: the only code that runs inference. `scheduler` takes a round of calls through the rest.
 
 mod decode;
+mod embedder;
 mod llama;
 mod memory;
 mod model;

@@ -16,7 +16,7 @@ const SEAM_GAIN: f32 = 1.15;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
     pub id: PassageId,
-    /// Above 0. Comparable only within one ranking.
+    /// Above 0, and about 1 for a passage that has each of the query's terms once.
     pub score: f32,
 }
 
@@ -68,9 +68,11 @@ impl Index {
         let mean_length = self.lengths.iter().sum::<usize>() as f32 / count as f32;
         // Seam n lies before passage n.
         let (mut own, mut seams) = (vec![0.0; count], vec![0.0; count + 1]);
-        for term in self.terms_of(query) {
-            let postings = &self.postings[term];
+        let mut total_rarity = 0.0;
+        for term in terms_of(query) {
+            let postings = self.vocabulary.get(&term).map_or(&[][..], |number| &self.postings[*number]);
             let rarity = ((count as f32 + 1.0) / (postings.len() as f32 + 0.5)).ln();
+            total_rarity += rarity;
             let weight = |frequency: f32, length: f32| {
                 let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
                 rarity * frequency * (SATURATION + 1.0) / (frequency + damping)
@@ -94,20 +96,20 @@ impl Index {
             }
         }
         let hits = self.ids.iter().zip(scores).filter(|(_, score)| *score > 0.0);
-        let mut hits: Vec<_> = hits.map(|(id, score)| Hit { id: *id, score }).collect();
+        let mut hits: Vec<_> = hits.map(|(id, score)| Hit { id: *id, score: score / total_rarity }).collect();
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));
         hits
     }
+}
 
-    /// In a fixed order, so that scores are summed alike every time.
-    fn terms_of(&self, query: &str) -> BTreeSet<usize> {
-        let only_fillers = words(query).all(is_filler);
-        let mut found = BTreeSet::new();
-        for word in words(query).filter(|word| only_fillers || !is_filler(word)) {
-            terms(word, &mut |term| found.extend(self.vocabulary.get(term)));
-        }
-        found
+/// In a fixed order, so that scores are summed alike every time.
+fn terms_of(query: &str) -> BTreeSet<String> {
+    let only_fillers = words(query).all(is_filler);
+    let mut found = BTreeSet::new();
+    for word in words(query).filter(|word| only_fillers || !is_filler(word)) {
+        terms(word, &mut |term| _ = found.insert(term.to_owned()));
     }
+    found
 }
 
 /// Numbers terms as it meets them, and works out each different word's terms only once.

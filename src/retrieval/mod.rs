@@ -1,9 +1,12 @@
 //! Finds the passages of the user's documents that bear on a question.
 
 mod bm25;
+mod cache;
+mod dense;
 mod fusion;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod windows;
 
-pub use self::{bm25::Index, fusion::rank};
+pub use self::{cache::EmbeddingCache, fusion::rank};

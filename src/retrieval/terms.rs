@@ -1,5 +1,7 @@
 //! What a question and a passage are compared by: words, with case, accents and endings taken off.
 
+use std::{collections::HashSet, sync::LazyLock};
+
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
@@ -134,10 +136,24 @@ fn figure(text: &str, emit: &mut impl FnMut(&str)) {
 }
 
 /// Words that shape a question. A contract seldom has "what" or "does", so they would weigh as rare words do.
+const FILLERS: &str = "a about am an and any are as at be been by can could did do does for from had has have how i if \
+    in into is it its me much many my of on or our please s should so t tell than that the their them there these \
+    they this those to us was we were what when where whether which who whom whose why will with would you your";
+/// Words that are all over a document, and say nothing of a paragraph's subject.
+const CONNECTIVES: &str = "after all also before being but each either hereby herein including less may more must \
+    neither no nor not only other out over per shall such then thereof under up upon within without";
+
 pub fn is_filler(word: &str) -> bool {
-    const FILLERS: &str = "a about am an and any are as at be been by can could did do does for from had has have how i if \
-        in into is it its me much many my of on or our please s should so t tell than that the their them there these \
-        they this those to us was we were what when where whether which who whom whose why will with would you your";
+    static LIST: LazyLock<HashSet<&str>> = LazyLock::new(|| FILLERS.split(' ').collect());
+    is_listed(word, &LIST)
+}
+
+pub fn is_stop_word(word: &str) -> bool {
+    static LIST: LazyLock<HashSet<&str>> = LazyLock::new(|| FILLERS.split(' ').chain(CONNECTIVES.split(' ')).collect());
+    is_listed(word, &LIST)
+}
+
+fn is_listed(word: &str, list: &HashSet<&str>) -> bool {
     let is_initialism = word.len() > 1 && word.chars().all(char::is_uppercase);
-    !is_initialism && FILLERS.split(' ').any(|filler| filler.eq_ignore_ascii_case(word))
+    !is_initialism && list.contains(word.to_ascii_lowercase().as_str())
 }

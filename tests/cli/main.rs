@@ -19,6 +19,7 @@ mod openai;
 mod pages;
 mod reference;
 mod remote;
+mod retrieval;
 mod review;
 mod runs;
 mod serve;

@@ -83,6 +83,14 @@ impl ModelRegistry {
         Ok(())
     }
 
+    /// The number of `model`'s file, which needs no chat template and joins no working set.
+    pub fn add_file(&mut self, model: &Model) -> Result<usize> {
+        let opened = self.open(model, &model.locate(&self.home)?)?;
+        let known = self.files.iter().position(|file| file.identity == opened.identity);
+        self.files.extend(known.is_none().then_some(opened));
+        Ok(known.unwrap_or(self.files.len() - 1))
+    }
+
     fn open(&self, model: &Model, located: &Located) -> Result<ModelFile> {
         let (name, remedy) = (model.name.clone(), model.remedy());
         let header = Header::cached(&self.home, &located.files).map_err(|cause| unusable(&name, &cause, &remedy))?;

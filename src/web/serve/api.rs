@@ -219,7 +219,7 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
         }
         Event::Answered(text) => ("answered", json!({ "text": text })),
         Event::Finished(call) => ("finished", json!(call)),
-        Event::Budgeted(_) | Event::Paused(_) | Event::Stopping | Event::Ended => return None,
+        Event::Embedded { .. } | Event::Budgeted(_) | Event::Paused(_) | Event::Stopping | Event::Ended => return None,
     })
 }
 

@@ -1,5 +1,7 @@
-use super::Index;
-use crate::documents::tests::{boilerplate, document, pdf::pdf};
+use crate::{
+    documents::tests::{boilerplate, document, pdf::pdf},
+    retrieval::bm25::Index,
+};
 
 const QUESTION: &str = "Can we terminate the lease early, and what is the penalty if we do?";
 

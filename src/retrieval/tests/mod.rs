@@ -1,0 +1,2 @@
+mod meaning;
+mod words;
