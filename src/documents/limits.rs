@@ -11,6 +11,15 @@ pub const FOLDER_ENTRIES: usize = 2_000;
 pub const PDF_UNPACKED_BYTES: u64 = 500_000_000;
 /// A DOCX's XML once unpacked. It takes several times as much memory to parse.
 pub const DOCX_UNPACKED_BYTES: u64 = 100_000_000;
+/// The XML of a workbook or of slides once unpacked.
+pub const OFFICE_UNPACKED_BYTES: u64 = 100_000_000;
+pub const SHEETS: usize = 1_000;
+/// The parts of one message, and the messages of one mailbox.
+pub const MAIL_PARTS: usize = 1_000;
+/// Messages attached one inside another, with the outermost.
+pub const MAIL_DEPTH: usize = 5;
+pub const HTML_BYTES: usize = 20_000_000;
+pub const HTML_DEPTH: usize = 200;
 pub const PAGES: usize = 5_000;
 /// Of all of a run's documents together, since its record holds them.
 pub const TEXT_BYTES: usize = 20_000_000;
@@ -33,6 +42,11 @@ pub(super) fn check_all_text(bytes: usize) -> Result<()> {
 pub(super) fn check_text(bytes: usize) -> Result<()> {
     let limit = TEXT_BYTES as u64;
     ensure!(bytes <= TEXT_BYTES, "its text goes over the limit of {} for all documents together", size(limit));
+    Ok(())
+}
+
+pub(super) fn check_html(bytes: usize) -> Result<()> {
+    ensure!(bytes <= HTML_BYTES, "its HTML is over the limit of {}", size(HTML_BYTES as u64));
     Ok(())
 }
 

@@ -23,7 +23,7 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
     let (text, guessed) = decode_any(bytes)?;
     limits::check_text(text.len())?;
     let document = match extension {
-        "csv" => table(&text, tables::separator(&text)),
+        "csv" | "xls" => table(&text, tables::separator(&text)),
         "tsv" => table(&text, b'\t'),
         _ => lines(&text, extension),
     };
@@ -32,7 +32,7 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
 }
 
 /// The extension tells what its headings look like.
-pub fn lines(text: &str, extension: &str) -> Document {
+fn lines(text: &str, extension: &str) -> Document {
     let lines: Vec<_> = text.lines().collect();
     let headings = match extension {
         "md" | "markdown" | "mdx" => markdown(text),

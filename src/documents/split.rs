@@ -59,7 +59,8 @@ impl UnsplitText {
 
     /// The document, as yet without a name.
     pub fn finish(self, unit: Unit, length: u32) -> Document {
-        let page_starts = self.places.iter().filter(|_| unit == Unit::Page).map(|(start, _)| *start);
+        let page_starts =
+            self.places.iter().filter(|_| matches!(unit, Unit::Page | Unit::Slide)).map(|(start, _)| *start);
         let mut passages = Vec::new();
         let mut start = 0;
         for limit in page_starts.chain([self.text.len()]) {

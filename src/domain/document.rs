@@ -43,7 +43,7 @@ pub enum Unit {
 /// A stretch of a document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
-    /// The first and last unit that it touches, counted from 1. It never spans two pages.
+    /// The first and last unit that it touches, counted from 1. It never spans two pages or slides.
     pub place: (u32, u32),
     /// What it starts under: a heading, a table's header row, or a diff's file and hunk. May be empty.
     #[serde(default, skip_serializing_if = "is_default")]

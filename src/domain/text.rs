@@ -31,7 +31,8 @@ pub fn decode_any(bytes: &[u8]) -> Result<(String, Option<&'static str>)> {
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    let encoding = detector.guess(None, Utf8Detection::Deny);
+    // The domain leans a close call to Western text. With none, `£4` is taken for the Polish `Ł4`.
+    let encoding = detector.guess(Some(b"uk"), Utf8Detection::Deny);
     Ok((normalised(&verbatim(bytes, encoding)?).into(), Some(encoding.name())))
 }
 

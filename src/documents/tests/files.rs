@@ -29,7 +29,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     assert_refused("a.rtf", r"{\rtf1 Rent}", "RTF");
     assert_refused("a.heic", b"\0\0\0\x18ftypheic", "a HEIC picture");
     assert_refused("a.webp", b"RIFF\x10\0\0\0WEBPVP8 ", "a WebP picture");
-    assert_refused("a.EML", "Subject: Rent", "e-mail");
+    assert_refused("a.EML", "Rent", "not an e-mail");
     assert_refused("a.mhtml", "Subject: Rent", "a web archive");
     assert_refused("a.gdoc", "{}", "Google Drive");
     assert_refused("a.webloc", "<plist/>", "only a link");

@@ -1,8 +1,12 @@
 mod docx;
 mod files;
 mod folders;
+mod fuzz;
+mod html;
+mod mail;
 pub(crate) mod pdf;
 mod plain;
+mod sheets;
 
 mod summaries;
 
@@ -12,10 +16,14 @@ use super::read;
 use crate::domain::{Document, Refusal};
 
 fn try_read(name: &str, bytes: impl AsRef<[u8]>) -> Result<Document> {
+    Ok(try_read_all(name, bytes)?.remove(0))
+}
+
+fn try_read_all(name: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<Document>> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join(name);
     std::fs::write(&path, bytes)?;
-    Ok(read(&[path])?.remove(0))
+    read(&[path])
 }
 
 pub(crate) fn document(name: &str, bytes: impl AsRef<[u8]>) -> Document {
