@@ -95,7 +95,7 @@ fn tensions_are_hidden_until_the_reveal_and_only_a_later_change_counts_as_not_bl
 #[test]
 fn a_pair_never_takes_a_real_sweeps_place_in_the_report_and_can_be_deleted() {
     let (served, _models) = scripted([], "");
-    served.user.run("bench compare --cases closet --modes single,experts --repeat 1").expect(0, &[]);
+    served.user.run("bench compare --case closet --modes single,experts").expect(0, &[]);
     let (sweep, _) = served.report();
     let (dead, whole) = (served.pair(), served.pair());
     assert_eq!(served.report().0, sweep);
