@@ -19,7 +19,7 @@ use crate::{
 pub enum Runs {
     /// List saved runs, newest first
     List {
-        /// List only runs with all these words in their question, answer or file names
+        /// List only runs with all these words or "phrases" in their id, question, replies or documents
         words: Vec<String>,
         /// The same, as an option
         #[arg(long, value_name = "WORDS", conflicts_with = "words")]
