@@ -50,6 +50,8 @@ pub struct Reader<'s, 'a> {
     symbols: SymbolDecoder,
     blocks: Vec<Block>,
     bytes: usize,
+    /// Merged cells repeat their text, so the rows of a table within a cell are counted as they are made.
+    row_bytes: usize,
     has_pictures: bool,
     has_deletions: bool,
 }
@@ -67,6 +69,7 @@ impl<'s, 'a> Reader<'s, 'a> {
             symbols: SymbolDecoder::default(),
             blocks: Vec::new(),
             bytes: 0,
+            row_bytes: 0,
             has_pictures: false,
             has_deletions: false,
         }
@@ -119,7 +122,7 @@ impl<'s, 'a> Reader<'s, 'a> {
         let text = lines.join("\n");
         self.bytes += text.len();
         self.blocks.extend((!text.is_empty()).then_some(Block { text, role }));
-        limits::check_text(self.bytes)
+        limits::check_text(self.bytes.max(self.row_bytes))
     }
 
     fn table(&mut self, table: Node<'a>) -> Result<()> {
@@ -136,7 +139,9 @@ impl<'s, 'a> Reader<'s, 'a> {
 
     fn row(&mut self, row: Node<'a>, grid: &mut Grid) -> String {
         let cells = self.live(row, &["tc"]).into_iter().map(|cell| (cell, self.flat(cell))).collect();
-        grid.row(row, cells)
+        let text = if self.row_bytes > limits::TEXT_BYTES { String::new() } else { grid.row(row, cells) };
+        self.row_bytes += text.len();
+        text
     }
 
     /// All of a cell, note or box, on one line.

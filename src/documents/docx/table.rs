@@ -15,8 +15,8 @@ pub struct Grid {
     above: Vec<String>,
     /// For each column, what the rows that head the table say of it.
     header: Vec<String>,
-    /// The last of those rows had a cell over several columns, so the next one names each of them.
-    header_goes_on: bool,
+    /// After a first row with a cell over several columns, which those are. The next row may name each of them.
+    spanned: Vec<bool>,
     past_header: bool,
 }
 
@@ -31,14 +31,23 @@ impl Grid {
             let start = texts.len();
             let above = self.above.get(start).filter(|_| merge.is_some() && text.is_empty() && start < WIDEST);
             texts.push(above.map_or(text, |above| shorten(above, PASSAGE_CHARS)));
-            texts.resize(start + number(cell, &["tcPr", "gridSpan"]).unwrap_or(1).clamp(1, WIDEST), String::new());
+            texts.resize(
+                start + number(cell, &["tcPr", "gridSpan"]).unwrap_or(1).clamp(1, WIDEST.saturating_sub(start).max(1)),
+                String::new(),
+            );
             starts.resize(texts.len(), start);
         }
         if texts.iter().all(String::is_empty) {
             return String::new();
         }
         let is_marked = is_on(row, &["trPr", "tblHeader"]);
-        self.past_header |= !(self.header.is_empty() || self.header_goes_on || is_marked);
+        let names_columns = self.spanned.len() == texts.len()
+            && texts
+                .iter()
+                .zip(&self.header)
+                .zip(&self.spanned)
+                .all(|((text, label), is_spanned)| *is_spanned || text.is_empty() || text == label);
+        self.past_header |= !(self.header.iter().all(String::is_empty) || names_columns || is_marked);
         if !self.past_header {
             self.extend_header(&texts, &starts);
         }
@@ -47,11 +56,12 @@ impl Grid {
     }
 
     fn extend_header(&mut self, texts: &[String], starts: &[usize]) {
-        let spans = starts.windows(2).any(|pair| pair[0] == pair[1]);
-        self.header_goes_on = spans && self.above.len() <= texts.len() && self.header.iter().all(String::is_empty);
+        let is_spanned = |column: usize| starts[column] != column || starts.get(column + 1) == Some(&column);
+        let is_first = self.header.iter().all(String::is_empty);
+        self.spanned = (0..texts.len()).filter(|_| is_first).map(is_spanned).collect();
         self.header.resize(self.header.len().max(texts.len()), String::new());
         // One cell across the whole table is its title.
-        if spans && starts.iter().all(|start| *start == 0) {
+        if starts.len() > 1 && starts.iter().all(|start| *start == 0) {
             return;
         }
         for (label, start) in self.header.iter_mut().zip(starts).take(WIDEST) {

@@ -15,6 +15,7 @@ pub const MOST_COLUMNS: usize = 100;
 const WIDEST_PITCH: f64 = 3.6;
 /// A line of prose is at least this long.
 const PROSE_WIDTH: f64 = 10.0;
+const LABEL_BYTES: usize = 5;
 
 /// A line, or the part of it that is in one column of the page.
 #[derive(Clone, Copy)]
@@ -45,6 +46,14 @@ impl Row<'_> {
         self.phrases.len() <= MOST_COLUMNS && (self.phrases.len() > 2 || (self.phrases.len() == 2 && !self.has_label()))
     }
 
+    fn has_figure(self) -> bool {
+        self.phrases.iter().any(Phrase::is_figure)
+    }
+
+    pub fn gaps(self) -> impl Iterator<Item = Extent> + Clone {
+        self.phrases.windows(2).map(|pair| pair[0].extent.gap_to(pair[1].extent))
+    }
+
     pub fn split_at(self, position: f64) -> (Self, Self) {
         let (left, right) =
             self.phrases.split_at(self.phrases.partition_point(|phrase| phrase.extent.start < position));
@@ -70,12 +79,14 @@ impl Row<'_> {
 pub struct Band {
     pub range: Range<usize>,
     columns: Extents,
+    /// Between the cells of its first rows.
+    gaps: Vec<Extent>,
 }
 
 impl Band {
     pub fn first(rows: &[Row], rules: &Rules) -> Option<Self> {
         let seed = (0..rows.len()).find(|index| rows[*index].has_cells() || is_in_grid(rows[*index], rules))?;
-        let mut band = Self { range: seed..seed + 1, columns: Extents::default() };
+        let mut band = Self { range: seed..seed + 1, columns: Extents::default(), gaps: Vec::new() };
         band.cover(rows[seed]);
         band.grow_down(rows, rules);
         while band.range.start > 0 && band.takes_edge(rows[band.range.start - 1], rows[band.range.start], rules) {
@@ -85,18 +96,17 @@ impl Band {
     }
 
     fn grow_down(&mut self, rows: &[Row], rules: &Rules) {
-        let (mut widest, mut last_drawn) = (0.0, rows[self.range.start].phrases[0].order);
+        let seed = rows[self.range.start];
+        let (mut widest, mut last_drawn, mut has_figures) = (0.0, seed.phrases[0].order, seed.has_figure());
         for index in self.range.end..rows.len() {
             let (above, row) = (rows[index - 1], rows[index]);
             let pitch = above.pitch_to(row);
             let is_set_off = widest > 0.0 && pitch > 1.4 * widest && pitch > LEADING;
-            let crossing = row.phrases.iter().filter(|phrase| self.is_crossed_by(phrase)).count();
-            let is_larger = row.phrases.len() == 1 && row.size() > 1.15 * above.size();
-            let fits = 2 * crossing <= row.phrases.len() && !(is_set_off && crossing > 0) && !is_larger;
-            let is_near = pitch < WIDEST_PITCH && !(is_set_off && self.is_header(row, rows));
-            if !(fits && is_near || self.is_ruled_between(above, row, rules))
-                || self.columns.0.len() + row.phrases.len() > 2 * MOST_COLUMNS
-            {
+            // Words alone, under rows with figures, head another table.
+            let is_header = has_figures && row.has_cells() && !row.has_figure() && pitch > WIDEST_PITCH * 2.0 / 3.0;
+            let is_another = is_set_off && (is_header || row.phrases.iter().any(|phrase| self.is_crossed_by(phrase)));
+            let goes_on = (self.admits(row, above, rules) && !is_another) || self.is_ruled_between(above, row, rules);
+            if !goes_on || self.columns.0.len() + row.phrases.len() > 2 * MOST_COLUMNS {
                 break;
             }
             let is_wrapped = pitch < LEADING && row.phrases[0].text.starts_with(char::is_lowercase);
@@ -107,14 +117,17 @@ impl Band {
                 last_drawn = row.phrases.iter().fold(last_drawn, |last, phrase| last.max(phrase.order));
             }
             self.cover(row);
-            widest = pitch.max(widest);
+            (widest, has_figures) = (pitch.max(widest), has_figures || row.has_figure());
         }
     }
 
-    /// A row of words under rows of figures begins another table.
-    fn is_header(&self, row: Row, rows: &[Row]) -> bool {
-        let has_figure = |row: Row| row.phrases.iter().any(Phrase::is_figure);
-        row.phrases.len() > 1 && !has_figure(row) && has_figure(rows[self.range.end - 1])
+    /// Whether a row is near enough to the one above, and like enough, to be of one table with it.
+    fn admits(&self, row: Row, above: Row, rules: &Rules) -> bool {
+        let crossing = row.phrases.iter().filter(|phrase| self.is_crossed_by(phrase)).count();
+        let is_title = row.phrases.len() == 1 && row.size() > 1.15 * above.size();
+        let is_in_grid = |row: Row| self.gutters().any(|gutter| row.is_ruled(gutter, rules));
+        let leaves_grid = is_in_grid(above) && !row.is_ruled(Extent::new(f64::MIN, f64::MAX), rules);
+        2 * crossing <= row.phrases.len() && above.pitch_to(row) < WIDEST_PITCH && !is_title && !leaves_grid
     }
 
     fn is_aligned(&self, row: Row) -> bool {
@@ -140,14 +153,21 @@ impl Band {
     }
 
     fn is_crossed_by(&self, phrase: &Phrase) -> bool {
-        let crosses = |phrase: &Phrase| self.columns.overlapping(phrase.extent).len() > 1;
+        let crosses = |phrase: &Phrase| self.spans(phrase.extent);
         crosses(phrase) && (phrase.seams.len() > self.columns.0.len() || phrase.split_at_seams().iter().any(crosses))
+    }
+
+    /// A header in the middle of its column may look like a column of its own, so only a row's own gaps count.
+    fn spans(&self, extent: Extent) -> bool {
+        self.columns.overlapping(extent).len() > 1
+            && self.gaps.iter().any(|gap| extent.start < gap.start && gap.end < extent.end)
     }
 
     fn cover(&mut self, row: Row) {
         let extents = row.phrases.iter().map(|phrase| phrase.extent);
-        let within = extents.filter(|extent| self.columns.overlapping(*extent).len() < 2);
+        let within = extents.filter(|extent| !self.spans(*extent));
         self.columns = Extents::merged(within.chain(self.columns.0.iter().copied()).collect(), 0.0);
+        self.gaps.extend(row.gaps().take(MOST_COLUMNS - self.gaps.len()));
     }
 
     fn gutters(&self) -> impl Iterator<Item = Extent> {
@@ -198,7 +218,8 @@ enum Prose {
 impl Prose {
     fn new<'a>(lines: impl Iterator<Item = &'a &'a Phrase>) -> Self {
         let (mut all, mut long, mut running) = (0, 0, 0);
-        for line in lines {
+        // Clause numbers hang beside prose.
+        for line in lines.filter(|line| line.text.len() > LABEL_BYTES) {
             let is_long = line.extent.width() > PROSE_WIDTH * line.size && !line.is_figure();
             all += 1;
             long += usize::from(is_long);

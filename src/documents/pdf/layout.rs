@@ -29,12 +29,21 @@ pub struct TextLine {
     pub as_row: Option<Table>,
 }
 
+/// The first layer is the page's own text.
 pub fn blocks(layers: &[Layer]) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for layer in layers {
+    for (index, layer) in layers.iter().enumerate() {
         let rows: Vec<_> =
             layer.lines.iter().map(|line| Row { baseline: line.baseline, phrases: &line.phrases }).collect();
-        blocks.extend(arrange(&rows, &layer.rules, 0));
+        for (order, mut block) in arrange(&rows, &layer.rules, 0) {
+            // A watermark is no heading, however large.
+            if let Block::Text(line) = &mut block
+                && index > 0
+            {
+                (line.size, line.bold) = (0.0, false);
+            }
+            blocks.push((order, block));
+        }
     }
     blocks.sort_by_key(|(order, _)| *order);
     blocks.into_iter().map(|(_, block)| block).collect()

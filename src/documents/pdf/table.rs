@@ -42,9 +42,7 @@ struct Line {
 impl Table {
     /// None if the rows only happen to have gaps.
     pub fn new(rows: &[Row], rules: &Rules) -> Option<Self> {
-        let gaps = rows
-            .iter()
-            .flat_map(|row| row.phrases.windows(2).map(move |pair| (row, pair[0].extent.gap_to(pair[1].extent))));
+        let gaps = rows.iter().flat_map(|row| row.gaps().map(move |gap| (row, gap)));
         let is_grid = gaps.clone().any(|(row, gap)| row.is_ruled(gap, rules));
         let is_clear = gaps.clone().any(|(row, gap)| gap.width() > CLEAR_GAP * row.size());
         let (columns, phrases) = columns::find(rows, rules);
@@ -90,7 +88,7 @@ impl Table {
             starts[spanned].fill(first);
             match &mut cells[first] {
                 Some(cell) => {
-                    self.is_doubtful |= cell.is_figure() && phrase.is_figure();
+                    self.is_doubtful |= is_amount(&cell.text) || is_amount(&phrase.text);
                     let [a, b] =
                         if self.right_to_left { [&phrase.text, &cell.text] } else { [&cell.text, &phrase.text] };
                     (cell.text, cell.order) = (format!("{a} {b}"), cell.order.max(phrase.order));
@@ -284,7 +282,8 @@ fn wraps(lines: &[Line]) -> Vec<bool> {
                     .flat_map(|line| line.cells.iter().flatten())
                     .any(|cell| cell.order > below.order)
             };
-            if column > 0 || below.text.starts_with(char::is_lowercase) || row_goes_on() {
+            let ends_row = lines[last].cells.iter().flatten().all(|cell| cell.order <= below.order);
+            if row_goes_on() || if column > 0 { ends_row } else { below.text.starts_with(char::is_lowercase) } {
                 wraps[first + 1..=last].fill(true);
             }
         }

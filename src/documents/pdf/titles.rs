@@ -63,11 +63,10 @@ impl<'a> Titles<'a> {
         while index < titles.len() {
             let rest = titles[index].map_or(0, |_| self.rest_of_title(index));
             found[index] = match titles[index] {
-                Some(_) if rest >= TITLE_LINES => None,
                 Some(title) => {
-                    let title =
-                        [title].iter().chain(&self.texts[index + 1..=index + rest]).copied().collect::<Vec<_>>();
-                    Some((self.level(index, &sizes_inside), Some(title.join(" "))))
+                    let lines = [&[title], &self.texts[index + 1..=index + rest]].concat().join(" ");
+                    let is_prose = rest >= TITLE_LINES || (lines.len() > 40 && lines.ends_with('.'));
+                    (!is_prose).then(|| (self.level(index, &sizes_inside), Some(lines)))
                 }
                 None if self.opens_paragraph(index) => {
                     headings::clause_depth(self.texts[index]).map(|depth| (LARGEST * DEPTHS + depth, None))

@@ -144,10 +144,7 @@ fn nesting_is_counted_whatever_stands_between_the_tags() {
 fn a_cell_spans_no_more_columns_than_word_has() {
     let cell = format!("<tc><tcPr><gridSpan w:val='65535'/></tcPr>{}</tc>", paragraph("", "Rent"));
     let table = format!("<tbl><tr><trPr><gridBefore w:val='65535'/></trPr>{cell}</tr></tbl>");
-    assert_eq!(
-        text(&document("a.docx", docx(&table, &[]))),
-        format!("|{} Rent |{}\n", "  |".repeat(63), "  |".repeat(62))
-    );
+    assert_eq!(text(&document("a.docx", docx(&table, &[]))), format!("|{} Rent |\n", "  |".repeat(63)));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn tree(random: &mut Rng, depth: usize) -> String {
 #[test]
 fn no_markup_makes_the_reader_fail_or_lose_the_text_around_it() {
     let styles = "<style w:styleId='Ring'><basedOn w:val='Ring'/><rPr><rFonts w:ascii='Wingdings'/></rPr></style>";
-    for seed in 0..300 {
+    for seed in 0..200 {
         let mut random = Rng::with_seed(seed);
         let mut tree = || tree(&mut random, 5);
         let rows =

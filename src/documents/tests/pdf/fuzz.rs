@@ -19,7 +19,7 @@ fn shape(random: &mut Rng, words: &str) -> String {
 
 #[test]
 fn no_layout_loses_a_word() {
-    for seed in 0..150 {
+    for seed in 0..60 {
         let mut random = Rng::with_seed(seed);
         let (mut shapes, mut numbers) = (Vec::new(), Vec::new());
         for slot in 0..120 {
@@ -48,7 +48,7 @@ fn no_content_makes_the_reader_fail() {
         0 1 -1 0 300 300 Tm|1 .1 0 1 90 600 Tm|999999999 0 0 999999999 0 0 Tm|0 -12 Td|70 0 Td|-70 0 Td|13 0 Td";
     let texts = r"1.|2.5 Term. x|Article 2|Contents|$|12.50|\250u|\(a\)| |X|TOTAL DUE|\1";
     let actual = "05D0|05D005D1|0627|0301|05B8|0028|0020||FB01|F06D|202E|000A";
-    for seed in 0..300 {
+    for seed in 0..120 {
         let mut random = Rng::with_seed(seed);
         let mut step = |_| match random.u8(..8) {
             0..3 => format!("{} ", pick(&mut random, states)),

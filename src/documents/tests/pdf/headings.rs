@@ -46,3 +46,11 @@ fn a_bold_line_is_a_heading_and_an_entry_with_a_leader_is_not() {
         [bold(800, "Keys and locks") + &typeset(&boilerplate(1, 9)), bold(800, "Parking ........ 9"), typeset("End.")];
     assert_eq!(heading_over(&document("a.pdf", drawn(&pages)), "End."), "Keys and locks");
 }
+
+#[test]
+fn a_watermark_and_a_sentence_in_large_type_are_no_headings() {
+    let watermark = "BT /F 60 Tf .7 .7 -.7 .7 100 300 Tm (Specimen) Tj ET ";
+    let sentence = at(50, 500, "Please read all of these terms before you sign them.").replace("10 Tf", "14 Tf");
+    let pages = [typeset(&boilerplate(1, 9)) + watermark + &sentence, typeset("End.")];
+    assert_eq!(heading_over(&document("a.pdf", drawn(&pages)), "End."), "");
+}

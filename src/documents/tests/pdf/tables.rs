@@ -93,3 +93,28 @@ fn columns_of_prose_are_read_one_after_the_other() {
         assert_eq!(text(&read_page(&page)).replace("\n\n", "\n"), lines.join("\n") + "\n");
     }
 }
+
+#[test]
+fn numbered_clauses_in_two_columns_are_read_in_turn() {
+    let words = "words of the clause that run on and on";
+    let clause = |number: usize| {
+        let (x, y) = (50 + number / 4 * 250, 700 - number % 4 * 24);
+        at(x, y, &format!("1.{number}")) + &at(x + 30, y, words) + &at(x + 30, y - 12, words)
+    };
+    let expected: String = (0..8).map(|number| format!("1.{number} {words}\n{words}\n")).collect();
+    assert_eq!(text(&read_page(&(0..8).map(clause).collect::<String>())).replace("\n\n", "\n"), expected);
+}
+
+#[test]
+fn an_entry_without_a_date_is_a_row_of_its_own() {
+    let rows = ["Day|Payee|Debit|Credit", "2 June|Card|75.10|", "|Bakery||", "|Wages||900.00", "3 June|Fee|2.00|"];
+    let expected = [rows[0], "2 June|Card Bakery|75.10|", rows[3], rows[4]];
+    assert_eq!(text(&read_page(&cells(&rows, 700).concat())), written(&expected));
+}
+
+#[test]
+fn a_table_under_another_has_its_own_columns() {
+    let second = ["Tax|Rate", "VAT|20%", "Duty|5%"];
+    let page = [cells(&LEDGER, 700), cells(&second, 622)].concat().concat();
+    assert_eq!(text(&read_page(&page)), format!("{}\n{}", written(&LEDGER), written(&second)));
+}
