@@ -194,7 +194,11 @@ impl Band {
             let drawn_apart =
                 switches <= 2 && rows.len() > 1 && (left.min(right) >= Prose::Long || left.max(right) == Prose::RunsOn);
             let drawn_across = rows.len() >= 5 && switches > rows.len() && left.min(prose[index + 1]) == Prose::RunsOn;
-            (drawn_apart || drawn_across) && !is_ruled()
+            // A table may be drawn column by column too, but then its short cells stand level with its long ones.
+            let level =
+                rows.iter().filter(|row| is_left(&row.phrases[0]) && !row.phrases.last().is_some_and(is_left)).count();
+            let is_table = 4 * level >= 3 * rows.len() && (left == Prose::No || prose.last() == Some(&Prose::No));
+            (drawn_apart || drawn_across) && !is_table && !is_ruled()
         };
         self.gutters().enumerate().find(parts_page).map(|(_, gutter)| gutter.middle())
     }

@@ -16,6 +16,7 @@ mod lines;
 mod margins;
 mod page;
 mod phrase;
+mod rows;
 mod streams;
 mod table;
 mod titles;

@@ -21,6 +21,7 @@ const STRIKE_HEIGHTS: (f64, f64) = (0.14, 0.55);
 /// A strike-out ends within this distance of its line's text.
 const STRIKE_OVERSHOOT: f64 = 3.0;
 const SUPERSCRIPT_RISE: f64 = 0.2;
+const FULL_SIZE_RISE: f64 = 0.25;
 const SUBSCRIPT_DROP: f64 = 0.07;
 /// The lines of a paragraph or a cell are no further apart than this.
 pub const LEADING: f64 = 1.65;
@@ -161,7 +162,9 @@ impl<'a> PhraseWriter<'a> {
 
     /// A line through a word passes under its superscript.
     fn is_struck_with(&mut self, base: &Glyph, glyph: &Glyph, line: Extent) -> bool {
-        base.baseline != glyph.baseline && self.is_struck(&Glyph { extent: glyph.extent, ..base.clone() }, line)
+        base.baseline != glyph.baseline
+            && self.is_struck(base, line)
+            && self.is_struck(&Glyph { extent: glyph.extent, ..base.clone() }, line)
     }
 }
 
@@ -181,7 +184,8 @@ fn script(base: &Glyph, glyph: &Glyph) -> Script {
     let (scale, drop) = (glyph.size / base.size, base.drop_to(glyph));
     match scale {
         _ if base.is_drawn_box || glyph.is_drawn_box => Script::Normal,
-        0.4..1.01 if drop < -SUPERSCRIPT_RISE => Script::Raised,
+        0.4..0.9 if drop < -SUPERSCRIPT_RISE => Script::Raised,
+        0.9..1.01 if drop < -FULL_SIZE_RISE => Script::Raised,
         0.4..0.9 if drop > SUBSCRIPT_DROP => Script::Lowered,
         _ => Script::Normal,
     }

@@ -118,3 +118,13 @@ fn a_table_under_another_has_its_own_columns() {
     let page = [cells(&LEDGER, 700), cells(&second, 622)].concat().concat();
     assert_eq!(text(&read_page(&page)), format!("{}\n{}", written(&LEDGER), written(&second)));
 }
+
+#[test]
+fn long_cells_that_are_drawn_as_a_column_keep_their_figures() {
+    let rows: Vec<_> = (1..6).map(|row| format!("repairs to the roof of unit {row}|{row}40.00")).collect();
+    let column = |index: usize| -> String {
+        let cells = rows.iter().filter_map(|row| row.split('|').nth(index));
+        cells.zip(0..).map(|(words, row)| at(50 + 200 * index, 700 - 12 * row, words)).collect()
+    };
+    assert_eq!(text(&read_page(&(column(0) + &column(1)))), written(&rows));
+}
