@@ -44,7 +44,7 @@ impl SymbolDecoder {
         let is_sign = "°±×÷µ¬·®©".contains(c);
         let code = private_code(c).or_else(|| {
             let is_code = match font? {
-                SymbolFont::Known(table) => !c.is_whitespace() && !(is_sign && table == SYMBOL),
+                SymbolFont::Known(table) => !(c.is_whitespace() || (is_sign && table == SYMBOL)),
                 SymbolFont::Substitute => (c.is_ascii_alphabetic() || c > '\u{a0}') && !is_sign,
             };
             u8::try_from(c).ok().filter(|_| is_code)
