@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::output;
-use crate::domain::{Ballot, Council, Mode, Response, Run, text};
+use crate::domain::{Ballot, Council, Mode, Response, Run, citation, text};
 
 /// The answers, and in a review the critiques, scores and the chairman's reasons, as far as the run got.
 pub fn print(run: &Run) -> Result<()> {
     for Ballot { call, conclusion, weight, .. } in run.vote.iter().flat_map(|vote| &vote.ballots) {
         let (conclusion, votes) =
             (conclusion.as_deref().unwrap_or("no short conclusion"), text::counted(*weight, "vote"));
-        let written = run.finished(call).map_or("", |call| &call.output);
+        let written = citation::spell_out(run.finished(call).map_or("", |call| &call.output), &run.settings.documents);
         output::line(format!("\n## {call}: {conclusion} ({votes})\n\n{written}"))?;
     }
     let (Some(review), Some(council)) = (&run.review, &run.settings.council) else { return Ok(()) };

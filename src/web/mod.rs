@@ -8,6 +8,7 @@ pub mod prose;
 pub mod report;
 pub mod serve;
 mod site;
-pub mod templates;
+pub mod sources;
+mod templates;
 pub mod timeline;
 pub mod view;

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{
     prose::{Flag, Prose},
-    timeline::Timeline,
+    sources::SourcesView, timeline::Timeline,
 };
-use crate::domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, sections};
+use crate::domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections};
 
 /// What the prose in a view is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -27,8 +27,7 @@ pub struct Outcome<'a> {
     /// How far the members agree with it, in words.
     agreement: Option<String>,
     computed: Vec<&'a ComputedFigure>,
-    findings: Findings<'a>,
-    totals: RunTotals,
+    findings: Findings<'a>, sources: SourcesView<'a>, totals: RunTotals,
 }
 
 /// What the checks found in one text.
@@ -110,8 +109,12 @@ impl<'a> Findings<'a> {
         Self {
             flags: Flag::all(own()),
             errors: own().filter(|finding| finding.kind.is_error()).count(),
-            others: own().filter(|finding| finding.kind >= FindingKind::Caveat).collect(),
-        }
+            others: own().filter(|finding| finding.kind >= FindingKind::Caveat).collect(), } }
+
+    /// The flags, and then the sound citations of the user's documents.
+    fn marks(&self) -> Vec<Flag<'a>> {
+        let citations = self.others.iter().filter(|finding| finding.source.is_some());
+        self.flags.iter().copied().chain(citations.map(|finding| Flag { number: None, finding })).collect()
     }
 }
 
@@ -131,16 +134,14 @@ impl<'a> Outcome<'a> {
     pub fn new(run: &'a Run, format: ExportFormat) -> Self {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
-        let write = |part| format.write(&Prose::part(text, part, &findings.flags));
-        let (tensions, synthesis) = sections(text, true);
+        let write = |part| format.write(&Prose::part(text, part, &findings.marks())); let (tensions, synthesis) = sections(text, true);
         let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
             agreement: run.agreement(),
             computed: computed(run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen)),
-            totals: RunTotals::of(run),
-            findings,
+            totals: RunTotals::of(run), sources: SourcesView::of(run), findings,
         }
     }
 }
@@ -160,7 +161,7 @@ impl<'a> ContributionView<'a> {
             seat,
             model,
             tokens_per_second: speed(spoken()),
-            text: text.map(|text| format.write(&Prose::new(&text, &findings.flags))),
+            text: text.map(|text| format.write(&Prose::new(&text, &findings.marks()))),
             faults: ended.iter().filter_map(|call| Some(call.usable().err()?.to_string())).collect(),
             stopped: !stopped.is_empty(),
             findings,
@@ -183,7 +184,7 @@ impl<'a> RunView<'a> {
         let ballot = |call: &'a Call| BallotView {
             member: &call.seat,
             is_recheck: call.phase == Phase::Recheck,
-            text: format.write(&Prose::new(&call.output, &[])),
+            text: format.write(&Prose::new(&citation::spell_out(&call.output, &run.settings.documents), &[])),
         };
         Self {
             run,

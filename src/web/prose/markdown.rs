@@ -137,8 +137,7 @@ impl Prose<'_> {
                 Event::Rule => open.block("***".into()),
                 _ => {}
             }
-            if let Some(flag) = flag.filter(|_| *ends_flag) {
-                open.text += &format!(" [{}]", flag.number);
+            if let Some(number) = flag.filter(|_| *ends_flag).and_then(|flag| flag.number) { open.text += &format!(" [{number}]");
             }
         }
         open.blocks()

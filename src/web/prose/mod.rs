@@ -13,7 +13,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Pars
 use serde::Serialize;
 
 pub use self::markdown::escape;
-use crate::{
+use crate::{ cabinet::digest,
     domain::{Finding, FindingKind},
     regex,
 };
@@ -21,10 +21,11 @@ use crate::{
 /// Quotes, lists and emphasis inside this many others are flattened, since each level rewrites all that is in it.
 const DEEPEST: usize = 16;
 
-/// A finding that the reader should look at, with its number in the list under the text.
+/// A finding that is marked in the text.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Flag<'a> {
-    pub number: usize,
+    /// Its number in the list under the text. A sound citation has none.
+    pub number: Option<usize>,
     #[serde(flatten)]
     pub finding: &'a Finding,
 }
@@ -46,7 +47,20 @@ impl<'a> Flag<'a> {
     pub fn all(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Self> {
         let mut flagged: Vec<_> = findings.into_iter().filter(|found| found.kind < FindingKind::Caveat).collect();
         flagged.sort_by_key(|finding| finding.kind);
-        (1..).zip(flagged).map(|(number, finding)| Self { number, finding }).collect()
+        (1..).zip(flagged).map(|(number, finding)| Self { number: Some(number), finding }).collect()
+    }
+
+    /// A citation is also a button, which opens its passage.
+    fn tags(&self, is_last: bool) -> (String, String) {
+        let (mut open, mut close) = (String::new(), String::new());
+        if let Some(number) = self.number {
+            open = format!(r#"<mark class="{}" title="{}">"#, self.finding.kind, HtmlEscape(&self.finding.message));
+            close = if is_last { format!("<sup>{number}</sup></mark>") } else { "</mark>".into() };
+        }
+        match passage_element(self.finding) {
+            Some(id) => (format!(r#"<button type="button" class="citation" popovertarget="{id}">{open}"#), close + "</button>"),
+            None => (open, close),
+        }
     }
 
     /// Where its words stand in `text`. Redaction moves them, and a seat may have several texts, so the recorded
@@ -58,6 +72,12 @@ impl<'a> Flag<'a> {
             Some(start..start + words.len())
         })
     }
+}
+
+/// The id of the element that shows a citation's passage. A page may hold several runs, and a blind one must not tell
+/// which is which, so it comes from the finding alone.
+pub fn passage_element(finding: &Finding) -> Option<String> {
+    Some(format!("cited-{}", digest::key(&(finding.source.as_ref()?, &finding.text, &finding.message))))
 }
 
 impl<'a> Prose<'a> {
@@ -90,8 +110,7 @@ impl<'a> Prose<'a> {
                 _ => push(event, None),
             }
         }
-        for flag in flags {
-            if let Some(last) = pieces.iter_mut().rfind(|piece| piece.flag.is_some_and(|on| on.number == flag.number)) {
+        for flag in flags.iter().filter(|flag| flag.number.is_some()) { if let Some(last) = pieces.iter_mut().rfind(|piece| piece.flag.is_some_and(|on| on.number == flag.number)) {
                 last.ends_flag = true;
             }
         }
@@ -101,11 +120,10 @@ impl<'a> Prose<'a> {
     pub fn html(&self) -> String {
         let raw = |markup: String| Some(Event::InlineHtml(markup.into()));
         let events = self.pieces.iter().flat_map(|Piece { event, flag, ends_flag }| match (event, flag) {
-            (_, Some(Flag { number, finding })) => [
-                raw(format!(r#"<mark class="{}" title="{}">"#, finding.kind, HtmlEscape(&finding.message))),
-                Some(event.clone()),
-                raw(if *ends_flag { format!("<sup>{number}</sup></mark>") } else { "</mark>".into() }),
-            ],
+            (_, Some(flag)) => {
+                let (open, close) = flag.tags(*ends_flag);
+                [raw(open), Some(event.clone()), raw(close)]
+            }
             // The title shows where the link really leads.
             (Event::Start(Tag::Link { dest_url, .. }), _) => [
                 raw(format!(r#"<a href="{0}" title="{0}" rel="noreferrer nofollow">"#, HtmlEscape(dest_url))),

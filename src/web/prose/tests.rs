@@ -1,4 +1,5 @@
 use super::*;
+use crate::domain::{PassageId, SourceSpan};
 
 fn finding(kind: FindingKind, words: &str, text: &str) -> Finding {
     let at = text.find(words).map(|start| start..start + words.len());
@@ -147,4 +148,15 @@ fn deep_nesting_is_flattened_and_keeps_its_words() {
     let (html, markdown) = both(&list, &[]);
     assert_eq!(["<ul>", "<li>", "</li>", "x"].map(|part| html.matches(part).count()), [16, 16, 16, 40]);
     assert_eq!(markdown.lines().filter(|line| line.contains('x')).count(), 40);
+}
+
+#[test]
+fn a_citation_is_a_button_that_opens_its_passage() {
+    let text = "It is due (a.pdf, page 1).";
+    let source = Some(SourceSpan { passage: PassageId { document: 0, passage: 0 }, at: 0..3 });
+    let finding = Finding { source, ..finding(FindingKind::VerifiedCitation, "a.pdf, page 1", text) };
+    let prose = Prose::new(text, &[Flag { number: None, finding: &finding }]);
+    let button = format!(r#"class="citation" popovertarget="{}">a.pdf, page 1</button>"#, passage_element(&finding).unwrap());
+    assert!(prose.html().contains(&button), "{}", prose.html());
+    assert_eq!(prose.markdown(), text);
 }

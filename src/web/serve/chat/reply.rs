@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     domain::{Event, Run, Status, Stop, Warning, Weight},
     regex,
-    web::{
-        serve::{
+    web::{ sources::SourcesView, serve::{
             error::{ApiError, ApiResult},
             live::{LiveRun, LogItem, RunEnd},
         },
@@ -82,7 +81,7 @@ impl Writer {
 
         let coda = around_answer(
             hidden(&below),
-            context! { agreement => run.agreement(), notes => Serde(hidden(&run.notes)) },
+            context! { agreement => run.agreement(), sources => Serde(SourcesView::of(run)), notes => Serde(hidden(&run.notes)) },
         )?;
 
         let findings = run.findings.iter().filter(|finding| finding.seat.is_none()).map(
