@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::long_text;
 use crate::{
     cabinet::{Case, Config},
     domain::{Document, Mode, Plan, Run, Settings, Stakes, text},
@@ -75,6 +76,7 @@ impl Question {
             Some(case) => Case::find(case)?.question,
             None => text::typed("the question", &self.text)?,
         };
+        let (question, message) = long_text::split(question)?;
         let config =
             config.after(earlier.as_ref().filter(|_| self.cabinet.is_none()).map(|earlier| &earlier.settings))?;
         let cabinet = config.cabinet_for(mode, self.cabinet.as_deref(), self.council.as_deref())?;
@@ -89,7 +91,7 @@ impl Question {
             redact: self.redact,
             fast: self.fast,
             thinking: self.think,
-            documents: self.documents,
+            documents: self.documents.into_iter().chain(message).collect(),
             ..usual
         };
         Ok(match earlier {

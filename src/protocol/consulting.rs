@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    passages::HOW_TO_CITE,
-    requests::{numbered, quoted},
+    requests::{HOW_TO_CITE, numbered, quoted},
     shape::Slot,
     state::{Contribution, ProtocolState},
 };

@@ -32,15 +32,20 @@ impl<'a> SourcesView<'a> {
         let documents = &run.settings.documents;
         let cited = |finding: &Finding| {
             let source = finding.source.as_ref()?;
-            let (passage, at) = (documents.get(source.passage.document)?.passages.get(source.passage.passage)?, &source.at);
-            let parts = [passage.text.get(..at.start)?, passage.text.get(at.clone())?, passage.text.get(at.end..)?.trim_end()];
+            let (passage, at) =
+                (documents.get(source.passage.document)?.passages.get(source.passage.passage)?, &source.at);
+            let parts =
+                [passage.text.get(..at.start)?, passage.text.get(at.clone())?, passage.text.get(at.end..)?.trim_end()];
             let (element, place) = (passage_element(finding)?, source.passage.label(documents));
             Some(CitedPassage { element, place, heading: &passage.heading, parts })
         };
         let mut passages: Vec<_> = run.findings.iter().filter_map(cited).collect();
         passages.sort_by(|a, b| a.element.cmp(&b.element));
         passages.dedup_by(|a, b| a.element == b.element);
-        let read = run.passages_read.iter().map(|(seat, ids)| (seat.as_str(), documents::describe(documents, ids.iter().copied())));
+        let read = run
+            .passages_read
+            .iter()
+            .map(|(seat, ids)| (seat.as_str(), documents::describe(documents, ids.iter().copied())));
         Self { list: run.sources(), caution: SOURCES_CAUTION, passages, read: read.collect() }
     }
 }

@@ -6,9 +6,12 @@ use serde::Serialize;
 
 use super::{
     prose::{Flag, Prose},
-    sources::SourcesView, timeline::Timeline,
+    sources::SourcesView,
+    timeline::Timeline,
 };
-use crate::domain::{Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections};
+use crate::domain::{
+    Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections,
+};
 
 /// What the prose in a view is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -27,7 +30,9 @@ pub struct Outcome<'a> {
     /// How far the members agree with it, in words.
     agreement: Option<String>,
     computed: Vec<&'a ComputedFigure>,
-    findings: Findings<'a>, sources: SourcesView<'a>, totals: RunTotals,
+    findings: Findings<'a>,
+    sources: SourcesView<'a>,
+    totals: RunTotals,
 }
 
 /// What the checks found in one text.
@@ -109,7 +114,9 @@ impl<'a> Findings<'a> {
         Self {
             flags: Flag::all(own()),
             errors: own().filter(|finding| finding.kind.is_error()).count(),
-            others: own().filter(|finding| finding.kind >= FindingKind::Caveat).collect(), } }
+            others: own().filter(|finding| finding.kind >= FindingKind::Caveat).collect(),
+        }
+    }
 
     /// The flags, and then the sound citations of the user's documents.
     fn marks(&self) -> Vec<Flag<'a>> {
@@ -134,14 +141,17 @@ impl<'a> Outcome<'a> {
     pub fn new(run: &'a Run, format: ExportFormat) -> Self {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
-        let write = |part| format.write(&Prose::part(text, part, &findings.marks())); let (tensions, synthesis) = sections(text, true);
+        let write = |part| format.write(&Prose::part(text, part, &findings.marks()));
+        let (tensions, synthesis) = sections(text, true);
         let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
             agreement: run.agreement(),
             computed: computed(run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen)),
-            totals: RunTotals::of(run), sources: SourcesView::of(run), findings,
+            totals: RunTotals::of(run),
+            sources: SourcesView::of(run),
+            findings,
         }
     }
 }

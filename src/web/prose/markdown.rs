@@ -137,7 +137,8 @@ impl Prose<'_> {
                 Event::Rule => open.block("***".into()),
                 _ => {}
             }
-            if let Some(number) = flag.filter(|_| *ends_flag).and_then(|flag| flag.number) { open.text += &format!(" [{number}]");
+            if let Some(number) = flag.filter(|_| *ends_flag).and_then(|flag| flag.number) {
+                open.text += &format!(" [{number}]");
             }
         }
         open.blocks()

@@ -13,7 +13,8 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Pars
 use serde::Serialize;
 
 pub use self::markdown::escape;
-use crate::{ cabinet::digest,
+use crate::{
+    cabinet::digest,
     domain::{Finding, FindingKind},
     regex,
 };
@@ -58,7 +59,9 @@ impl<'a> Flag<'a> {
             close = if is_last { format!("<sup>{number}</sup></mark>") } else { "</mark>".into() };
         }
         match passage_element(self.finding) {
-            Some(id) => (format!(r#"<button type="button" class="citation" popovertarget="{id}">{open}"#), close + "</button>"),
+            Some(id) => {
+                (format!(r#"<button type="button" class="citation" popovertarget="{id}">{open}"#), close + "</button>")
+            }
             None => (open, close),
         }
     }
@@ -110,7 +113,8 @@ impl<'a> Prose<'a> {
                 _ => push(event, None),
             }
         }
-        for flag in flags.iter().filter(|flag| flag.number.is_some()) { if let Some(last) = pieces.iter_mut().rfind(|piece| piece.flag.is_some_and(|on| on.number == flag.number)) {
+        for flag in flags.iter().filter(|flag| flag.number.is_some()) {
+            if let Some(last) = pieces.iter_mut().rfind(|piece| piece.flag.is_some_and(|on| on.number == flag.number)) {
                 last.ends_flag = true;
             }
         }

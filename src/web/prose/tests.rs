@@ -156,7 +156,8 @@ fn a_citation_is_a_button_that_opens_its_passage() {
     let source = Some(SourceSpan { passage: PassageId { document: 0, passage: 0 }, at: 0..3 });
     let finding = Finding { source, ..finding(FindingKind::VerifiedCitation, "a.pdf, page 1", text) };
     let prose = Prose::new(text, &[Flag { number: None, finding: &finding }]);
-    let button = format!(r#"class="citation" popovertarget="{}">a.pdf, page 1</button>"#, passage_element(&finding).unwrap());
+    let button =
+        format!(r#"class="citation" popovertarget="{}">a.pdf, page 1</button>"#, passage_element(&finding).unwrap());
     assert!(prose.html().contains(&button), "{}", prose.html());
     assert_eq!(prose.markdown(), text);
 }

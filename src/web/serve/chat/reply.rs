@@ -10,10 +10,12 @@ use serde_json::{Value, json};
 use crate::{
     domain::{Event, Run, Status, Stop, Warning, Weight},
     regex,
-    web::{ sources::SourcesView, serve::{
+    web::{
+        serve::{
             error::{ApiError, ApiResult},
             live::{LiveRun, LogItem, RunEnd},
         },
+        sources::SourcesView,
         templates,
         view::RunTotals,
     },
