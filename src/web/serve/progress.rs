@@ -18,6 +18,8 @@ pub struct RunProgress {
     pub warnings: Vec<String>,
     /// What the machine is doing, if that is not a call.
     pub note: Option<String>,
+    /// How much of the documents is embedded, from 0 to 1, while that goes on.
+    pub indexed: Option<f64>,
     /// The calls that are made and those that are expected, in order, by their key without its part number.
     pub cards: IndexMap<CallKey, Card>,
     pub answer: String,
@@ -90,6 +92,7 @@ impl RunProgress {
             Event::Noted(note) => self.note = Some(note.clone()),
             Event::Loading { model, .. } => self.note = Some(format!("Loading {model}")),
             Event::Loaded(_) => self.note = None,
+            Event::Embedded { done, total } => self.indexed = (done < total).then(|| *done as f64 / *total as f64),
             Event::Answered(text) => self.answer += text,
             Event::Started { key, model, .. } => {
                 self.note = None;

@@ -92,3 +92,9 @@ fn the_time_left_comes_from_past_lengths_and_the_nearest_known_speed() {
     let slow = vec![(0, started(key, Phase::Consult, SEAT)), (0, wrote(key, "", 0)), (10, wrote(key, "", 50))];
     assert_eq!(history.seconds_left(&progress(&run, slow), None), Some(150.0 / 5.0 + 35.0));
 }
+
+#[test]
+fn indexing_is_shown_until_it_is_done() {
+    let after = |done| progress(&planned(), vec![(0, Event::Embedded { done, total: 8 })]).indexed;
+    assert_eq!([0, 2, 8].map(after), [Some(0.0), Some(0.25), None]);
+}
