@@ -13,6 +13,7 @@ mod model;
 mod overlay;
 mod prices;
 pub mod prompts;
+mod reasoning;
 
 pub use address::Address;
 pub use cases::{Case, Rubric};
@@ -23,3 +24,4 @@ pub use installed::{App, Installed};
 pub use locate::{Fetched, Located, Receipt, select_files};
 pub use model::{MIN_CONTEXT, Model, Quantization, ServerKind, Source, TemplateName};
 pub use prices::{Prices, Usd};
+pub use reasoning::ReasoningMarkers;

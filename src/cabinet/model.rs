@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Address, digest};
+use super::{Address, ReasoningMarkers, digest};
 use crate::{
     domain::{Sampling, Speaker},
     regex,
@@ -99,6 +99,8 @@ pub struct Model {
     /// Whether it reasons before it answers. None leaves that to the model.
     pub thinking: Option<bool>,
     pub thinking_budget: Option<usize>,
+    /// In place of those that its template shows.
+    pub reasoning: Option<ReasoningMarkers>,
     /// The default limit on its answers, for a model that writes at length.
     pub max_tokens: Option<usize>,
     /// A smaller model, of any vocabulary, which drafts for this one in speculative decoding. Empty is none.
@@ -219,6 +221,8 @@ impl Model {
             self.max_tokens.is_none_or(|tokens| (1..=1_000_000).contains(&tokens)),
             "`max_tokens` must be from 1 to 1000000"
         );
+        let closes = |markers: &ReasoningMarkers| !markers.close.trim().is_empty();
+        ensure!(self.reasoning.iter().all(closes), "`reasoning` needs the marker that ends reasoning as its `close`");
         validate_sampling(self.sampling)
     }
 
@@ -245,6 +249,7 @@ impl Model {
             ("sha256", self.sha256.is_some()),
             ("quantize", self.quantize.is_some()),
             ("template", self.template.is_some()),
+            ("reasoning", self.reasoning.is_some()),
             ("draft", self.draft.is_some()),
         ]) {
             bail!("`{key}` does not go with `endpoint`: the server decides it");
@@ -263,9 +268,13 @@ pub(super) fn validate_stall(seconds: f64) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn validate_sampling(Sampling { temperature, top_p, repeat_penalty, .. }: Sampling) -> Result<()> {
+pub(super) fn validate_sampling(sampling: Sampling) -> Result<()> {
+    let Sampling { temperature, top_p, repeat_penalty, presence_penalty, frequency_penalty, .. } = sampling;
     ensure!((0.0..=5.0).contains(&temperature), "`temperature` must be from 0 to 5, not {temperature}");
     ensure!(top_p > 0.0 && top_p <= 1.0, "`top_p` must be above 0 and at most 1, not {top_p}");
     ensure!((1.0..=2.0).contains(&repeat_penalty), "`repeat_penalty` must be from 1 to 2, not {repeat_penalty}");
+    for (key, penalty) in [("presence_penalty", presence_penalty), ("frequency_penalty", frequency_penalty)] {
+        ensure!((-2.0..=2.0).contains(&penalty), "`{key}` must be from -2 to 2, not {penalty}");
+    }
     Ok(())
 }

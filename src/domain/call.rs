@@ -41,10 +41,23 @@ pub struct Sampling {
     pub top_p: f32,
     /// 1 is off.
     pub repeat_penalty: f32,
+    /// Taken from the logit of a token that the reply holds, as in OpenAI's API. 0 is off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub presence_penalty: f32,
+    /// Likewise, for each time that it holds it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frequency_penalty: f32,
 }
 
 impl Sampling {
-    pub const GREEDY: Self = Self { temperature: 0.0, top_k: 0, top_p: 1.0, repeat_penalty: 1.0 };
+    pub const GREEDY: Self = Self {
+        temperature: 0.0,
+        top_k: 0,
+        top_p: 1.0,
+        repeat_penalty: 1.0,
+        presence_penalty: 0.0,
+        frequency_penalty: 0.0,
+    };
 }
 
 impl Default for Sampling {
@@ -67,6 +80,8 @@ pub struct Request {
     pub seed: u32,
     /// For the answer. Reasoning has the model's own budget.
     pub max_tokens: usize,
+    /// The answer ends just before the first of these that it holds. Reasoning does not.
+    pub stop_strings: Vec<String>,
     /// A grammar in llguidance's Lark dialect. It binds the answer, after any reasoning.
     /// It must cap every part that has to be followed by more, since a loop there is not stopped.
     pub grammar: Option<String>,
@@ -99,6 +114,7 @@ impl Request {
             sampling: Sampling::GREEDY,
             seed: 0,
             max_tokens,
+            stop_strings: Vec::new(),
             grammar: None,
             reviser: None,
             passages: Vec::new(),
@@ -185,6 +201,8 @@ pub struct Call {
     pub seed: u32,
     /// The limit in force: the request's, or less where the context held less.
     pub max_tokens: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop_strings: Vec<String>,
     pub output: String,
     /// Where in `output`, in bytes, the grammar closed a field that had reached its cap.
     pub cuts: Vec<usize>,
@@ -223,6 +241,7 @@ impl Call {
             sampling: request.sampling,
             seed: request.seed,
             max_tokens: request.max_tokens,
+            stop_strings: request.stop_strings.clone(),
             output: String::new(),
             cuts: Vec::new(),
             computed: Vec::new(),

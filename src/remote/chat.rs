@@ -14,6 +14,9 @@ use crate::{
 
 const LOWER_CONTEXT: &str = "Give the server a longer context, or lower the model's `context` to match it";
 
+/// OpenAI refuses more.
+const MOST_STOP_STRINGS: usize = 4;
+
 pub struct ServedModel {
     /// The server's name for it.
     pub name: String,
@@ -38,6 +41,12 @@ struct CompletionBody<'a> {
     temperature: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     top_p: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    presence_penalty: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frequency_penalty: Option<f32>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stop: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     chat_template_kwargs: Option<Value>,
     #[serde(flatten)]
@@ -74,7 +83,7 @@ pub fn supported(model: &ServedModel, sampling: Sampling) -> Sampling {
 }
 
 fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
-    let Sampling { temperature, top_k, top_p, repeat_penalty } = call.sampling;
+    let Sampling { temperature, top_k, top_p, repeat_penalty, presence_penalty, frequency_penalty } = call.sampling;
     let max_tokens = call.max_tokens + model.thinking_budget;
     let particular = match model.server {
         ServerKind::Generic => Particular::Generic { max_tokens },
@@ -94,10 +103,19 @@ fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
         seed: call.seed,
         temperature: settable(temperature),
         top_p: settable(top_p),
+        presence_penalty: Some(presence_penalty).filter(|penalty| *penalty != 0.0),
+        frequency_penalty: Some(frequency_penalty).filter(|penalty| *penalty != 0.0),
+        stop: sent_stop_strings(model, call),
         chat_template_kwargs: (model.thinking.filter(|_| has_thinking_switch(model)))
             .map(|thinking| serde_json::json!({ "enable_thinking": thinking })),
         particular,
     }
+}
+
+/// A server would stop the reasoning at one too, so a model that may reason is sent none. The transcript heeds all.
+fn sent_stop_strings<'a>(model: &ServedModel, call: &'a Call) -> &'a [String] {
+    let may_reason = model.thinking.unwrap_or(model.thinking_budget > 0) || has_fixed_sampling(model);
+    &call.stop_strings[..if may_reason { 0 } else { call.stop_strings.len().min(MOST_STOP_STRINGS) }]
 }
 
 /// What a stream has said besides its text.
@@ -163,6 +181,9 @@ async fn attempt(model: &ServedModel, exchange: &mut Exchange<'_>) -> Result<Str
         exchange.append(reasoning.unwrap_or_default(), delta("content").or(delta("refusal")).unwrap_or_default());
         ending.declined |= delta("refusal").is_some();
         ending.note(&chunk)?;
+        if exchange.transcript.has_met_stop_string() {
+            return Ok(StreamEnd { stop: Some(Stop::End), ..ending });
+        }
     }
     ensure!(ending.stop.is_some(), Failure::unfinished());
     Ok(ending)

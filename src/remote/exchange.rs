@@ -107,7 +107,7 @@ impl<'a> Exchange<'a> {
         let (key, model) = (call.key.clone(), call.model.name.clone());
         send(Event::Started { key, phase: call.phase, model, prompt_tokens: call.tokens.prompt });
         let watchdog = Rc::new(RefCell::new(Watchdog::new(stall_limit.or(Some(endpoint.limits.stall)))));
-        let transcript = Transcript::new(&endpoint.secrets, reasons);
+        let transcript = Transcript::new(&endpoint.secrets, reasons, &call.stop_strings);
         let cancels = [round.clone(), cancel];
         Self {
             call,

@@ -158,6 +158,8 @@ impl ServedModel {
             ("top_k", sent.top_k != wanted.top_k),
             ("top_p", sent.top_p != wanted.top_p),
             ("repeat_penalty", sent.repeat_penalty != wanted.repeat_penalty),
+            ("presence_penalty", sent.presence_penalty != wanted.presence_penalty),
+            ("frequency_penalty", sent.frequency_penalty != wanted.frequency_penalty),
             ("thinking", self.thinking.is_some() && !chat::has_thinking_switch(self)),
         ];
         let unsent: Vec<_> = settings.into_iter().filter_map(|(setting, differs)| differs.then_some(setting)).collect();

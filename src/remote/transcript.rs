@@ -1,10 +1,14 @@
 //! Turns the pieces that a server streams into reasoning and an answer, with no credential in either.
 
 use super::secrets::Secrets;
-use crate::stream::{ParserState, ReasoningParser, THINK};
+use crate::{
+    cabinet::ReasoningMarkers,
+    stream::{ParserState, ReasoningParser, StopStrings},
+};
 
 pub struct Transcript<'a> {
     secrets: &'a Secrets,
+    markers: ReasoningMarkers,
     parser: ReasoningParser,
     /// Reasoning that the server itself kept apart.
     reasoning: String,
@@ -19,10 +23,12 @@ pub struct Transcript<'a> {
 
 impl<'a> Transcript<'a> {
     /// `reasons` says that the model is expected to.
-    pub fn new(secrets: &'a Secrets, reasons: bool) -> Self {
+    pub fn new(secrets: &'a Secrets, reasons: bool, stop_strings: &[String]) -> Self {
+        let markers = ReasoningMarkers::think();
         Self {
             secrets,
-            parser: ReasoningParser::new(&THINK, ParserState::Opening),
+            parser: ReasoningParser::new(&markers, StopStrings::new(stop_strings.to_vec()), ParserState::Opening),
+            markers,
             reasoning: String::new(),
             pending: String::new(),
             may_be_reasoning: reasons,
@@ -42,8 +48,9 @@ impl<'a> Transcript<'a> {
     pub fn write(&mut self, piece: &str) -> Option<String> {
         self.pending.push_str(piece);
         self.pieces += 1;
-        if self.may_be_reasoning && !self.pending.trim_start().starts_with(THINK.open) {
-            self.pending.contains(THINK.close).then(|| self.pending.insert_str(0, THINK.open))?;
+        let ReasoningMarkers { open, close, .. } = &self.markers;
+        if self.may_be_reasoning && !self.pending.trim_start().starts_with(open) {
+            self.pending.contains(close).then(|| self.pending.insert_str(0, open))?;
         }
         let was_reasoning = std::mem::take(&mut self.may_be_reasoning) || self.parser.state() == ParserState::Reasoning;
         self.parser.push(self.secrets.take_settled(&mut self.pending).as_bytes(), true);
@@ -58,13 +65,15 @@ impl<'a> Transcript<'a> {
         self.parser.state() == ParserState::Answer && self.pieces - self.reasoning_pieces >= tokens
     }
 
+    pub fn has_met_stop_string(&self) -> bool {
+        self.parser.has_ended()
+    }
+
     /// Gives the last of the answer, so that the pieces add up to it.
     pub fn close(&mut self) -> String {
         let rest = self.secrets.take_settled(&mut self.pending) + &Secrets::take_rest(&mut self.pending);
         self.parser.push(rest.as_bytes(), true);
-        if self.parser.state() == ParserState::Opening {
-            self.parser.begin_answer();
-        }
+        self.parser.end();
         self.parser.take_text()
     }
 
@@ -95,7 +104,7 @@ mod tests {
             (false, "<", "", "<"),
         ] {
             for _ in 0..100 {
-                let (mut transcript, mut streamed) = (Transcript::new(&secrets, reasons), String::new());
+                let (mut transcript, mut streamed) = (Transcript::new(&secrets, reasons, &[]), String::new());
                 for piece in written.split_inclusive(|_| random.u8(..4) == 0) {
                     streamed.extend(transcript.write(piece));
                 }

@@ -2,7 +2,9 @@
 
 mod reasoning_parser;
 pub mod repetition;
+mod stop_strings;
 mod watchdog;
 
-pub use reasoning_parser::{ParserState, ReasoningMarkers, ReasoningParser, THINK};
+pub use reasoning_parser::{ParserState, ReasoningParser};
+pub use stop_strings::StopStrings;
 pub use watchdog::Watchdog;

@@ -1,6 +1,6 @@
-//! Sampling: the repeat penalty, a grammar's mask, temperature, top-k and top-p.
+//! Sampling: the penalties, a grammar's mask, temperature, top-k and top-p.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use anyhow::{Context, Result, ensure};
 use llama_cpp_2::{
@@ -24,6 +24,8 @@ pub struct Sampler {
     settings: Sampling,
     chain: LlamaSampler,
     recent: VecDeque<LlamaToken>,
+    /// How often each has been written, for the presence and frequency penalties.
+    counts: HashMap<LlamaToken, u32>,
     /// The tokens so far of a character that takes several.
     partial: Vec<LlamaToken>,
     logits: Vec<f32>,
@@ -47,6 +49,7 @@ impl Sampler {
             settings,
             chain,
             recent: VecDeque::new(),
+            counts: HashMap::new(),
             partial: Vec::new(),
             logits: Vec::new(),
             candidates: LlamaTokenDataArray::new(Vec::new(), false),
@@ -56,10 +59,13 @@ impl Sampler {
     /// Samples among the `allowed` tokens, or all of them.
     pub fn sample(&mut self, logits: &[f32], allowed: Option<&SimpleVob>) -> Result<LlamaToken> {
         logits.clone_into(&mut self.logits);
-        let penalty = self.settings.repeat_penalty;
+        let Sampling { repeat_penalty: penalty, presence_penalty, frequency_penalty, .. } = self.settings;
         for token in &self.recent {
             let logit = logits[token.0 as usize];
             self.logits[token.0 as usize] = if logit > 0.0 { logit / penalty } else { logit * penalty };
+        }
+        for (token, &count) in &self.counts {
+            self.logits[token.0 as usize] -= presence_penalty + frequency_penalty * count as f32;
         }
         if let Some(allowed) = allowed {
             let forbidden = self.logits.iter_mut().zip(0..).filter(|(_, id)| !allowed.is_allowed(*id));
@@ -79,11 +85,17 @@ impl Sampler {
         self.candidates.selected_token().context("the sampler picked no token")
     }
 
+    /// An answer is not charged for using the words of its reasoning.
+    pub fn begin_answer(&mut self) {
+        self.counts.clear();
+    }
+
     /// Notes a token of the reply, which completed `text`. Only letters are penalised, in any script: a figure must
     /// be repeated exactly, and a line must be free to end.
     pub fn accept(&mut self, token: LlamaToken, text: &str, is_mid_character: bool) {
         self.partial.push(token);
         if text.contains(char::is_alphabetic) {
+            self.partial.iter().for_each(|token| *self.counts.entry(*token).or_default() += 1);
             self.recent.extend(self.partial.drain(..));
             self.recent.drain(..self.recent.len().saturating_sub(PENALTY_WINDOW));
         } else if !is_mid_character {
@@ -119,6 +131,16 @@ mod tests {
         (0..3).for_each(|_| sampler.accept(LlamaToken(0), "a", false));
         assert_eq!(sampler.sample(&[3.0, 2.1], None).unwrap(), LlamaToken(1));
         assert_eq!(sampler.sample(&[3.0, 1.9], None).unwrap(), LlamaToken(0));
+    }
+
+    #[test]
+    fn presence_is_charged_once_and_frequency_each_time_and_neither_for_reasoning() {
+        let settings = Sampling { presence_penalty: 0.5, frequency_penalty: 0.25, ..Sampling::GREEDY };
+        let mut sampler = Sampler::new(settings, 1);
+        (0..4).for_each(|_| sampler.accept(LlamaToken(0), "a", false));
+        assert_eq!([1.4, 1.6].map(|rival| sampler.sample(&[3.0, rival], None).unwrap().0), [0, 1]);
+        sampler.begin_answer();
+        assert_eq!(sampler.sample(&[3.0, 2.9], None).unwrap(), LlamaToken(0));
     }
 
     #[test]

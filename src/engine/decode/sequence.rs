@@ -16,11 +16,11 @@ use crate::{
         llama::context::common_prefix_len,
         model::{
             grammar::token_ids,
-            prompt::{Prompt, PromptEncoder},
+            prompt::{MarkerTokens, Prompt, PromptEncoder},
         },
         speculate::speculator::ReplySoFar,
     },
-    stream::{ParserState, ReasoningParser, repetition},
+    stream::{ParserState, ReasoningParser, StopStrings, repetition},
 };
 
 /// Opens the answer of a model that was made to reason, which then ends with that paragraph. Otherwise it often
@@ -65,6 +65,7 @@ pub struct Sequence<'a> {
     parser: ReasoningParser,
     loop_detector: LoopDetector,
     thinking_budget: usize,
+    has_sampled: bool,
     stopped: bool,
 }
 
@@ -77,13 +78,14 @@ impl<'a> Sequence<'a> {
         matcher: Option<Matcher>,
     ) -> Self {
         call.tokens.prompt = prompt.tokens.len();
-        // Under a grammar the first sample must settle whether the model reasons, so the opener has to be one token.
-        let may_open = matcher.is_none() || encoder.vocabulary.marker(encoder.reasoning.open).is_some();
-        let state = match prompt.opens_reasoning {
-            true => ParserState::Reasoning,
-            false if may_open => ParserState::Opening,
-            false => ParserState::Answer,
+        let PromptEncoder { markers, marker_tokens, .. } = encoder;
+        // Under a grammar the first sample must settle whether the model reasons.
+        let state = match prompt.state {
+            ParserState::Opening if matcher.is_some() && marker_tokens.open.is_none() => ParserState::Answer,
+            state => state,
         };
+        let spelled_end = marker_tokens.end.is_none().then(|| markers.end.clone());
+        let stop_strings = StopStrings::new(call.stop_strings.iter().cloned().chain(spelled_end));
         let mut sequence = Self {
             sampler: Sampler::new(call.sampling, call.seed),
             call,
@@ -100,9 +102,10 @@ impl<'a> Sequence<'a> {
             matcher,
             free_text_probe: token_ids(&encoder.vocabulary.encode_plain("~")),
             in_free_text: false,
-            parser: ReasoningParser::new(encoder.reasoning, state),
+            parser: ReasoningParser::new(markers, stop_strings, state),
             loop_detector: LoopDetector::default(),
             thinking_budget,
+            has_sampled: false,
             stopped: false,
         };
         if let Err(error) = sequence.append_forced() {
@@ -179,6 +182,9 @@ impl<'a> Sequence<'a> {
 
     /// Emits the record, which reads as cancelled if the call has not stopped.
     pub fn finish(mut self, sink: Sink<'_>) {
+        if self.parser.state() == ParserState::Answer {
+            self.parser.end();
+        }
         sink(self.progress());
         let (output, reasoning) = (self.parser.answer().into(), self.parser.reasoning().into());
         sink(Event::Finished(Box::new(Call { output, reasoning, ..self.call })));
@@ -188,10 +194,9 @@ impl<'a> Sequence<'a> {
         let token = self.sampler.sample(logits, None)?;
         let ends = self.ends_answer(token);
         let Some(matcher) = &mut self.matcher else { return Ok(token) };
-        let opens = || self.encoder.vocabulary.marker(self.encoder.reasoning.open) == Some(token);
         match self.parser.state() {
             ParserState::Reasoning => return Ok(token),
-            ParserState::Opening if opens() => return Ok(token),
+            ParserState::Opening if self.encoder.marker_tokens.open == Some(token) => return Ok(token),
             _ => self.parser.begin_answer(),
         }
         // Checking one token is far cheaper than a mask over the vocabulary, and it usually passes.
@@ -204,15 +209,23 @@ impl<'a> Sequence<'a> {
 
     /// Appends a sampled token, unless the reviser is to see it first.
     fn accept(&mut self, token: LlamaToken) -> Result<()> {
+        if !std::mem::replace(&mut self.has_sampled, true) && !self.encoder.vocabulary.is_marker(token) {
+            self.offer_to_reviser();
+        }
         match self.lookahead.take() {
             Some(lookahead) => self.hold(token, lookahead)?,
             None => self.append(token).and_then(|()| self.append_forced())?,
         }
+        self.offer_to_reviser();
+        Ok(())
+    }
+
+    /// Begins to hold tokens, if the reviser wants those that come next.
+    fn offer_to_reviser(&mut self) {
         let is_free = !self.stopped && self.lookahead.is_none() && !self.parser.is_mid_character();
         if is_free && self.reviser.as_ref().is_some_and(|reviser| reviser.holds_after(self.parser.current())) {
             self.lookahead = Some(Lookahead::new(self.matcher.clone().filter(|_| !self.is_reasoning())));
         }
-        Ok(())
     }
 
     /// The model reads a held token as usual, and the grammar follows it. Nothing else does until it is released.
@@ -267,16 +280,16 @@ impl<'a> Sequence<'a> {
         self.parser.state() == ParserState::Reasoning
     }
 
-    /// Harmony closes every channel with the same token, and the final channel is the last.
     fn ends_answer(&self, token: LlamaToken) -> bool {
-        let PromptEncoder { vocabulary, reasoning, .. } = self.encoder;
-        vocabulary.ends_turn(token) || (reasoning.always && vocabulary.marker(reasoning.close) == Some(token))
+        self.encoder.vocabulary.ends_turn(token) || self.encoder.marker_tokens.end == Some(token)
     }
 
     fn append(&mut self, token: LlamaToken) -> Result<()> {
-        let PromptEncoder { vocabulary, reasoning, .. } = self.encoder;
+        let (vocabulary, MarkerTokens { open, close, .. }) = (&self.encoder.vocabulary, self.encoder.marker_tokens);
+        if self.parser.state() == ParserState::Opening && open == Some(token) {
+            self.parser.begin_reasoning();
+        }
         let before = self.parser.state();
-        let close = vocabulary.marker(reasoning.close);
         if vocabulary.ends_turn(token) || (before == ParserState::Answer && self.ends_answer(token)) {
             match before {
                 ParserState::Reasoning => self.close_reasoning(),
@@ -316,7 +329,7 @@ impl<'a> Sequence<'a> {
         self.follow_grammar(token)?;
         let has_summed_up =
             self.sums_up() && self.parser.answer().len() > SUMMING_UP.len() && self.parser.current().ends_with("\n\n");
-        if has_summed_up || self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
+        if has_summed_up || self.parser.has_ended() || self.matcher.as_ref().is_some_and(Matcher::is_stopped) {
             self.stop(Stop::End);
         } else if looping && self.matcher.as_mut().map_or(Ok(true), Matcher::is_accepting)? {
             self.stop(Stop::Loop);
@@ -344,14 +357,15 @@ impl<'a> Sequence<'a> {
 
     /// Writes the close for a model that did not.
     fn close_reasoning(&mut self) {
-        self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.close));
+        self.pending.extend(self.encoder.vocabulary.encode_continuation(&self.encoder.markers.close));
         self.parser.begin_answer();
         self.bridge_to_answer();
     }
 
     fn bridge_to_answer(&mut self) {
-        self.pending.extend(self.encoder.vocabulary.encode_continuation(self.encoder.reasoning.bridge));
+        self.pending.extend(self.encoder.vocabulary.encode_continuation(&self.encoder.markers.bridge));
         self.loop_detector = LoopDetector::default();
+        self.sampler.begin_answer();
         if self.sums_up() {
             self.pending.extend(self.encoder.vocabulary.encode_plain(SUMMING_UP));
             self.parser.push(SUMMING_UP.as_bytes(), false);
@@ -374,7 +388,7 @@ impl<'a> Sequence<'a> {
     }
 
     fn stop(&mut self, stop: Stop) {
-        self.parser.begin_answer();
+        self.parser.end();
         self.conclusion.take_if(|_| stop != Stop::End);
         match self.conclusion {
             Some(_) => self.pending.extend(ConclusionDecoder::cue(self.parser.current(), &self.encoder.vocabulary)),

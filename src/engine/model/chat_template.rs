@@ -8,6 +8,7 @@ use minijinja::{
     syntax::SyntaxConfig,
     value::{Kwargs, Serde},
 };
+use serde::Serialize;
 use strum::VariantNames;
 
 use crate::{
@@ -78,7 +79,12 @@ impl ChatTemplate {
             }
             _ => messages,
         };
-        let values = context! { messages => Value::from(Serde(messages)), add_generation_prompt => true };
+        self.render_any(messages, true)
+    }
+
+    /// Messages of any role and shape.
+    pub fn render_any(&self, messages: &[impl Serialize], add_generation_prompt: bool) -> Result<String> {
+        let values = context! { messages => Value::from(Serde(messages)), add_generation_prompt };
         Ok(self.environment.get_template("chat")?.render(values)?)
     }
 }

@@ -11,10 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cabinet::{Home, Quantization, digest},
+    cabinet::{Home, Quantization, ReasoningMarkers, digest},
     domain::{Build, text},
     engine::llama::gguf::{Gguf, TensorInfo},
-    stream::THINK,
 };
 
 /// The dimensions that decide a model's memory use.
@@ -81,7 +80,7 @@ impl Header {
         let window = gguf.integer(&format!("{architecture}.attention.sliding_window")).unwrap_or(0);
         Ok(Self {
             has_sliding_window: (1..trained_context).contains(&window),
-            has_think_token: gguf.texts("tokenizer.ggml.tokens").contains(&THINK.open.as_bytes()),
+            has_think_token: gguf.texts("tokenizer.ggml.tokens").contains(&ReasoningMarkers::think().open.as_bytes()),
             shape: shape(gguf, &architecture, &tensors)?,
             trained_context: trained_context as usize,
             quantization: quantization(gguf.integer("general.file_type")),

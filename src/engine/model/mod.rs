@@ -4,6 +4,7 @@ pub mod chat_template;
 pub mod grammar;
 pub mod header;
 pub mod prompt;
+pub mod reasoning;
 pub mod registry;
 pub mod tokenizers;
 pub mod vocabulary;

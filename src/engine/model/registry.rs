@@ -6,12 +6,11 @@ use anyhow::{Context, Result, anyhow};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{chat_template::ChatTemplate, header::Header};
+use super::{chat_template::ChatTemplate, header::Header, reasoning};
 use crate::{
-    cabinet::{Home, Located, Model, digest},
+    cabinet::{Home, Located, Model, ReasoningMarkers, digest},
     domain::Event,
     engine::system::tuning::Tuning,
-    stream::ReasoningMarkers,
 };
 
 const DEFAULT_THINKING_BUDGET: usize = 1536;
@@ -45,6 +44,7 @@ pub struct ModelEntry {
     pub located: Located,
     /// The source of its chat template.
     pub template: String,
+    pub markers: ReasoningMarkers,
     /// In tokens.
     pub context: usize,
     /// Whether it is able to reason before it answers.
@@ -123,12 +123,13 @@ impl ModelEntry {
         )?;
         // Past its trained context a model writes nonsense, so the header overrules a larger setting.
         let context = model.context.unwrap_or(DEFAULT_CONTEXT_CAP).min(header.trained_context);
-        let ReasoningMarkers { open, always, .. } = ReasoningMarkers::of(&template);
-        let reasons = *always || header.has_think_token || template.contains(open);
+        let found = model.reasoning.clone().or_else(|| reasoning::markers_of(&template));
+        let reasons = found.as_ref().map_or(header.has_think_token, |markers| !markers.close.is_empty());
+        let markers = found.unwrap_or_else(ReasoningMarkers::think);
         let usual = if reasons { DEFAULT_THINKING_BUDGET } else { 0 };
         let wanted = if model.thinking == Some(false) { 0 } else { model.thinking_budget.unwrap_or(usual) };
         let thinking_budget = wanted.min(context / 2);
-        Ok(Self { model: model.clone(), file, located, template, context, reasons, thinking_budget })
+        Ok(Self { model: model.clone(), file, located, template, markers, context, reasons, thinking_budget })
     }
 
     /// The tokens for a prompt and its answer, after those that reasoning and its markers may take.

@@ -50,7 +50,8 @@ impl Tokenizers {
         for (name, entry) in &registry.entries {
             let thinking = entry.model.thinking.filter(|_| entry.reasons);
             let encoder = |thinking| {
-                let encoder = PromptEncoder::new(self.files[&entry.file].0.clone(), &entry.template, thinking);
+                let vocabulary = self.files[&entry.file].0.clone();
+                let encoder = PromptEncoder::with_markers(vocabulary, &entry.template, entry.markers.clone(), thinking);
                 encoder.with_context(|| format!("model {name}"))
             };
             let encoders = [encoder(thinking)?, encoder(entry.reasons.then_some(true))?.forced_to_reason()];

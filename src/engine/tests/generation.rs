@@ -4,41 +4,44 @@ use crate::{
     engine::{decode::sequence::Sequence, model::grammar::GrammarFactory},
 };
 
-struct Script {
-    family: Family,
-    template: &'static str,
-    max_tokens: usize,
-    thinking_budget: usize,
-    repeat_penalty: f32,
-    grammar: Option<&'static str>,
-    calculates: bool,
-    concludes: bool,
+pub struct Script {
+    pub family: Family,
+    pub template: &'static str,
+    pub max_tokens: usize,
+    pub thinking_budget: usize,
+    pub repeat_penalty: f32,
+    pub grammar: Option<&'static str>,
+    pub stop_strings: &'static [&'static str],
+    pub calculates: bool,
+    pub concludes: bool,
 }
 
-const CHATML: Script = Script {
+pub const CHATML: Script = Script {
     family: QWEN,
     template: "chatml",
     max_tokens: 2000,
     thinking_budget: 100,
     repeat_penalty: 1.0,
     grammar: None,
+    stop_strings: &[],
     calculates: false,
     concludes: false,
 };
 const HARMONY: Script = Script { family: GPT_OSS, template: "harmony", ..CHATML };
 
-struct Outcome {
-    call: Call,
+pub struct Outcome {
+    pub call: Call,
     /// What went into the KV cache after the prompt.
-    read: String,
+    pub read: String,
     passes: usize,
 }
 
 impl Script {
     /// Plays a model that wants to write `tokens`, one for each pass, and failing that a full stop or a quote.
-    fn play_tokens(&self, encoder: &PromptEncoder, tokens: Vec<LlamaToken>) -> Outcome {
+    pub fn play_tokens(&self, encoder: &PromptEncoder, tokens: Vec<LlamaToken>) -> Outcome {
         let mut request = Request::new(Phase::Direct, "lead", "m", Message::pair("S", "U"), self.max_tokens);
         request.sampling.repeat_penalty = self.repeat_penalty;
+        request.stop_strings = self.stop_strings.iter().map(|stop| stop.to_string()).collect();
         let matcher =
             self.grammar.map(|grammar| GrammarFactory::new(&encoder.vocabulary).unwrap().matcher(grammar).unwrap());
         let prompt = encoder.prompt(&request.messages).unwrap();
@@ -74,7 +77,7 @@ impl Script {
 }
 
 impl Outcome {
-    fn parts(&self) -> (&str, &str, Stop) {
+    pub fn parts(&self) -> (&str, &str, Stop) {
         (&self.call.reasoning, &self.call.output, self.call.stop)
     }
 }
@@ -157,6 +160,14 @@ fn harmony_goes_on_to_the_final_channel_and_fails_without_it() {
     assert_eq!(outcome.read, "Hm.⟦<|end|>⟧⟦<|start|>⟧assistant⟦<|channel|>⟧final⟦<|message|>⟧Yes.");
     assert_eq!(HARMONY.play("Hm.<|end|>Yes.<|end|>More").parts(), ("Hm.", "Yes.", Stop::End));
     assert_eq!(HARMONY.play("Hm.<|end|><|return|>").call.usable().unwrap_err().to_string(), "it wrote no answer");
+}
+
+#[test]
+fn a_stop_string_ends_the_answer_and_not_the_reasoning() {
+    let script = Script { stop_strings: &["\nQ:", "€€"], ..CHATML };
+    assert_eq!(script.play("<think>A\nQ: B</think>5 €\nQ\nQ: more").parts(), ("A\nQ: B", "5 €\nQ", Stop::End));
+    assert_eq!(script.play("5 €<|im_end|>").parts(), ("", "5 €", Stop::End));
+    assert_eq!(Script { max_tokens: 4, ..script }.play("No\nQ:").parts(), ("", "No\nQ", Stop::Length));
 }
 
 #[test]

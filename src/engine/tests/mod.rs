@@ -6,6 +6,7 @@ mod generation;
 mod kernels;
 mod optimizations;
 mod prompts;
+mod reasoning;
 
 use std::{fs, path::Path, sync::Arc};
 
@@ -24,7 +25,7 @@ use crate::domain::{Call, Event};
 
 /// A vocabulary with a token for each byte, so a test can spell any text and split any character.
 #[derive(Clone, Copy, Default)]
-struct Family {
+pub struct Family {
     control: &'static [&'static str],
     user_defined: &'static [&'static str],
     /// Whether the first control token is a BOS that the model wants. The second is always the header's EOS.

@@ -1,5 +1,5 @@
 use super::*;
-use crate::domain::Message;
+use crate::{domain::Message, stream::ParserState};
 
 fn prompt(family: Family, template: &str, user: &str) -> String {
     let encoder = family.encoder(template);
@@ -101,11 +101,17 @@ fn thinking_is_set_by_the_templates_switch_or_else_by_the_prompts_end() {
         let source = ChatTemplate::source_for(Some(template), None).unwrap_or(template.into());
         let encoder = PromptEncoder::new(family.encoder(template).vocabulary, &source, thinking).unwrap();
         let prompt = encoder.prompt(&Message::pair("S", "U")).unwrap();
-        (spelled(&encoder, &prompt.tokens).split_once('U').unwrap().1.to_owned(), prompt.opens_reasoning)
+        (
+            spelled(&encoder, &prompt.tokens).split_once('U').unwrap().1.to_owned(),
+            prompt.state == ParserState::Reasoning,
+        )
     };
     let switched =
         "{% for m in messages %}{{ m.content }}{% endfor %}{{ 'on' if enable_thinking is not false else 'off' }}";
-    assert_eq!([None, Some(true), Some(false)].map(|thinking| end(QWEN, switched, thinking).0), ["on", "on", "off"]);
+    assert_eq!(
+        [None, Some(true), Some(false)].map(|thinking| end(QWEN, switched, thinking).0),
+        ["on", "on⟦<think>⟧", "off"]
+    );
     for (family, template, thinking, ending, opens) in [
         (QWEN, "chatml", true, "assistant\n⟦<think>⟧", true),
         (QWEN, "chatml", false, "assistant\n⟦<think>⟧\n\n⟦</think>⟧\n\n", false),
