@@ -122,8 +122,8 @@ impl Tuner<'_> {
         let depths = std::iter::successors(Some(deepest.min(256)), |depth| Some(2 * depth));
         let measure = |depth| {
             profiler.prefill(depth - std::mem::replace(&mut held, depth))?;
-            Ok(profiler.costs()?.map(|costs| (depth, costs)))
+            Ok((depth, profiler.costs()?))
         };
-        depths.take_while(|depth| *depth <= deepest).map(measure).filter_map(Result::transpose).collect()
+        depths.take_while(|depth| *depth <= deepest).map(measure).collect()
     }
 }

@@ -20,8 +20,8 @@ use crate::domain::{Backend, Call, Cancel, Event, Request, Sink};
 pub struct Profiler<'a> {
     context: Context<'a>,
     draft: Option<Context<'a>>,
-    /// None for a model that cannot speculate.
-    tuning: Option<&'a Mutex<Tuning>>,
+    ///
+    tuning: &'a Mutex<Tuning>,
     sampler: Sampler,
     /// Ordinary prose, repeated as far as needed.
     prose: Vec<LlamaToken>,
@@ -54,7 +54,7 @@ impl Engine {
             let entry = executor.planner.entry(model)?;
             let (context, draft) = executor.contexts(entry.file, ContextSize { sequences: 1, tokens }, false)?;
             let vocabulary = executor.tokenizers.vocabulary(entry.file);
-            let tuning = vocabulary.can_truncate_kv().then_some(&executor.planner.registry.files[entry.file].tuning);
+            let tuning = &executor.planner.registry.files[entry.file].tuning;
             let (prose, sampler) = (vocabulary.encode_plain(prose), Sampler::new(entry.model.sampling, 0));
             Ok(Profiler { context, draft, tuning, sampler, next: prose[0], prose, cancel: cancel.clone() })
         };
@@ -118,13 +118,13 @@ impl Profiler<'_> {
     }
 
     /// Fills the cost model for the present depth. None for a model that cannot speculate.
-    pub fn costs(&mut self) -> Result<Option<Costs>> {
-        let Some(mut tuning) = self.tuning.map(Tuning::lock) else { return Ok(None) };
+    pub fn costs(&mut self) -> Result<Costs> {
+        let mut tuning = Tuning::lock(self.tuning);
         let model = tuning.cost_model(self.context.params, self.context.tokens(0).len());
         for _ in 0..KEPT_TIMINGS {
             model.add(Costs::measure(&mut self.context, 0, self.draft.as_mut())?);
         }
-        Ok(Some(model.costs))
+        Ok(model.costs)
     }
 
     fn feed(&mut self, tokens: &[LlamaToken]) -> Result<()> {

@@ -9,6 +9,7 @@ use super::{
     memory::{loader::Blocked, planner::MemoryPlanner, residency::WaitingCall},
     model::{registry::MARKER_TOKENS, tokenizers::Tokenizers},
     options::{EngineOptions, Optimization, WorkingSet},
+    prefix_cache::memory::MemoryPrefixCache,
     system::{power, thermal::ThermalPolicy},
 };
 use crate::{
@@ -90,7 +91,7 @@ impl Backend for Engine {
         loop {
             waiting.retain(|(_, sequence)| !sequence.cancel.is_set());
             if planner.options.optimizations.has(Optimization::Batching) {
-                share_prefixes(planner, tokenizers, &mut waiting);
+                share_prefixes(planner, &mut waiting);
             }
             let Some((_, first)) = waiting.first().filter(|_| !cancel.is_set()) else { break };
             if std::mem::take(has_run) {
@@ -150,7 +151,11 @@ pub(super) fn prepare<'a>(
     let max_tokens = max_tokens.min(budget.unwrap_or(usize::MAX));
     let call = Call { max_tokens, ..tokenizers.call(request) };
     let mut sequence = Sequence::new(call, encoder, prompt, thinking, matcher);
-    (sequence.prefix.system, sequence.prefix.retain) = (system, request.continued);
+    sequence.prefix.system = system;
+    if request.continued {
+        let header = &planner.registry.files[entry.file].header;
+        sequence.prefix.retain = MemoryPrefixCache::length_to_keep(sequence.pending.len(), header);
+    }
     sequence.cancel = request.cancel.clone();
     let revises = planner.options.optimizations.has(Optimization::Calculator);
     sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(request));
@@ -160,17 +165,13 @@ pub(super) fn prepare<'a>(
 }
 
 /// Sorts each file's prompts, so that the longest prefix that one shares with any earlier one is its neighbour's.
-fn share_prefixes(planner: &MemoryPlanner, tokenizers: &Tokenizers, waiting: &mut Waiting<'_>) {
+fn share_prefixes(planner: &MemoryPlanner, waiting: &mut Waiting<'_>) {
     let files: IndexSet<_> = waiting.iter().map(|(call, _)| call.file).collect();
     waiting.sort_by_cached_key(|(call, sequence)| (files.get_index_of(&call.file), sequence.pending.clone()));
     for index in 0..waiting.len() {
         let (earlier, [(call, sequence), ..]) = waiting.split_at_mut(index) else { continue };
-        let can_truncate = tokenizers.can_truncate_kv(call.file);
-        // Under a sliding window, a sequence that has been decoding no longer holds its whole prompt.
-        call.may_join = !planner.registry.files[call.file].header.has_sliding_window;
-        sequence.prefix.retain &= can_truncate && call.may_join;
-        call.retained = if sequence.prefix.retain { sequence.pending.len() } else { 0 };
-        let neighbour = earlier.last().filter(|(other, _)| other.file == call.file && can_truncate);
+        call.retained = sequence.prefix.retain;
+        let neighbour = earlier.last().filter(|(other, _)| other.file == call.file);
         let shared = neighbour.map_or(0, |(_, neighbour)| sequence.prefix_shared_with(neighbour));
         // A cache hit is restored into KV cells of its own.
         let cached = planner.loader.prefix_cache.match_len(call.file, &sequence.pending);

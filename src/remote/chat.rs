@@ -230,3 +230,35 @@ fn advise(error: anyhow::Error) -> anyhow::Error {
     };
     anyhow!("{}. {advice}", text.trim_end_matches('.'))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::{ModelId, Phase, Request};
+
+    #[test]
+    fn penalties_are_sent_when_set_and_stop_strings_unless_they_could_end_reasoning() {
+        let sent = |request: &Request, thinking_budget| {
+            let model = ServedModel {
+                name: "big".into(),
+                address: Address::parse("http://localhost/v1").unwrap(),
+                server: ServerKind::Generic,
+                sampling: Sampling::GREEDY,
+                context: 8192,
+                thinking: None,
+                thinking_budget,
+                endpoint: None,
+            };
+            let body = json!(body(&model, &Call::begin(request, ModelId::default())));
+            ["presence_penalty", "frequency_penalty", "stop"].map(|key| body.get(key).cloned())
+        };
+        let mut request = Request::new(Phase::Single, "lead", "big", Message::pair("S", "U"), 10);
+        assert_eq!(sent(&request, 0), [None, None, None]);
+        (request.sampling.presence_penalty, request.sampling.frequency_penalty) = (0.5, -1.0);
+        request.stop_strings = ["a", "b", "c", "d", "e"].map(String::from).into();
+        assert_eq!(sent(&request, 0), [json!(0.5), json!(-1.0), json!(["a", "b", "c", "d"])].map(Some));
+        assert_eq!(sent(&request, 100)[2], None);
+    }
+}

@@ -91,6 +91,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_stop_string_that_the_server_passes_over_ends_the_answer() {
+        let secrets = Secrets::new(&"http://localhost".parse().unwrap(), []);
+        let mut transcript = Transcript::new(&secrets, false, &["END".into()]);
+        transcript.reason("END?");
+        let streamed = ["Yes. E", "N", "D more"].map(|piece| transcript.write(piece).unwrap());
+        assert!(transcript.has_met_stop_string());
+        assert_eq!((streamed.concat() + &transcript.close(), transcript.answer()), ("Yes.".into(), "Yes."));
+    }
+
+    #[test]
     fn any_split_streams_the_answer_and_nothing_else() {
         let secrets = Secrets::new(&"http://localhost".parse().unwrap(), ["key-0123456789".into()]);
         let mut random = fastrand::Rng::with_seed(5);

@@ -11,7 +11,10 @@ use crate::{
         llama::context::{Context, draft_tree::DraftToken},
         model::registry::without_draft,
         prefix_cache::{disk::DiskPrefixCache, memory::MemoryPrefixCache},
-        speculate::speculator::{Drafts, Speculator},
+        speculate::{
+            cost_model::Costs,
+            speculator::{Drafts, Speculator},
+        },
     },
 };
 
@@ -22,7 +25,6 @@ pub struct BatchFeatures<'a> {
     pub memory_cache: Option<(&'a MemoryPrefixCache, usize)>,
     pub speculator: Option<Speculator<'a>>,
     pub jump_forward: bool,
-    pub can_truncate: bool,
     /// The weights that a forward pass reads.
     pub pass_bytes: u64,
 }
@@ -71,13 +73,18 @@ impl Batch<'_, '_, '_> {
         let (first, size) = (self.running, self.context.size);
         while self.running < self.sequences.len().min(size.sequences) {
             let (running, waiting) = self.sequences.split_at_mut(self.running);
+            let (source, shared) = (running.last().map_or(0, |last| last.seq_id), waiting[0].prefix.shared);
+            // A neighbour that is decoding already may have gone too far to give its prefix.
+            if self.running == first && self.context.holder_of(&waiting[0].pending[..shared], source).is_none() {
+                waiting[0].prefix.shared = 0;
+            }
             let cells: usize = running.iter().chain(&waiting[..1]).map(Sequence::own_cells).sum();
             if cells > size.tokens && !running.is_empty() {
                 break;
             }
             let is_free = |seq_id: &usize| running.iter().all(|other| other.seq_id != *seq_id);
             waiting[0].seq_id = (0..).find(is_free).expect("the range has no end");
-            waiting[0].prefix.source = running.last().map_or(0, |last| last.seq_id);
+            waiting[0].prefix.source = source;
             (self.sink)(waiting[0].started());
             self.running += 1;
         }
@@ -90,7 +97,7 @@ impl Batch<'_, '_, '_> {
     /// One forward pass, over each sequence's pending tokens and its draft.
     fn step(&mut self) -> Result<()> {
         let (started, context, running) = (Instant::now(), &mut self.context, &mut self.sequences[..self.running]);
-        let BatchFeatures { speculator, jump_forward, can_truncate, pass_bytes, .. } = &mut self.features;
+        let BatchFeatures { speculator, jump_forward, pass_bytes, .. } = &mut self.features;
         let drafts = speculator.as_mut().map(|speculator| draft(speculator, context, running, self.cancel, self.sink));
         let Drafts { trees, bytes } = drafts
             .transpose()?
@@ -98,7 +105,12 @@ impl Batch<'_, '_, '_> {
             .unwrap_or_else(|| Drafts { trees: vec![Vec::new(); running.len()], bytes: 0 });
         let (space, mut rows) = (context.batch_space(), Vec::new());
         let most = if *jump_forward { space / running.len() } else { 1 };
-        for (Sequence { seq_id, pending, .. }, tree) in running.iter_mut().zip(&trees) {
+        for (sequence, tree) in running.iter_mut().zip(&trees) {
+            // Drafts may be rejected, and held tokens revised, of which none is in the KV cache yet.
+            if !tree.is_empty() || (1..=sequence.pending.len()).contains(&sequence.held()) {
+                context.checkpoint(sequence.seq_id)?;
+            }
+            let Sequence { seq_id, pending, .. } = sequence;
             let tokens: Vec<_> = pending.drain(..pending.len().min(most)).collect();
             rows.push(match pending.is_empty() {
                 true => Some(context.add_tree(*seq_id, &tokens, tree)?),
@@ -113,7 +125,7 @@ impl Batch<'_, '_, '_> {
             sequence.call.work.passes += 1.0 / sharers as f64;
             sequence.call.work.bytes += (*pass_bytes + bytes) / sharers as u64;
             let Some(row) = row else { continue };
-            verify(context, sequence, tree, row, *can_truncate)?;
+            verify(context, sequence, tree, row)?;
             if let Some(speculator) = speculator {
                 speculator.update(sequence.seq_id, &[context.tokens(sequence.seq_id), &sequence.pending].concat());
             }
@@ -156,9 +168,17 @@ fn draft(
     sink: Sink<'_>,
 ) -> Result<Option<Drafts>> {
     let width = running.iter().map(|sequence| sequence.pending.len()).sum();
+    // A recurrent model reads its weights again for each length of draft in a batch, and has one checkpoint.
+    if context.is_recurrent && (width > 1 || running[0].held() > 1) {
+        return Ok(None);
+    }
     let drafts = speculator.costs(context, running[0].seq_id, width).and_then(|costs| {
         let replies = running.iter_mut().map(|sequence| sequence.reply_so_far(context.tokens(sequence.seq_id)));
-        costs.map(|costs| speculator.draft(replies.collect(), width, costs, cancel)).transpose()
+        let draft = |costs: Costs| match context.is_recurrent {
+            true => speculator.draft(replies.collect(), width, costs.read_twice(), cancel).map(Drafts::unbranched),
+            false => speculator.draft(replies.collect(), width, costs, cancel),
+        };
+        costs.map(draft).transpose()
     });
     match drafts {
         Err(fault) if !cancel.is_set() && speculator.drop_draft_model() => {
@@ -171,13 +191,7 @@ fn draft(
 
 /// Samples from `row`, and goes on down the `tree` for as long as the samples are in it.
 /// Its other tokens, and any that were revised, leave the KV cache.
-fn verify(
-    context: &mut Context<'_>,
-    sequence: &mut Sequence<'_>,
-    tree: &[DraftToken],
-    row: i32,
-    can_truncate: bool,
-) -> Result<()> {
+fn verify(context: &mut Context<'_>, sequence: &mut Sequence<'_>, tree: &[DraftToken], row: i32) -> Result<()> {
     let mut last = None;
     while sequence.pending.is_empty() && !sequence.is_finished() {
         sequence.advance(context.logits(last.map_or(row, |last| row + 1 + last as i32)));
@@ -194,12 +208,7 @@ fn verify(
     }
     sequence.call.work.drafted += tree.len();
     let (seq_id, revised) = (sequence.seq_id, std::mem::take(&mut sequence.revised));
-    context.keep_drafts(seq_id, tree, last)?;
-    let kept = context.tokens(seq_id).len() - revised;
-    if revised > 0 && !can_truncate {
-        // A recurrent state cannot go back, so it is made again from the start.
-        sequence.pending.splice(..0, context.tokens(seq_id)[..kept].iter().copied());
-        context.truncate_kv(seq_id, 0)?;
-    }
-    context.truncate_kv(seq_id, kept)
+    let unread = context.keep_drafts(seq_id, tree, last, revised)?;
+    sequence.pending.splice(..0, unread);
+    Ok(())
 }

@@ -44,7 +44,7 @@ impl<'a> StepExecutor<'a> {
         std::thread::scope(|scope| {
             for (plan, mut sequences) in batches {
                 sequences[0].call.seconds.load = plan.load_seconds;
-                let (sender, retains) = (sender.clone(), sequences.iter().any(|sequence| sequence.prefix.retain));
+                let (sender, retains) = (sender.clone(), sequences.iter().any(|sequence| sequence.prefix.retain > 0));
                 let mut send = move |event| drop(sender.send(event));
                 scope.spawn(move || batch::run(self.equip(plan, retains), sequences, halt, &mut send));
             }
@@ -89,7 +89,6 @@ impl<'a> StepExecutor<'a> {
     fn equip(&self, plan: &BatchPlan, retains: bool) -> Result<(Context<'a>, BatchFeatures<'a>)> {
         let MemoryPlanner { registry, loader, .. } = self.planner;
         let ((context, draft), file) = (self.contexts(plan.file, plan.size, retains)?, &registry.files[plan.file]);
-        let can_truncate = self.tokenizers.can_truncate_kv(plan.file);
         let pricing = self
             .planner
             .assumed_costs
@@ -100,13 +99,13 @@ impl<'a> StepExecutor<'a> {
         let features = BatchFeatures {
             disk_cache: (self.has(Optimization::DiskPrefixCache))
                 .then(|| DiskPrefixCache::new(&registry.home, &file.identity, context.params)),
-            memory_cache: (can_truncate && self.has(Optimization::Batching) && loader.may_cache_prefixes)
+            memory_cache: (self.has(Optimization::Batching) && loader.may_cache_prefixes)
                 .then_some((&loader.prefix_cache, plan.file)),
-            speculator: (can_truncate && self.has(Optimization::Speculation))
+            speculator: self
+                .has(Optimization::Speculation)
                 .then(|| Speculator::new(self.tokenizers.vocabulary(plan.file), pricing, draft)),
             pass_bytes: file.header.shape.pass_bytes,
             jump_forward: self.has(Optimization::JumpForward),
-            can_truncate,
         };
         Ok((context, features))
     }

@@ -51,24 +51,45 @@ impl Prefill<'_, '_> {
         Ok(())
     }
 
-    /// One forward pass over as much of these prompts as it holds. Returns the `seq_id`s that it finished.
-    fn chunk(&mut self, sequences: &mut [&mut Sequence<'_>], sink: Sink<'_>) -> Result<Vec<usize>> {
-        let (context, started, mut ready) = (&mut *self.context, Instant::now(), Vec::new());
-        for sequence in sequences {
+    /// Gives sequences the prefixes that others have computed. Returns those that can go on, and those that wait.
+    fn share_prefixes<'s, 'e>(
+        &mut self,
+        sequences: &'s mut [&mut Sequence<'e>],
+    ) -> Result<[Vec<&'s mut Sequence<'e>>; 2]> {
+        let (mut ready, mut waiting) = (Vec::new(), Vec::new());
+        for sequence in sequences.iter_mut().map(|sequence| &mut **sequence) {
             let (seq_id, Prefix { shared, source, .. }) = (sequence.seq_id, sequence.prefix);
-            if shared > 0 && context.tokens(seq_id).is_empty() {
-                if context.tokens(source).len() < shared {
-                    continue;
+            if shared > 0 && self.context.tokens(seq_id).is_empty() {
+                match self.context.holder_of(&sequence.pending[..shared], source) {
+                    Some(holder) => self.context.share_prefix(holder, seq_id, shared)?,
+                    // No earlier sequence is left to compute it.
+                    None if ready.is_empty() => sequence.prefix.shared = 0,
+                    None => {
+                        waiting.push(sequence);
+                        continue;
+                    }
                 }
-                context.share_prefix(source, seq_id, shared)?;
-                sequence.skip(shared, shared);
+                sequence.skip(sequence.prefix.shared, sequence.prefix.shared);
             }
             ready.push(sequence);
         }
+        Ok([ready, waiting])
+    }
+
+    /// One forward pass over as much of these prompts as it holds. Returns the `seq_id`s that it finished.
+    fn chunk(&mut self, sequences: &mut [&mut Sequence<'_>], sink: Sink<'_>) -> Result<Vec<usize>> {
+        let started = Instant::now();
+        let [ready, waiting] = self.share_prefixes(sequences)?;
+        // A recurrent state can be shared only while its sequence is at the end of the prefix.
+        let context = &mut *self.context;
+        let awaited = Vec::from_iter(waiting.iter().map(|one| one.prefix.shared).filter(|_| context.is_recurrent));
 
         let (space, mut added) = (context.batch_space(), Vec::new());
         for sequence in ready {
-            let tokens: Vec<_> = sequence.pending.drain(..sequence.pending.len().min(context.batch_space())).collect();
+            let read = context.tokens(sequence.seq_id).len();
+            let pauses = awaited.iter().chain([&sequence.prefix.retain]).filter(|length| **length > read);
+            let most = pauses.map(|length| length - read).fold(context.batch_space(), usize::min);
+            let tokens: Vec<_> = sequence.pending.drain(..sequence.pending.len().min(most)).collect();
             if !tokens.is_empty() {
                 let row = context.add(sequence.seq_id, &tokens, usize::from(sequence.pending.is_empty()))?;
                 added.push((sequence, tokens.len(), row));
@@ -81,15 +102,17 @@ impl Prefill<'_, '_> {
         for (sequence, count, row) in added {
             let seq_id = sequence.seq_id;
             sequence.call.seconds.prefill += seconds * count as f64 / total as f64;
+            if let Some((cache, file)) = self.memory_cache
+                && context.tokens(seq_id).len() == sequence.prefix.retain
+            {
+                cache.insert(file, context, seq_id, sequence.pending.is_empty());
+            }
             if !sequence.pending.is_empty() {
                 sink(Event::Prefilled { key: sequence.call.key.clone(), tokens: context.tokens(seq_id).len() });
                 continue;
             }
             sequence.advance(context.logits(row));
             sink(sequence.progress());
-            if let Some((cache, file)) = self.memory_cache.filter(|_| sequence.prefix.retain) {
-                cache.insert(file, context, seq_id);
-            }
             finished.push(seq_id);
         }
         Ok(finished)

@@ -35,8 +35,8 @@ pub struct Prefix {
     /// What it takes from the sequence before it in its batch, whose `seq_id` is `source`.
     pub shared: usize,
     pub source: usize,
-    /// The next round begins as this prompt does, so it goes into the prefix cache.
-    pub retain: bool,
+    /// The next round begins as this prompt does, so this much of it goes into the prefix cache.
+    pub retain: usize,
 }
 
 pub struct Sequence<'a> {
@@ -117,6 +117,11 @@ impl<'a> Sequence<'a> {
     /// Its reply has stopped, and any conclusion has been drawn out.
     pub fn is_finished(&self) -> bool {
         self.stopped && self.conclusion.is_none()
+    }
+
+    /// How many of its last tokens the reviser may yet replace.
+    pub fn held(&self) -> usize {
+        self.lookahead.as_ref().map_or(0, |lookahead| lookahead.tokens.len())
     }
 
     /// The cells that it does not have in common with the sequence before it.

@@ -1,6 +1,7 @@
 //! A llama.cpp context: the KV cache for a few sequences, and forward passes over it. Every size is checked first.
 
 pub mod draft_tree;
+mod rewind;
 
 use std::num::NonZeroU32;
 
@@ -66,17 +67,31 @@ impl std::fmt::Display for ContextParams {
     }
 }
 
+/// What a sequence's second `seq_id` holds, which lets it [`rewind`].
+#[derive(Clone, Copy, Default)]
+struct Shadow {
+    /// How many of the sequence's tokens.
+    length: usize,
+    /// The sequence is whole only from this length on: it came from a saved state, which holds one window.
+    floor: usize,
+}
+
 pub struct Context<'a> {
     pub params: ContextParams,
     pub size: ContextSize,
     /// Forward passes so far.
     pub passes: usize,
+    /// Some layers keep one state for a whole sequence, in place of KV cells for each token.
+    pub is_recurrent: bool,
     inner: LlamaContext<'a>,
     batch: LlamaBatch<'a>,
     /// Each sequence's tokens in the KV cache, then those in the batch.
     tokens_by_seq: Vec<Vec<LlamaToken>>,
     /// For each sequence's tree in the batch, the `seq_id`s that hold each of its tokens.
     trees: Vec<Vec<Vec<i32>>>,
+    shadows: Vec<Shadow>,
+    /// The `seq_id`s are the sequences', the branches' and then the shadows'.
+    first_shadow: usize,
     batch_tokens: usize,
 }
 
@@ -86,19 +101,25 @@ impl<'a> Context<'a> {
     }
 
     /// Each branch that the trees in one pass have, beyond their first, takes a `seq_id` of its own.
+    /// A recurrent model verifies no branches.
     pub fn with_branches(
         model: &'a LlamaModel,
         size: ContextSize,
         params: ContextParams,
         branches: usize,
     ) -> Result<Self> {
-        let batch_tokens = params.batch_tokens.clamp(2 * MAX_DRAFT_WIDTH, BATCH_TOKENS) as u32;
+        let is_recurrent = model.is_recurrent() || model.is_hybrid();
+        let first_shadow = size.sequences + if is_recurrent { 0 } else { branches };
+        let seq_ids = first_shadow + size.sequences;
+        let batch_tokens = params.batch_tokens.clamp(2 * MAX_DRAFT_WIDTH, BATCH_TOKENS).max(seq_ids) as u32;
         let flash = if params.flash_attention { LLAMA_FLASH_ATTN_TYPE_AUTO } else { LLAMA_FLASH_ATTN_TYPE_DISABLED };
         let llama_params = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(u32::try_from(size.padded_tokens())?))
-            .with_n_seq_max((size.sequences + branches) as u32)
+            .with_n_seq_max(seq_ids as u32)
             // In a unified KV cache a shared prefix is stored once, and sequences with unequal steps still take one pass.
             .with_kv_unified(true)
+            // A cache of one window for each sequence has no room for a long prefix that several share.
+            .with_swa_full(true)
             .with_n_batch(batch_tokens)
             .with_n_ubatch(batch_tokens)
             .with_n_threads(params.threads as i32)
@@ -110,11 +131,14 @@ impl<'a> Context<'a> {
         Ok(Self {
             params,
             size,
+            is_recurrent,
             inner,
             batch: LlamaBatch::new(batch_tokens, 1 + branches as i32),
             passes: 0,
             trees: vec![Vec::new(); size.sequences],
             tokens_by_seq: vec![Vec::new(); size.sequences],
+            shadows: vec![Shadow::default(); size.sequences],
+            first_shadow,
             batch_tokens,
         })
     }
@@ -141,6 +165,7 @@ impl<'a> Context<'a> {
 
     /// One forward pass over the batch. Returns when the device has finished, so it can be timed.
     pub fn decode(&mut self) -> Result<()> {
+        self.retain_cells()?;
         let result = ffi::attempt("the model failed to compute", || {
             #[cfg(own_kernels)]
             let _kernels = super::kernels::select(self.params.kernels);
@@ -181,23 +206,6 @@ impl<'a> Context<'a> {
         self.inner.get_logits_ith(row)
     }
 
-    /// Gives the empty sequence `to` the first `length` tokens of `from`. Nothing is copied.
-    pub fn share_prefix(&mut self, from: usize, to: usize, length: usize) -> Result<()> {
-        self.inner.copy_kv_cache_seq(from as i32, to as i32, None, Some(length as u32))?;
-        self.tokens_by_seq[to] = self.tokens_by_seq[from][..length].into();
-        Ok(())
-    }
-
-    /// Drops all but a sequence's first `length` tokens from the KV cache.
-    pub fn truncate_kv(&mut self, seq_id: usize, length: usize) -> Result<()> {
-        if length < self.tokens_by_seq[seq_id].len() {
-            let cleared = self.inner.clear_kv_cache_seq(Some(seq_id as u32), Some(length as u32), None)?;
-            ensure!(cleared, "this model cannot truncate its state");
-            self.tokens_by_seq[seq_id].truncate(length);
-        }
-        Ok(())
-    }
-
     /// A sequence's KV state. It does not say which weights or tokens made it.
     pub fn state(&self, seq_id: usize) -> Vec<u8> {
         ffi::sequence_state(&self.inner, seq_id)
@@ -205,9 +213,10 @@ impl<'a> Context<'a> {
 
     /// Gives an empty sequence the `state` that these weights made of `tokens`. Says whether it took.
     pub fn restore(&mut self, seq_id: usize, tokens: &[LlamaToken], state: &[u8]) -> bool {
-        let restored = ffi::restore_sequence(&mut self.inner, seq_id, state);
+        let restored = self.retain_cells().is_ok() && ffi::restore_sequence(&mut self.inner, seq_id, state);
         if restored {
             self.tokens_by_seq[seq_id] = tokens.into();
+            self.note_restored(seq_id);
         }
         restored
     }

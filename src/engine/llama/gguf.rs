@@ -75,17 +75,23 @@ impl Gguf {
 
     /// An integer, or the largest of an array with one per layer.
     pub fn integer(&self, key: &str) -> Option<u64> {
-        let (index, kind, count) = self.find(key)?;
+        self.integers(key).into_iter().max()
+    }
+
+    /// An array of integers or booleans, or a single one. Empty if the key is absent or of another type.
+    pub fn integers(&self, key: &str) -> Vec<u64> {
+        let Some((index, kind, count)) = self.find(key) else { return Vec::new() };
         let width = match kind {
+            sys::GGUF_TYPE_BOOL => 1,
             sys::GGUF_TYPE_UINT16 => 2,
             sys::GGUF_TYPE_UINT32 | sys::GGUF_TYPE_INT32 => 4,
             sys::GGUF_TYPE_UINT64 => 8,
-            _ => return None,
+            _ => return Vec::new(),
         };
         // SAFETY: the value is `count` integers of this width, or one, and is not empty.
         let bytes = unsafe {
             let data = match count {
-                Some(0) => return None,
+                Some(0) => return Vec::new(),
                 Some(_) => sys::gguf_get_arr_data(self.0.as_ptr(), index),
                 None => sys::gguf_get_val_data(self.0.as_ptr(), index),
             };
@@ -94,7 +100,7 @@ impl Gguf {
         bytes
             .chunks(width)
             .map(|little_endian| little_endian.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
-            .max()
+            .collect()
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -150,9 +156,9 @@ impl Gguf {
         Ok(())
     }
 
-    /// Lists a vector or a row-major matrix. The caller writes the data after [`Self::header_bytes`], in this order.
+    /// Lists a vector, a row-major matrix or a stack of them. The caller writes the data after [`Self::header_bytes`], in this order.
     pub fn add_tensor(&mut self, name: &str, shape: &[usize], float: Float) -> Result<()> {
-        ensure!((1..=2).contains(&shape.len()) && !shape.contains(&0), "tensor {name} has the shape {shape:?}");
+        ensure!((1..=3).contains(&shape.len()) && !shape.contains(&0), "tensor {name} has the shape {shape:?}");
         let dimensions = shape.iter().rev().map(|&size| i64::try_from(size)).collect::<Result<Vec<_>, _>>()?;
         let kind = match float {
             Float::F32 => sys::GGML_TYPE_F32,

@@ -9,7 +9,6 @@ use crate::engine::{
 };
 
 const MB: u64 = 1_000_000;
-const F16: u64 = 2;
 const F32: u64 = 4;
 
 /// The binary, its threads and the heap that loading a model leaves behind.
@@ -79,12 +78,18 @@ impl Footprint {
         let size = size.at_least(self.shape.least_context);
         let snapshot = self.kv_cache(size.tokens.min(disk::LONGEST));
         let draft = self.draft.as_ref().map_or(0, |draft| draft.working(DraftModel::context_size(size)));
-        loading.max(self.kv_cache(size.padded_tokens()) + snapshot + self.compute(size) + PER_CONTEXT) + draft
+        loading.max(self.caches(size) + snapshot + self.compute(size) + PER_CONTEXT) + draft
     }
 
+    /// The saved state of one sequence, at most.
     pub fn kv_cache(&self, tokens: usize) -> u64 {
-        let Shape { layers, kv_heads, key_length, value_length, .. } = self.shape;
-        layers * kv_heads * (key_length + value_length) * F16 * tokens as u64
+        self.shape.kv_bytes_per_token * tokens as u64 + if tokens > 0 { self.shape.recurrent_bytes } else { 0 }
+    }
+
+    /// A context's KV cache, and a recurrent state and a checkpoint for each of its sequences.
+    fn caches(&self, size: ContextSize) -> u64 {
+        let Shape { kv_bytes_per_token, recurrent_bytes, .. } = self.shape;
+        kv_bytes_per_token * size.padded_tokens() as u64 + 2 * recurrent_bytes * size.sequences as u64
     }
 
     /// Buffers for one forward pass. Layers reuse them, so they hold one layer's activations.

@@ -24,13 +24,11 @@ pub struct WaitingCall {
     pub shared: usize,
     /// The tokens that it would leave in the prefix cache for the next round.
     pub retained: usize,
-    /// Whether it may join a batch that has begun, and take its prefix from a call there.
-    pub may_join: bool,
 }
 
 impl WaitingCall {
     pub fn new(file: usize, tokens: usize) -> Self {
-        Self { file, tokens, shared: 0, retained: 0, may_join: true }
+        Self { file, tokens, shared: 0, retained: 0 }
     }
 }
 
@@ -161,7 +159,7 @@ fn batch(waiting: &[WaitingCall], file: usize, most: usize) -> BatchPlan {
         }
         size = ContextSize { sequences: size.sequences + 1, tokens };
     }
-    let queue = own.iter().take(if size.sequences > 1 && own[0].1.may_join { MAX_QUEUE } else { size.sequences });
+    let queue = own.iter().take(if size.sequences > 1 { MAX_QUEUE } else { size.sequences });
     let calls = queue.take_while(|(_, need)| need.tokens <= size.tokens).map(|(call, _)| *call).collect();
     BatchPlan { file, size, calls, load_seconds: 0.0 }
 }

@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::cache_size::Layers;
 use crate::{
     cabinet::{Home, Quantization, ReasoningMarkers, digest},
     domain::{Build, text},
@@ -20,14 +21,15 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Shape {
-    pub layers: u64,
     pub hidden: u64,
     /// The feed-forward width that one token passes through, over all its experts.
     pub feed_forward: u64,
     pub heads: u64,
-    pub kv_heads: u64,
     pub key_length: u64,
-    pub value_length: u64,
+    /// Over all layers.
+    pub kv_bytes_per_token: u64,
+    /// What the recurrent layers keep for one sequence, if there are any.
+    pub recurrent_bytes: u64,
     pub vocabulary: u64,
     pub tensor_bytes: u64,
     /// The weights that one forward pass reads: not the embedding table, and only the experts that a token uses.
@@ -48,6 +50,8 @@ pub struct Header {
     pub trained_context: usize,
     /// Some layers attend only to the latest tokens, and a saved state holds no more of them than that.
     pub has_sliding_window: bool,
+    /// It reads a whole text at once, as an embedding or diffusion model does, and so cannot continue one.
+    pub is_bidirectional: bool,
     pub has_think_token: bool,
     pub quantization: String,
     pub chat_template: Option<String>,
@@ -80,6 +84,7 @@ impl Header {
         let window = gguf.integer(&format!("{architecture}.attention.sliding_window")).unwrap_or(0);
         Ok(Self {
             has_sliding_window: (1..trained_context).contains(&window),
+            is_bidirectional: gguf.integer(&format!("{architecture}.attention.causal")) == Some(0),
             has_think_token: gguf.texts("tokenizer.ggml.tokens").contains(&ReasoningMarkers::think().open.as_bytes()),
             shape: shape(gguf, &architecture, &tensors)?,
             trained_context: trained_context as usize,
@@ -109,7 +114,7 @@ fn dimension(gguf: &Gguf, architecture: &str, key: &str, most: u64) -> Result<u6
     match gguf.integer(&format!("{architecture}.{key}")) {
         Some(value) if (1..=most).contains(&value) => Ok(value),
         Some(value) => bail!("its {key} is {value}, which is impossible"),
-        None => bail!("it has no {architecture}.{key}, so it is not a chat model that council can size"),
+        None => bail!("it has no {architecture}.{key}, so its architecture is not that of a language model"),
     }
 }
 
@@ -119,9 +124,15 @@ fn shape(gguf: &Gguf, architecture: &str, tensors: &[TensorInfo]) -> Result<Shap
         None | Some(0) => Ok(default),
         Some(_) => required(key, most),
     };
-    let (hidden, heads) = (required("embedding_length", 1 << 17)?, required("attention.head_count", 1024)?);
+    let (hidden, heads) = (required("embedding_length", 1 << 17)?, optional("attention.head_count", 1024, 1)?);
+    optional("attention.head_count_kv", heads, heads)?;
     let key_length = optional("attention.key_length", 1 << 14, hidden / heads)?;
     let expert_width = optional("expert_feed_forward_length", 1 << 20, 0)? * optional("expert_used_count", 1024, 0)?;
+
+    let layers =
+        Layers { gguf, architecture, tensors, count: required("block_count", 512)?, hidden, heads, key_length };
+    let (kv_bytes_per_token, recurrent_bytes) = (layers.kv_bytes_per_token(), layers.recurrent_bytes());
+    ensure!(kv_bytes_per_token.max(recurrent_bytes) < 1 << 36, "the sizes of its layers are impossible");
 
     let tokens = gguf.texts("tokenizer.ggml.tokens");
     ensure!(!tokens.is_empty(), "it has no vocabulary");
@@ -135,18 +146,18 @@ fn shape(gguf: &Gguf, architecture: &str, tensors: &[TensorInfo]) -> Result<Shap
     let (experts, used) = (optional("expert_count", 1 << 16, 1)?, optional("expert_used_count", 1024, 1)?);
     let read = |tensor: &TensorInfo| match tensor.name.as_str() {
         "token_embd.weight" if bytes_of("output.weight").is_some() => 0,
+        "per_layer_token_embd.weight" => 0,
         name if name.contains("_exps.") => tensor.bytes / experts * used,
         _ => tensor.bytes,
     };
     Ok(Shape {
         pass_bytes: tensors.iter().map(read).sum(),
-        layers: required("block_count", 512)?,
         hidden,
         feed_forward: optional("feed_forward_length", 1 << 20, 4 * hidden)?.max(expert_width),
         heads,
-        kv_heads: optional("attention.head_count_kv", heads, heads)?,
         key_length,
-        value_length: optional("attention.value_length", 1 << 14, key_length)?,
+        kv_bytes_per_token,
+        recurrent_bytes,
         vocabulary: tokens.len() as u64,
         tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).sum(),
         largest_tensor_bytes: tensors.iter().map(|tensor| tensor.bytes).max().unwrap_or(0),

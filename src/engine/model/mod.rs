@@ -1,5 +1,6 @@
 //! A model without its weights: its file, vocabulary, chat template and grammars.
 
+mod cache_size;
 pub mod chat_template;
 pub mod grammar;
 pub mod header;

@@ -13,7 +13,8 @@ const ANSWER: &str = "probe-answer";
 pub fn markers_of(source: &str) -> Option<ReasoningMarkers> {
     let probe = Probe::new(source)?;
     let rendered = replies_with_reasoning().iter().find_map(|reply| probe.markers_around(reply));
-    rendered.or_else(|| probe.asked_for()).or_else(|| named_in(source)).or_else(|| probe.wrapper())
+    let named = || probe.asked_for().or_else(|| named_in(source));
+    rendered.or_else(named).or_else(|| probe.switched_off(source)).or_else(|| probe.wrapper())
 }
 
 /// A reply with reasoning, in each of the shapes that templates take. Some show it only before a tool call.
@@ -78,6 +79,14 @@ impl Probe {
     /// What a turn has before its answer that the prompt leaves for the model to write.
     fn answer_header(&self) -> &str {
         self.before_answer.strip_prefix(&self.prompt).unwrap_or_default()
+    }
+
+    /// With thinking turned off, a template may end its prompt with reasoning that is empty.
+    fn switched_off(&self, source: &str) -> Option<ReasoningMarkers> {
+        let (_, prompt) = split(&render(&ChatTemplate::new(source, "", "", Some(false)).ok()?, None)?, QUESTION)?;
+        let added = prompt.strip_prefix(&self.prompt)?;
+        let close = tags(added).skip(1).last()?;
+        Some(ReasoningMarkers::new(&added[..close.start()], close.as_str(), &added[close.end()..], ""))
     }
 
     fn wrapper(&self) -> Option<ReasoningMarkers> {

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, path::PathBuf, sync::Mutex};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
@@ -117,6 +117,7 @@ pub fn unusable(model: &str, cause: &anyhow::Error, remedy: &str) -> anyhow::Err
 
 impl ModelEntry {
     pub(in crate::engine) fn new(model: &Model, located: Located, file: usize, header: &Header) -> Result<Self> {
+        ensure!(!header.is_bidirectional, "it is an embedding or diffusion model. Choose a chat model");
         let template = ChatTemplate::source_for(
             model.template.as_deref(),
             header.chat_template.as_deref().or(model.fallback_template.as_deref()),

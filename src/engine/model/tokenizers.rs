@@ -18,9 +18,12 @@ use super::{
 };
 use crate::{
     cabinet::{Home, digest},
-    domain::{Call, Event, ModelId, Request, Sink, Warning, Weight, text},
-    refuse,
+    domain::{Build, Call, Event, ModelId, Request, Sink, Warning, Weight, text},
+    refuse, regex,
 };
+
+const OTHER_MODEL: &str =
+    "Choose another model, update council, or run this one on a server and give its `endpoint` in models.toml.";
 
 type LazyGrammarFactory = OnceLock<Result<GrammarFactory, String>>;
 
@@ -84,10 +87,6 @@ impl Tokenizers {
         faults.into_iter().for_each(|fault| sink(without_draft(fault)));
     }
 
-    pub fn can_truncate_kv(&self, file: usize) -> bool {
-        self.files[&file].0.can_truncate_kv()
-    }
-
     pub fn matcher(&self, file: usize, grammar: &str) -> Result<Matcher> {
         let (vocabulary, factory) = &self.files[&file];
         let factory = factory.get_or_init(|| GrammarFactory::new(vocabulary).map_err(|error| format!("{error:#}")));
@@ -123,14 +122,23 @@ impl Tokenizers {
 }
 
 fn load_vocabulary(file: &ModelFile) -> Result<Vocabulary> {
-    Vocabulary::load(&file.path).map_err(|cause| unusable(&file.name, &cause, &file.remedy))
+    Vocabulary::load(&file.path).map_err(|cause| {
+        let lacking = regex!("(?:unknown|unsupported) (model architecture|pre-tokenizer type|tokenizer): ('.*?')");
+        let Some([what, name]) = lacking.captures(&cause.to_string()).map(|found| found.extract().1.map(String::from))
+        else {
+            return unusable(&file.name, &cause, &file.remedy);
+        };
+        let (path, version) = (file.path.display(), Build::current().llama_cpp);
+        let cause = anyhow!("{path} has the {what} {name}, which this council's llama.cpp ({version}) cannot run");
+        unusable(&file.name, &cause, OTHER_MODEL)
+    })
 }
 
 /// A draft model reads the conversation in its own template. Without one that works ChatML does, since it decides no
 /// token.
 fn draft_encoder(file: &ModelFile) -> Result<PromptEncoder> {
     let vocabulary = load_vocabulary(file)?;
-    if !vocabulary.can_truncate_kv() {
+    if file.header.shape.recurrent_bytes > 0 {
         refuse!("{} cannot be a `draft`, since a recurrent model cannot take back a token", file.name);
     }
     let (vocabulary, chatml) = (Arc::new(vocabulary), ChatTemplate::source_for(Some("chatml"), None)?);

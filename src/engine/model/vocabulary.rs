@@ -49,11 +49,6 @@ impl Vocabulary {
         self.model.n_vocab() as usize
     }
 
-    /// False for a model with recurrent state in place of a KV cache.
-    pub fn can_truncate_kv(&self) -> bool {
-        !self.model.is_recurrent() && !self.model.is_hybrid()
-    }
-
     pub fn marker(&self, text: &str) -> Option<LlamaToken> {
         self.markers.get(text).copied()
     }

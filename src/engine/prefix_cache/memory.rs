@@ -5,7 +5,13 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::Result;
 use llama_cpp_2::token::LlamaToken;
 
-use crate::engine::llama::context::{Context, common_prefix_len};
+use crate::engine::{
+    llama::context::{Context, common_prefix_len},
+    model::header::Header,
+};
+
+/// The most tokens at the end of a continued prompt that the next round replaces.
+const LAST_INSTRUCTION: usize = 256;
 
 #[derive(Default)]
 pub struct MemoryPrefixCache(Mutex<Vec<CachedPrefix>>);
@@ -14,6 +20,8 @@ struct CachedPrefix {
     file: usize,
     tokens: Vec<LlamaToken>,
     kv_state: Vec<u8>,
+    /// Whether a part of it is of use too.
+    can_truncate: bool,
     from_this_round: bool,
 }
 
@@ -26,9 +34,16 @@ impl MemoryPrefixCache {
         self.prefixes().iter().map(|prefix| prefix.kv_state.len() as u64).sum()
     }
 
-    pub fn insert(&self, file: usize, context: &Context<'_>, seq_id: usize) {
+    /// How much of a prompt to keep. The saved state of a sliding window or a recurrent layer cannot be truncated,
+    /// so it has to end before the next prompt can differ.
+    pub fn length_to_keep(prompt: usize, header: &Header) -> usize {
+        let can_truncate = !header.has_sliding_window && header.shape.recurrent_bytes == 0;
+        if can_truncate { prompt } else { prompt.saturating_sub(LAST_INSTRUCTION) }
+    }
+
+    pub fn insert(&self, file: usize, context: &Context<'_>, seq_id: usize, can_truncate: bool) {
         let (tokens, kv_state) = (context.tokens(seq_id).into(), context.state(seq_id));
-        self.prefixes().push(CachedPrefix { file, tokens, kv_state, from_this_round: true });
+        self.prefixes().push(CachedPrefix { file, tokens, kv_state, can_truncate, from_this_round: true });
     }
 
     pub fn match_len(&self, file: usize, prompt: &[LlamaToken]) -> usize {
@@ -46,7 +61,7 @@ impl MemoryPrefixCache {
     ) -> Result<()> {
         match longest_match(&self.prefixes(), file, prompt).filter(|(length, _)| *length > least) {
             Some((length, hit)) if context.restore(seq_id, &hit.tokens, &hit.kv_state) => {
-                context.truncate_kv(seq_id, length)
+                context.rewind(seq_id, length).map(drop)
             }
             _ => Ok(()),
         }
@@ -64,5 +79,8 @@ impl MemoryPrefixCache {
 
 fn longest_match<'a>(all: &'a [CachedPrefix], file: usize, prompt: &[LlamaToken]) -> Option<(usize, &'a CachedPrefix)> {
     let own = all.iter().filter(|prefix| prefix.file == file);
-    own.map(|prefix| (common_prefix_len(&prefix.tokens, prompt), prefix)).max_by_key(|(length, _)| *length)
+    let matches = own.map(|prefix| (common_prefix_len(&prefix.tokens, prompt), prefix));
+    matches
+        .filter(|(length, prefix)| prefix.can_truncate || *length == prefix.tokens.len())
+        .max_by_key(|(length, _)| *length)
 }

@@ -85,6 +85,11 @@ impl Costs {
         Self { widths: std::array::from_fn(|extra| 1.0 + EXTRA_TOKEN * extra as f64), draft }
     }
 
+    /// For a recurrent model, which goes back to before a pass if any of its draft is rejected, and reads it again.
+    pub fn read_twice(self) -> Self {
+        Self { widths: self.widths.map(|cost| 2.0 * cost - self.widths[0]), ..self }
+    }
+
     /// What one more token adds to a pass, on average.
     pub fn slope(&self) -> f64 {
         (self.widths[MAX_DRAFT_WIDTH - 1] - self.widths[0]) / (MAX_DRAFT_WIDTH - 1) as f64
@@ -127,6 +132,7 @@ impl Costs {
 }
 
 fn time(context: &mut Context<'_>, seq_id: usize, width: usize) -> Result<f64> {
+    context.checkpoint(seq_id)?;
     let held = context.tokens(seq_id);
     // Varied tokens, since a mixture of experts reads more weights for those.
     let varied = held.iter().rev().copied().chain(std::iter::repeat(LlamaToken(0)));

@@ -58,6 +58,12 @@ pub struct Drafts {
     pub bytes: u64,
 }
 
+impl Drafts {
+    pub fn unbranched(self) -> Self {
+        Self { trees: self.trees.iter().map(|tree| DraftToken::first_branch(tree)).collect(), ..self }
+    }
+}
+
 pub struct Speculator<'a> {
     vocabulary: &'a Vocabulary,
     pricing: Pricing<'a>,

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
-    cabinet::{Home, HubCache},
-    engine::Header,
+    cabinet::{Home, HubCache, Located, Model, ReasoningMarkers},
+    engine::{Header, model::registry::ModelEntry},
 };
 
 fn fault(bytes: &[u8]) -> String {
@@ -65,4 +65,31 @@ fn a_header_is_remembered_until_its_file_changes() {
         assert!(headers.iter().all(|header| header.has_think_token == thinks));
         assert_eq!(headers[1], Header::read(&files).unwrap());
     }
+}
+
+fn entry(model: &Model, header: &Header) -> anyhow::Result<ModelEntry> {
+    let model = Model { template: Some("chatml".into()), ..model.clone() };
+    ModelEntry::new(
+        &model,
+        Located { files: Vec::new(), digests: Vec::new(), pinned: None },
+        0,
+        &Header { trained_context: 4096, ..header.clone() },
+    )
+}
+
+#[test]
+fn configured_markers_make_a_model_one_that_reasons() {
+    let markers = ReasoningMarkers::new("[HM]", "[/HM]", "", "");
+    let [plain, marked] = [None, Some(markers.clone())]
+        .map(|reasoning| entry(&Model { reasoning, ..Model::default() }, &Header::default()).unwrap());
+    assert_eq!((plain.markers, plain.thinking_budget), (ReasoningMarkers::think(), 0));
+    assert_eq!((marked.markers, marked.thinking_budget), (markers, 1536));
+}
+
+#[test]
+fn an_embedding_model_is_refused_a_seat() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(file.path(), with("llama.attention.causal", GgufValue::Bool(false))).unwrap();
+    let error = entry(&Model::default(), &Header::read(&[file.path().into()]).unwrap()).err().unwrap();
+    assert!(error.to_string().contains("Choose a chat model"), "{error}");
 }

@@ -37,7 +37,7 @@ fn our_kernels_run_and_give_ggmls_logits_at_any_number_of_threads() {
     // ggml repacks Q8_0 for AMX, and then calls no matrix kernel of ours.
     let takes_products = !ffi::system_info().contains("AMX_INT8 = 1");
     for head_size in [64, 128] {
-        write_toy_model(&floats, 4 * head_size, 1);
+        Architecture::Llama.write(&floats, 4 * head_size, 1);
         ffi::quantize(&floats, &quantised, Quantization::Q8_0).unwrap();
         let weights = load_weights(&quantised);
         let (reference, on_one_thread) = (logits(&weights, 1, false), logits(&weights, 1, true));

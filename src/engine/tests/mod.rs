@@ -7,6 +7,7 @@ mod kernels;
 mod optimizations;
 mod prompts;
 mod reasoning;
+mod toy_models;
 
 use std::{fs, path::Path, sync::Arc};
 
@@ -16,6 +17,7 @@ use llama_cpp_2::{
 };
 use llama_cpp_sys_2 as sys;
 
+use self::toy_models::{Architecture, WINDOW};
 use super::{
     decode::sequence::Sequence,
     gguf::{Float, Gguf, GgufValue},
@@ -104,30 +106,6 @@ impl Family {
         };
         PromptEncoder::new(Arc::new(Vocabulary::load(file.path()).unwrap()), &source, None).unwrap()
     }
-}
-
-/// Writes a Llama of two layers and four heads, with random weights and a token for each byte.
-fn write_toy_model(path: &Path, width: usize, seed: u64) {
-    let mut gguf = Family { user_defined: &[], ..QWEN }.gguf();
-    for key in ["llama.embedding_length", "llama.feed_forward_length"] {
-        gguf.set(key, GgufValue::U32(width as u32)).unwrap();
-    }
-    gguf.set("llama.attention.layer_norm_rms_epsilon", GgufValue::F32(1e-5)).unwrap();
-    let mut shapes = vec![("token_embd".to_owned(), vec![259, width]), ("output_norm".into(), vec![width])];
-    for layer in 0..2 {
-        shapes.extend(["attn_norm", "ffn_norm"].map(|part| (format!("blk.{layer}.{part}"), vec![width])));
-        let matrices = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"];
-        shapes.extend(matrices.map(|part| (format!("blk.{layer}.{part}"), vec![width, width])));
-    }
-    let (mut random, mut data, spread) = (fastrand::Rng::with_seed(seed), Vec::new(), 5.6 / (width as f32).sqrt());
-    for (name, shape) in shapes {
-        gguf.add_tensor(&format!("{name}.weight"), &shape, Float::F32).unwrap();
-        // Bytes that are not ASCII are made unlikely, so that a greedy reply is text.
-        let scale = |at: usize| if name == "token_embd" && (128..256).contains(&(at / width)) { 0.1 } else { 1.0 };
-        let mut weight = |at| if shape.len() == 1 { 1.0 } else { (random.f32() - 0.5) * spread * scale(at) };
-        data.extend((0..shape.iter().product()).flat_map(|at| f32::to_le_bytes(weight(at))));
-    }
-    fs::write(path, [gguf.header_bytes(), data].concat()).unwrap();
 }
 
 fn finished(sequence: Sequence<'_>) -> Call {

@@ -1,6 +1,8 @@
 //! The whole engine on a toy model with random weights. An optimisation that misplaces one token in the KV cache
 //! changes almost every reply, and every reply must be the plain path's, or one that rounding explains.
 
+mod architectures;
+
 use std::collections::HashMap;
 
 use tempfile::TempDir;
@@ -27,19 +29,25 @@ const PARAMS: ContextParams = ContextParams { threads: 1, flash_attention: true,
 struct Toy {
     folder: TempDir,
     model: Model,
+    architecture: Architecture,
 }
 
 impl Toy {
     fn new() -> Self {
+        Self::of(Architecture::Llama)
+    }
+
+    fn of(architecture: Architecture) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (path, template) = (Some(folder.path().join("toy.gguf")), Some("chatml".into()));
-        let toy = Self { model: Model { name: "toy".into(), path, template, ..Model::default() }, folder };
+        let toy =
+            Self { model: Model { name: "toy".into(), path, template, ..Model::default() }, folder, architecture };
         toy.write_weights(1);
         toy
     }
 
     fn write_weights(&self, seed: u64) {
-        write_toy_model(self.model.path.as_ref().unwrap(), 64, seed);
+        self.architecture.write(self.model.path.as_ref().unwrap(), 64, seed);
     }
 
     /// On a device where draft tokens are nearly free.
@@ -90,7 +98,14 @@ impl Toy {
         assert!(calls.len() == round.len() && sum(calls, |call| call.output.len()) > 20 * calls.len(), "{calls:?}");
         for ((call, plain), request) in calls.iter().zip(run(&mut self.plain(), round)).zip(round) {
             let same = (&call.output, call.stop) == (&plain.output, plain.stop);
-            assert!(same || self.rounding_explains(request, call), "{:?} is not {:?}", call.output, plain.output);
+            assert!(
+                same || self.rounding_explains(request, call),
+                "{:?}: {:?} is not {:?} {:?}",
+                self.architecture,
+                call.output,
+                plain.output,
+                call.error
+            );
         }
     }
 

@@ -26,7 +26,7 @@ fn template(reply: &str, prompt: &str) -> String {
 }
 
 /// A template's two parts, and the markers that they show.
-const STYLES: [(&str, &str, [&str; 4]); 10] = [
+const STYLES: [(&str, &str, [&str; 4]); 11] = [
     ("<mull>{{ m.reasoning_content }}</mull> {{ m.content }}", "", ["<mull>", "</mull>", " ", ""]),
     // The prompt opens the reasoning.
     ("<mull>{{ m.thinking }}</mull>{{ m.content }}", "<mull>", ["<mull>", "</mull>", "", ""]),
@@ -47,6 +47,12 @@ const STYLES: [(&str, &str, [&str; 4]); 10] = [
     (
         "{% if m.tool_calls %}<|lane>notes {{ m.reasoning }}<lane|><call>{% endif %}{{ m.content }}",
         "{% if not enable_thinking %}<|lane>notes <lane|>{% endif %}",
+        ["<|lane>notes ", "<lane|>", "", ""],
+    ),
+    // Only the switch shows it.
+    (
+        "{{ m.content }}",
+        "{{ '' if enable_thinking else '<|lane>notes <lane|>' }}",
         ["<|lane>notes ", "<lane|>", "", ""],
     ),
     // It is only ever stripped.

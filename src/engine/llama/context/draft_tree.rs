@@ -22,6 +22,13 @@ impl DraftToken {
         path
     }
 
+    /// The one branch that takes the first child at each step.
+    pub fn first_branch(tree: &[Self]) -> Vec<Self> {
+        let first_child = |parent| tree.iter().position(|draft| draft.parent == parent);
+        let places = std::iter::successors(first_child(None), |place| first_child(Some(*place)));
+        places.enumerate().map(|(depth, place)| Self { parent: depth.checked_sub(1), ..tree[place] }).collect()
+    }
+
     pub fn child(tree: &[Self], parent: Option<usize>, token: LlamaToken) -> Option<usize> {
         tree.iter().position(|draft| *draft == Self { token, parent })
     }
@@ -62,9 +69,22 @@ impl Context<'_> {
         Ok(row)
     }
 
-    /// Makes the path to `last` part of the sequence, and drops the rest of its tree from the KV cache.
-    pub fn keep_drafts(&mut self, seq_id: usize, tree: &[DraftToken], last: Option<usize>) -> Result<()> {
+    /// Makes the path to `last` part of the sequence, less `revised` tokens at the end, and drops the rest of its tree
+    /// from the KV cache. Returns the tokens that must be read again, as [`Self::rewind`] does.
+    pub fn keep_drafts(
+        &mut self,
+        seq_id: usize,
+        tree: &[DraftToken],
+        last: Option<usize>,
+        revised: usize,
+    ) -> Result<Vec<LlamaToken>> {
         let (holders, path) = (std::mem::take(&mut self.trees[seq_id]), DraftToken::path(tree, last));
+        let length = self.tokens(seq_id).len() + path.len() - revised;
+        if self.is_recurrent {
+            // Its state has taken in all of its one branch.
+            self.tokens_by_seq[seq_id].extend(tree.iter().map(|draft| draft.token));
+            return self.rewind(seq_id, length);
+        }
         let (text, own) = (&mut self.tokens_by_seq[seq_id], seq_id as i32);
         let (start, end) = (text.len() as u32, (text.len() + path.len()) as u32);
         text.extend(path.into_iter().map(|place| tree[place].token));
@@ -75,6 +95,6 @@ impl Context<'_> {
         for holder in BTreeSet::from_iter(holders.into_iter().flatten()) {
             self.inner.clear_kv_cache_seq(Some(holder as u32), (holder == own).then_some(end), None)?;
         }
-        Ok(())
+        self.rewind(seq_id, length)
     }
 }

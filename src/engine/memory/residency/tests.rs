@@ -7,16 +7,14 @@ const GB: u64 = 1_000_000_000;
 fn cabinet(finance_bytes: u64) -> Residency {
     let gpu = Gpu { backend: "MTL".into(), name: "Apple M5".into(), memory_bytes: 26_800_000_000 };
     let hardware = Hardware { cpu: "Apple M5".into(), threads: 4, gpu: Some(gpu) };
-    let model = |(layers, hidden, feed_forward, kv_heads, vocabulary, tensor_bytes)| {
-        let (heads, key_length, value_length) = (hidden / 128, 128, 128);
+    let model = |(layers, hidden, feed_forward, kv_heads, vocabulary, tensor_bytes): (u64, _, _, u64, _, _)| {
+        let (heads, key_length, kv_bytes_per_token) = (hidden / 128, 128, layers * kv_heads * 512);
         let shape = Shape {
-            layers,
             hidden,
             feed_forward,
             heads,
-            kv_heads,
             key_length,
-            value_length,
+            kv_bytes_per_token,
             vocabulary,
             tensor_bytes,
             ..Shape::default()
