@@ -1,5 +1,7 @@
 //! E-mail: a message's headers and body are one document, and each attachment is read as a file of its own.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, ensure};
 use mail_parser::{
     Address, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType,
@@ -34,6 +36,7 @@ pub fn read_mailbox(name: &str, bytes: &[u8], depth: usize, read_file: ReadFile)
 
 pub fn read(name: &str, bytes: &[u8], depth: usize, read_file: ReadFile) -> Result<Vec<Document>> {
     ensure!(depth < MAIL_DEPTH, "it is over the limit of {MAIL_DEPTH} messages attached one inside another");
+    let bytes = &*with_line_feeds(bytes);
     // Counted unparsed, since freeing messages that are nested too deep would overflow the stack.
     let part_count = bytes.split(|byte| *byte == b'\n').filter(|line| is_content_type(line)).count();
     ensure!(part_count <= MAIL_PARTS, "it has over the limit of {MAIL_PARTS} parts");
@@ -65,6 +68,14 @@ impl Parts {
         self.documents.extend(documents);
         limits::check_text(self.bytes)
     }
+}
+
+/// The parser does not take a lone CR, as old Macs wrote, for a line's end.
+fn with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if bytes.contains(&b'\n') {
+        return bytes.into();
+    }
+    bytes.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect()
 }
 
 fn is_content_type(line: &[u8]) -> bool {

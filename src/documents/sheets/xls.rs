@@ -41,7 +41,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Document>> {
         })?;
     }
     if let Some(first) = workbook.documents.first_mut().filter(|_| globals.has_marked_fonts) {
-        let doubt = "where only part of a cell in this file is struck out or raised, that is lost; save it as XLSX";
+        let doubt = "where only part of a cell is struck out or raised, its marks may be wrong; save it as XLSX";
         first.omissions.push(doubt.into());
     }
     Ok(workbook.documents)

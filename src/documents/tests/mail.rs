@@ -41,7 +41,7 @@ fn a_message_reads_alike_however_it_was_saved() {
     );
     let emlx = format!("{}   \n{message}<plist/>", message.len());
     let saved = [("a.eml", message.replace('\n', "\r\n")), ("a.eml", format!("\u{feff}{message}")), ("a.emlx", emlx)];
-    for (name, saved) in saved.into_iter().chain([("mail", message)]) {
+    for (name, saved) in saved.into_iter().chain([("a.eml", message.replace('\n', "\r")), ("mail", message)]) {
         let document = document(name, saved);
         assert_eq!((text(&document), heading_over(&document, "Pay")), (format!("{SHOWN}Pay £18,240.\n"), "Rent"));
     }
