@@ -96,10 +96,11 @@ fn main() -> Result<()> {
         };
         let rankings =
             rank(&documents, &queries, &mut router, &EmbeddingCache::new(&home), &Cancel::default(), &mut sink);
-        ensure!(notes.is_empty(), notes.join("\n"));
+        let rankings = rankings.context("cancelled")?;
+        ensure!(rankings.iter().all(|ranking| ranking.by_meaning == router.embedding.is_some()), notes.join("\n"));
 
         let mut places = Vec::new();
-        for (case, ranking) in cases.iter().zip(rankings.context("cancelled")?) {
+        for (case, ranking) in cases.iter().zip(rankings) {
             for text in case.needs.texts() {
                 places.push(corpus.place(text, &ranking.passages)?);
             }
