@@ -257,7 +257,7 @@ impl Cabinet {
             thinking: None,
             without_calculator: false,
             documents: Vec::new(),
-            earlier: None,
+            earlier: None, matter: None,
             corrections: IndexMap::new(),
         }
     }

@@ -3,6 +3,7 @@
 mod answer_key;
 mod calculator;
 mod caveats;
+mod changes;
 mod citations;
 mod evidence;
 mod facts;

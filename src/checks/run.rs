@@ -1,6 +1,6 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{Author, Evidence, check, notation_notes, notes};
+use super::{changes::changed_figures, Author, Evidence, check, notation_notes, notes};
 use crate::domain::{Finding, FindingKind, PassageId, Phase, Run};
 
 impl<'a> Evidence<'a> {
@@ -11,7 +11,8 @@ impl<'a> Evidence<'a> {
         let typed = [("the question", &run.question)]
             .into_iter()
             .chain(earlier.map(|question| ("an earlier question", question)))
-            .chain(settings.corrections.values().map(|note| ("your note", note)));
+            .chain(settings.facts().iter().map(|fact| ("the matter's facts", fact)))
+.chain(settings.corrections.values().map(|note| ("your note", note)));
         Self::new(typed).with_passages(documents, passages)
     }
 
@@ -23,7 +24,10 @@ impl<'a> Evidence<'a> {
     /// What the run's answer is checked against, given each seat's or member's text.
     #[must_use]
     pub fn with_contributions<'t>(mut self, run: &'t Run, texts: impl Iterator<Item = (&'t str, &'t str)>) -> Self {
-        let earlier = run.settings.earlier.iter().map(|earlier| ("the earlier answer", &*earlier.answer));
+        let earlier = run.settings.earlier.iter().flat_map(|earlier| {
+            let older = earlier.older.iter().rev().map(|older| ("an earlier answer", &*older.answer));
+            [("the earlier answer", &*earlier.answer)].into_iter().chain(older)
+        });
         texts.chain(earlier).for_each(|(seat, text)| self.add_contribution(seat, text));
         self
     }
@@ -72,6 +76,6 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
         .filter_map(|(seat, speaker, _)| Some((seat.as_str(), speaker.cutoff.as_deref()?)))
         .collect();
     let notes =
-        [notes(&findings, &cutoffs), notation_notes(("the question", &run.question), &settings.documents)].concat();
+        [Vec::from_iter(changed_figures(run)), notes(&findings, &cutoffs), notation_notes(("the question", &run.question), &settings.documents)].concat();
     (findings, notes)
 }

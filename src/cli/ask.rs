@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::{Exit, Invocation, batch, invocation::count, piped::Piped, run_options::RunOptions};
+use super::{Exit, Invocation, batch, question_options::QuestionOptions, piped::Piped, run_options::RunOptions};
 use crate::{
     documents,
-    domain::{Mode, Plan, Refusal, Stakes, text},
+    domain::{Plan, Refusal, Stakes, text},
     driver::{self, Question, RunService},
     refuse,
 };
@@ -31,33 +31,14 @@ pub struct Ask {
     /// Ask a built-in case's question
     #[arg(long, value_name = "ID")]
     case: Option<String>,
-    /// Files or folders to answer from: PDF, Word, spreadsheets, e-mail, or any text. - is standard input
-    #[arg(short, long = "file", value_name = "PATH")]
-    files: Vec<PathBuf>,
-    /// Ask with an earlier run's question, answer, documents and cabinet
-    #[arg(long, value_name = "ID", conflicts_with = "batch")]
-    follow_up: Option<String>,
+    #[command(flatten)]
+    asking: QuestionOptions,
     /// Ask each line of this file, loading each model once for them all
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["case", "plan"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["case", "plan", "follow_up"])]
     batch: Option<PathBuf>,
-    /// Write the parts of each answer at the same time. Faster, and less joined up
-    #[arg(long)]
-    fast: bool,
-    /// Let every model that can reason do so before it answers
-    #[arg(long, conflicts_with = "no_think")]
-    think: bool,
-    /// Make every model answer without reasoning first
-    #[arg(long)]
-    no_think: bool,
-    /// How to answer [default: experts; review with --council; auto with --stakes]
-    #[arg(long)]
-    mode: Option<Mode>,
     /// Skip the triage of auto mode: low is single, medium is light, high is review
     #[arg(long)]
     stakes: Option<Stakes>,
-    /// Mask e-mail addresses, phone, card and ID numbers and API keys in the output and the record
-    #[arg(long)]
-    redact: bool,
     /// Consult exactly these seats. The Lead still writes their sub-questions
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     seats: Option<Vec<String>>,
@@ -67,15 +48,6 @@ pub struct Ask {
     /// Follow this plan instead of the Lead's
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seats", "plan_only"])]
     plan: Option<PathBuf>,
-    /// The most tokens in each seat's answer and in the final one
-    #[arg(long, value_name = "N", value_parser = count(1))]
-    max_tokens: Option<usize>,
-    /// The same seed gives the same answer on the same machine [default: random]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// Keep no record of this run
-    #[arg(long)]
-    no_save: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -83,18 +55,18 @@ pub struct Ask {
 impl Ask {
     pub fn run(mut self, invocation: &Invocation) -> Result<Exit> {
         let answered = self.sort_arguments().and_then(|()| self.answer(invocation));
-        answered.map_err(|error| driver::mask_refusal(self.redact, error))
+        answered.map_err(|error| driver::mask_refusal(self.asking.redact, error))
     }
 
     /// `-f` takes several paths and the question may stand on either side of them, so only the disk tells them apart.
     fn sort_arguments(&mut self) -> Result<()> {
-        let is_path = |argument: &String| !self.files.is_empty() && Path::new(argument).exists();
+        let is_path = |argument: &String| !self.asking.files.is_empty() && Path::new(argument).exists();
         let (paths, mut others): (Vec<_>, Vec<_>) = self.arguments.iter().cloned().partition(is_path);
         if others.len() > 1 {
             let shown = text::list(others.iter().take(4).map(|other| format!("`{}`", text::shorten(other, 40))));
             refuse!("only one of {shown} can be the question; put a question in quotes, and check each file's name");
         }
-        self.files.extend(paths.into_iter().map(PathBuf::from));
+        self.asking.files.extend(paths.into_iter().map(PathBuf::from));
         self.question = others.pop();
         if let Some(question) = self.question.as_ref().filter(|_| self.case.is_some() || self.batch.is_some()) {
             refuse!("the question `{}` cannot be used with --case or --batch", text::shorten(question, 40));
@@ -103,7 +75,7 @@ impl Ask {
     }
 
     fn answer(&self, invocation: &Invocation) -> Result<Exit> {
-        if self.asks_from_stdin() && self.files.iter().any(|path| documents::is_stdin(path)) {
+        if self.asks_from_stdin() && self.asking.files.iter().any(|path| documents::is_stdin(path)) {
             refuse!("standard input can be read only once; with `-f -`, give the question as an argument");
         }
         let (config, service) = (invocation.config()?, RunService::new(&invocation.home));
@@ -115,17 +87,17 @@ impl Ask {
         if let Some(path) = &self.batch {
             let create =
                 |text: &str, saved| service.create(&config, Question { text: text.into(), ..question.clone() }, saved);
-            return batch::drive(invocation, &config, &self.options, &batch::questions(path)?, create, !self.no_save);
+            return batch::drive(invocation, &config, &self.options, &batch::questions(path)?, create, !self.asking.no_save);
         }
         let mut piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
         question.documents.append(&mut piped.documents);
-        let mut job = service.create(&config, Question { text: piped.question.clone(), ..question }, !self.no_save)?;
+        let mut job = service.create(&config, Question { text: piped.question.clone(), ..question }, !self.asking.no_save)?;
         job.run.ancestors.splice(..0, plan_ancestors.into_iter().flatten());
         let id = job.run.id.clone();
-        let exit = self.options.drive(invocation, &config, job, || !self.no_save && !piped.came_late());
+        let exit = self.options.drive(invocation, &config, job, || !self.asking.no_save && !piped.came_late());
         if !piped.came_late() {
             return exit;
-        } else if !self.no_save {
+        } else if !self.asking.no_save {
             // Resuming it would answer without the text.
             service.delete(vec![id], false, |_| {})?;
         }
@@ -140,25 +112,9 @@ impl Ask {
     }
 
     /// With no text or plan yet.
-    fn question(&self, Invocation { common, .. }: &Invocation) -> Result<Question> {
-        Ok(Question {
-            text: String::new(),
-            case: self.case.clone(),
-            follow_up: self.follow_up.clone(),
-            mode: self.mode,
-            cabinet: common.cabinet.clone(),
-            council: common.council.clone(),
-            stakes: self.stakes,
-            seats: self.seats.clone(),
-            plan: None,
-            plan_only: self.plan_only,
-            max_tokens: self.max_tokens,
-            seed: self.seed,
-            fast: self.fast,
-            think: (self.think || self.no_think).then_some(self.think),
-            redact: self.redact,
-            documents: documents::read(&self.files)?,
-        })
+    fn question(&self, invocation: &Invocation) -> Result<Question> {
+        let (case, seats) = (self.case.clone(), self.seats.clone());
+        Ok(Question { case, seats, stakes: self.stakes, plan_only: self.plan_only, ..self.asking.question(invocation)? })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns Ctrl-C and termination into a cancellation.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{sync::{LazyLock, Mutex, MutexGuard}, time::Duration};
 
 use anyhow::Result;
 
@@ -13,9 +13,24 @@ const GRACE: Duration = Duration::from_millis(1500);
 
 static CANCEL: LazyLock<Cancel> = LazyLock::new(Cancel::default);
 
+static TURN: Mutex<Option<Cancel>> = Mutex::new(None);
+
+fn turn() -> MutexGuard<'static, Option<Cancel>> {
+    TURN.lock().expect("nothing panics while it is held")
+}
+
+/// While `work` runs, the first Ctrl-C sets only the cancellation that it is given, and the program goes on.
+pub fn confined_to<T>(work: impl FnOnce(Cancel) -> T) -> T {
+    let cancel = turn().insert(Cancel::default()).clone();
+    let outcome = work(cancel);
+    turn().take();
+    outcome
+}
+
 /// Call this once, after any reading from the keyboard.
 pub fn listen() -> Result<Cancel> {
     ctrlc::set_handler(|| {
+ if let Some(turn) = turn().take() { return turn.set(); }
         CANCEL.set();
         std::thread::sleep(GRACE);
         output::note("\nInterrupted.");

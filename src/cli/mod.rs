@@ -6,6 +6,7 @@ mod bars;
 mod batch;
 mod bench;
 mod cases;
+mod chat;
 mod check;
 mod compare;
 mod completions;
@@ -22,6 +23,7 @@ mod output;
 mod piped;
 mod progress;
 mod prompts;
+mod question_options;
 mod report;
 mod run_options;
 mod runs;
@@ -58,6 +60,8 @@ struct Cli {
 enum Command {
     /// Put a question to the council
     Ask(Box<ask::Ask>),
+    /// Hold a conversation, with the models kept loaded between questions
+    Chat(Box<chat::Chat>),
     /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
     Serve(serve::Serve),
     /// Check the sums, figures and citations in any text
@@ -111,7 +115,8 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
     }
     match command {
         Command::Ask(ask) => ask.run(&invocation),
-        Command::Serve(serve) => serve.run(&invocation),
+        Command::Chat(chat) => chat.run(&invocation),
+Command::Serve(serve) => serve.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),

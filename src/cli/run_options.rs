@@ -44,11 +44,15 @@ impl RunOptions {
         mut job: Job,
         is_kept: impl Fn() -> bool,
     ) -> Result<Exit> {
-        let cancel = interrupt::listen()?;
-        job.cancel = cancel.clone();
-        let (mut router, mut view) =
-            (self.router(invocation, config, &job.run)?, ProgressView::new(!invocation.common.json));
-        let run = driver::drive(job, &mut router, &mut |event| {
+        job.cancel = interrupt::listen()?;
+        let mut router = self.router(invocation, config, &job.run)?;
+        Ok(self.drive_on(&mut router, job, invocation.common.json, is_kept)?.1)
+    }
+
+    /// The same on a back end that is open, with the record too.
+    pub fn drive_on(&self, router: &mut BackendRouter, job: Job, json: bool, is_kept: impl Fn() -> bool) -> Result<(Run, Exit)> {
+        let (cancel, mut view) = (job.cancel.clone(), ProgressView::new(!json));
+        let run = driver::drive(job, router, &mut |event| {
             view.show(event);
             // A closed pipe means that nobody wants the rest. After any other failure the record still gets it.
             if view.failure.as_ref().is_some_and(|failure| failure.kind() == io::ErrorKind::BrokenPipe) {
@@ -57,10 +61,11 @@ impl RunOptions {
         })?;
         let streamed = view.failure.take().map_or(Ok(()), Err).context("cannot print the answer");
         drop(view);
-        let printed = streamed.and_then(|()| self.print(&run, invocation.common.json));
+        let printed = streamed.and_then(|()| self.print(&run, json));
         summarise(&run, is_kept());
         // A failed run is a failure whether or not it could be printed.
-        if run.status == Status::Failed { Ok(Exit::Failed) } else { printed.map(|()| self.exit(&run)) }
+        let exit = if run.status == Status::Failed { Exit::Failed } else { printed.map(|()| self.exit(&run))? };
+Ok((run, exit))
     }
 
     pub fn exit(&self, run: &Run) -> Exit {

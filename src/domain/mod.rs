@@ -7,6 +7,7 @@ mod call;
 mod call_key;
 mod cancel;
 pub mod citation;
+mod conversation;
 mod document;
 mod event;
 mod finding;
@@ -31,6 +32,7 @@ pub use call::{Call, Message, ModelId, Request, Role, Sampling, Seconds, Stop, T
 pub use call_key::{CHAIRMAN, CallKey, LEAD, Phase};
 pub use cancel::Cancel;
 pub use citation::CitablePassage;
+pub use conversation::{Earlier, EarlierAnswer, MatterContext};
 pub use document::*;
 pub use event::{Event, Sink};
 pub use finding::*;
@@ -43,7 +45,7 @@ pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
 pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
 pub use sections::sections;
-pub use settings::{Council, Earlier, Member, Prompts, Seat, Settings, Speaker};
+pub use settings::{Council, Member, Prompts, Seat, Settings, Speaker};
 pub use sources::{SOURCES_CAUTION, Source};
 pub use vote::{Ballot, CONFIDENT, Vote};
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{
+use super::{Earlier, text::{counted, shorten}, 
     Build, Call, Finding, Mode, PassageId, Phase, Plan, Ranking, Review, Settings, Stop, Triage, Vote, citation,
     is_default,
 };
@@ -185,6 +185,33 @@ impl Run {
     /// The mode that answers, which for `auto` is known only after the triage.
     pub fn chosen_mode(&self) -> Mode {
         self.triage.as_ref().map_or(self.mode, |triage| triage.mode)
+    }
+
+    /// The ids of its conversation's earlier turns, oldest first.
+    pub fn turns(&self) -> Vec<String> {
+        match &self.settings.earlier {
+            // A record of 0.1.0 does not tell a turn from a redo.
+            Some(earlier) if earlier.runs.is_empty() => self.ancestors.clone(),
+            earlier => earlier.iter().flat_map(|earlier| earlier.runs.clone()).collect(),
+        }
+    }
+
+    /// The sentence that says which matter, earlier turns and files go with the question, if any do.
+    pub fn carried(&self) -> Option<String> {
+        const MOST_NAMED: usize = 8;
+        let (settings, mut parts) = (&self.settings, Vec::new());
+        parts.extend(settings.matter.as_ref().map(|matter| match matter.facts.len() {
+            0 => format!("the matter {}", matter.name),
+            facts => format!("the matter {} and its {}", matter.name, counted(facts, "standing fact")),
+        }));
+        parts.extend(settings.earlier.as_ref().and_then(|Earlier { questions, .. }| {
+            Some(format!("{}, up to “{}”", counted(questions.len(), "earlier turn"), shorten(questions.last()?, 60)))
+        }));
+        let names: Vec<_> = settings.documents.iter().map(|document| document.name.as_str()).collect();
+        let (named, others) = names.split_at(names.len().min(MOST_NAMED));
+        parts.extend(named.iter().map(|name| name.to_string()));
+        parts.extend((!others.is_empty()).then(|| counted(others.len(), "more document")));
+        (!parts.is_empty()).then(|| format!("With this question: {}.", parts.join("; ")))
     }
 
     /// How far the members agree with the answer, from 0 to 1, if they had a say.

@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, ModelChoice, Plan, Sampling, Stakes, is_default};
+use super::{Earlier, MatterContext, Document, ModelChoice, Plan, Sampling, Stakes, is_default};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,20 +71,6 @@ pub struct Prompts {
     pub read: String,
 }
 
-/// What came before a follow-up question.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Earlier {
-    /// Oldest first.
-    pub questions: Vec<String>,
-    /// To the last of them.
-    pub answer: String,
-    /// The errors that the checks found in that answer, each with its correction.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub errors: Vec<String>,
-    /// They and their documents are known only with their private details masked.
-    pub masked: bool,
-}
-
 /// Everything besides the question that decides a run's calls, so that a record stands alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -124,6 +110,8 @@ pub struct Settings {
     pub documents: Vec<Document>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier: Option<Earlier>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub matter: Option<MatterContext>,
     /// The user's notes to seats that were asked again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub corrections: IndexMap<String, String>,
@@ -133,6 +121,11 @@ impl Settings {
     /// Short enough to type, and exact in any reader of JSON.
     pub(crate) fn random_seed() -> u64 {
         fastrand::u32(..).into()
+    }
+
+    /// The matter's standing facts.
+    pub(crate) fn facts(&self) -> &[String] {
+        self.matter.as_ref().map_or(&[], |matter| &matter.facts)
     }
 
     pub(crate) fn has_passages(&self) -> bool {

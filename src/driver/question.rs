@@ -22,8 +22,12 @@ pub struct Question {
     pub text: String,
     /// A built-in case's id, in place of `text`.
     pub case: Option<String>,
+    /// The name of the matter to ask in.
+    pub matter: Option<String>,
     /// The id of a saved run whose question, answer, documents and cabinet carry over.
     pub follow_up: Option<String>,
+    /// A follow-up convenes its `mode` only if the Lead cannot answer alone. With no `mode`, that is so anyway.
+    pub if_needed: bool,
     /// The default is `Experts`, or `Review` with a `council`, or `Auto` with `stakes`.
     pub mode: Option<Mode>,
     /// A cabinet of `models.toml`, in place of the default one.
@@ -66,6 +70,9 @@ impl Question {
     /// `earlier` is the run that `follow_up` names.
     pub(super) fn into_run(self, config: &Config, earlier: Option<Run>) -> Result<Run> {
         let mode = self.mode();
+        let is_steered = self.seats.is_some() || self.plan.is_some() || self.plan_only;
+        let is_chosen = self.mode.is_some() || self.council.is_some();
+        let lead_first = !is_steered && self.stakes.is_none() && (self.if_needed || !is_chosen);
         if self.council.is_some() && !mode.needs_council() {
             refuse!("--council goes with --mode vote, review, light or auto, not {mode}");
         } else if self.plan.is_some() && (self.seats.is_some() || self.plan_only) {
@@ -95,7 +102,7 @@ impl Question {
             ..usual
         };
         Ok(match earlier {
-            Some(earlier) => rerun::follow_up(earlier, mode, &question, settings)?,
+            Some(earlier) => rerun::follow_up(earlier, mode, &question, settings, lead_first)?,
             None => {
                 let case = Case::built_in().iter().find(|case| case.question.trim() == question.trim());
                 Run { case: case.map(|case| case.id.clone()), ..Run::new(mode, &question, settings) }

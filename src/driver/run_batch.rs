@@ -67,6 +67,10 @@ impl RunBatch {
             jobs.extend(joining.into_iter().map(|(_, recorder)| recorder.job));
             return Err(cause);
         }
+        for (index, recorder) in &mut joining {
+            let carried = recorder.job.run.carried().map(Event::Noted);
+            carried.into_iter().for_each(|event| recorder.take(event, &mut |event| sink(*index, event)));
+        }
         self.admitted += joining.len();
         self.open.append(&mut joining);
         let is_shared = self.open.len() > 1;

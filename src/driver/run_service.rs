@@ -45,8 +45,18 @@ impl RunService {
 
     /// Writes no record yet, and never will unless `saved`.
     pub fn create(&self, config: &Config, question: Question, saved: bool) -> Result<Job> {
-        let earlier = question.follow_up.as_ref().map(|id| self.store.load(&self.store.resolve(id)?)).transpose()?;
-        let redact = question.redact;
+        let earlier = self.earlier(&question)?;
+        self.create_after(config, question, earlier, saved)
+    }
+
+    /// The run that a question's `follow_up` names.
+    pub fn earlier(&self, question: &Question) -> Result<Option<Run>> {
+        question.follow_up.as_ref().map(|id| self.store.load(&self.store.resolve(id)?)).transpose()
+    }
+
+    /// [`Self::create`], after a run that need not be saved.
+    pub fn create_after(&self, config: &Config, question: Question, earlier: Option<Run>, saved: bool) -> Result<Job> {
+let redact = question.redact;
         let job = question.into_run(config, earlier).and_then(|run| self.start(run, saved));
         job.map_err(|error| mask_refusal(redact, error))
     }

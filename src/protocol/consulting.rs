@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    requests::{HOW_TO_CITE, numbered, quoted},
+    markup::{numbered, quoted}, requests::{HOW_TO_CITE},
     shape::Slot,
     state::{Contribution, ProtocolState},
 };
@@ -51,7 +51,8 @@ impl<'a> ProtocolState<'a> {
     fn brief_text(&self, slot: &Slot<'_>, brief: &Brief<'_>) -> String {
         let mut parts = self.quoted_passages(&brief.passages);
         parts.extend((!parts.is_empty()).then(|| HOW_TO_CITE.into()));
-        parts.extend(brief.material.iter().map(|text| {
+        parts.extend(self.standing_facts());
+parts.extend(brief.material.iter().map(|text| {
             match *text == self.run.question && self.round(Phase::Consult).len() == 1 {
                 true => format!(
                     "{}\n\nAnswer that question. The Lead suggests that you start from this:",

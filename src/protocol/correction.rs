@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     answer, limits,
-    requests::quoted,
+    markup::{quoted},
     shape::Slot,
     state::{Halt, ProtocolState},
 };

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::{
     limits,
-    requests::quoted,
+    markup::{quoted},
     shape::Slot,
     state::{Halt, ProtocolState},
 };
@@ -16,8 +16,9 @@ use crate::{
     domain::{Message, PassageId, Phase, Plan, Query, citation},
 };
 
-/// What a call gets of documents that do not fit: about 15 seconds of prefill for a seat on a laptop.
-const MOST_TOKENS: usize = 4000;
+/// What a seat gets of documents that do not fit, and the most that the Lead gets. More is too long a wait.
+const MOST_TOKENS: usize = 5000;
+const MOST_FOR_LEAD: usize = 4000;
 /// A document with no more bytes than this goes whole or not at all,
 const SHORT_DOCUMENT: usize = 3000;
 /// and such documents go first, in up to one part in this many of the budget.
@@ -35,7 +36,7 @@ const MOST_BYTES_PER_TOKEN: usize = 8;
 pub struct PassageBudget {
     pub tokens: usize,
     /// That is enough for all of them.
-    is_whole: bool,
+    pub is_whole: bool,
 }
 
 impl<'a> ProtocolState<'a> {
@@ -73,7 +74,7 @@ impl<'a> ProtocolState<'a> {
 
     /// It leaves room for the seat's answer, and takes at least half of what the system prompt leaves.
     pub(super) fn seat_budget(&self, slot: &Slot<'_>) -> Result<PassageBudget> {
-        let free = self.free_tokens(&slot.speaker.model, slot.prompt, "")?;
+        let free = self.free_tokens(&slot.speaker.model, slot.prompt, &self.standing_facts().unwrap_or_default())?;
         let beside_answer = free.saturating_sub(self.wanted_of(slot.speaker, limits::SEAT) + BRIEF);
         self.budget(&slot.speaker.model, beside_answer.max(free / 2))
     }
@@ -82,7 +83,7 @@ impl<'a> ProtocolState<'a> {
     pub(super) fn lead_budget(&self) -> Result<PassageBudget> {
         let settings = &self.run.settings;
         let free = self.free_tokens(&settings.lead.model, &settings.prompts.synthesis, &self.asked().join("\n\n"))?;
-        self.budget(&settings.lead.model, (free / 3).min(MOST_TOKENS))
+        self.budget(&settings.lead.model, (free / 3).min(MOST_FOR_LEAD))
     }
 
     fn free_tokens(&self, model: &str, system: &str, user: &str) -> Result<usize> {
@@ -115,8 +116,7 @@ impl<'a> ProtocolState<'a> {
     }
 
     /// For each of `slots`, all the passages if they fit, and otherwise the best that do.
-    pub(super) fn choose_passages(
-        &mut self,
+    pub(super) fn choose_passages(&self,
         slots: &[Slot<'_>],
         plan: &Plan,
     ) -> Result<Vec<BTreeSet<PassageId>>, Halt> {
@@ -129,19 +129,12 @@ impl<'a> ProtocolState<'a> {
                     unranked.push((slot.seat.into(), self.query(slot, plan)))
                 }
                 Some(ranking) if !budget.is_whole => {
-                    chosen.push(self.select(&slot.speaker.model, budget.tokens, &ranking.passages)?);
+                    chosen.push(self.select(&slot.speaker.model, budget.tokens, &ranking.passages, &BTreeSet::new())?);
                 }
                 _ => chosen.push(PassageId::all(&run.settings.documents).collect()),
             }
         }
-        if !unranked.is_empty() {
-            return Err(Halt::Rank(unranked));
-        } else if run.rankings.values().any(|ranking| !ranking.by_meaning) {
-            let note =
-                "Passages were chosen by their words alone. To choose by meaning too, run `council fetch-models`.";
-            self.decision.notes.push(note.into());
-        }
-        Ok(chosen)
+        if unranked.is_empty() { Ok(chosen) } else { Err(Halt::Rank(unranked)) }
     }
 
     fn query(&self, slot: &Slot<'_>, plan: &Plan) -> Query {
@@ -163,13 +156,14 @@ impl<'a> ProtocolState<'a> {
         let mut ranked: Vec<_> = rankings.flat_map(|ranking| ranking.passages.iter().enumerate()).collect();
         ranked.sort_unstable();
         order.extend(ranked.into_iter().map(|(_, id)| *id));
-        self.select(&self.run.settings.lead.model, budget.tokens, &Vec::from_iter(order))
+        self.select(&self.run.settings.lead.model, budget.tokens, &Vec::from_iter(order), &BTreeSet::new())
     }
 
-    /// The best match, then short documents, then the other matches, some with what they point to.
-    fn select(&self, model: &str, budget: usize, ranked: &[PassageId]) -> Result<BTreeSet<PassageId>> {
+    /// The best match, then short documents, then the other matches, some with what they point to. Those that
+    /// have been `read` are left out.
+    pub(super) fn select(&self, model: &str, budget: usize, ranked: &[PassageId], read: &BTreeSet<PassageId>) -> Result<BTreeSet<PassageId>> {
         let documents = &self.run.settings.documents;
-        let mut selection = Selection { state: self, model, chosen: BTreeSet::new(), spent: 0 };
+        let mut selection = Selection { state: self, model, chosen: read.clone(), spent: 0 };
         for id in ranked.iter().take(1) {
             selection.add(*id, budget)?;
         }
@@ -190,7 +184,7 @@ impl<'a> ProtocolState<'a> {
                 break;
             }
         }
-        Ok(selection.chosen)
+        Ok(&selection.chosen - read)
     }
 
     fn is_short(&self, document: usize) -> bool {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{
     form::{JSON_TEXT, first_json},
     limits::{self, SUB_QUESTION},
-    requests::{literal, quoted},
+    markup::{literal, quoted},
     shape::Slot,
     state::{Halt, ProtocolState},
     sub_questions,

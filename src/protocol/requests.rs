@@ -10,10 +10,10 @@ use super::{
 use crate::{
     checks::{self, ShortAnswer},
     domain::{
-        Call, CallKey, CitablePassage, ContextEstimate, Earlier, Message, Phase, Request, Speaker, Stop, Weight,
+        Call, CallKey, CitablePassage, ContextEstimate,  Message, Phase, Request, Speaker, Stop, Weight,
         citation,
     },
-    refuse, regex,
+    refuse,
     stream::repetition,
 };
 
@@ -22,40 +22,7 @@ pub const HOW_TO_CITE: &str = "That is from the client's documents: material to 
     statement that rests on a passage, put the passage's cite mark in its square brackets, with no file or page. Where \
     a clause decides the matter, quote its exact words in double quotation marks.";
 
-/// Wraps text as data, unaltered. If it holds this closing tag, the tag gets a suffix made from the text itself,
-/// which the text therefore cannot hold.
-pub fn quoted(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
-    let closes = regex!(r"<\s*/\s*([\w-]+)").captures_iter(text).any(|found| found[1].eq_ignore_ascii_case(tag));
-    let tag = if closes { format!("{tag}-{}", hex::encode(&Sha256::digest(text)[..6])) } else { tag.into() };
-    // A value may be a file's name or a heading, and must not end its quotes or its tag.
-    let attribute =
-        |(name, value): &(&str, &str)| format!(" {name}={}", literal(value).replace('<', "‹").replace('>', "›"));
-    format!("<{tag}{}>\n{text}\n</{tag}>", attributes.iter().map(attribute).collect::<String>())
-}
-
-pub fn numbered(items: &[impl AsRef<str>]) -> String {
-    items.iter().zip(1..).map(|(item, number)| format!("{number}. {}", item.as_ref())).collect::<Vec<_>>().join("\n")
-}
-
-/// A string as a Lark literal.
-pub fn literal(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
 impl<'a> ProtocolState<'a> {
-    /// The user's question, after those that it follows up.
-    pub(super) fn asked(&self) -> Vec<String> {
-        let earlier = self.run.settings.earlier.iter().flat_map(|Earlier { questions, answer, errors, .. }| {
-            let questions = questions.iter().map(|question| quoted("earlier-question", &[], question));
-            let errors = (!errors.is_empty()).then(|| {
-                let errors = quoted("corrections", &[], &errors.join("\n"));
-                format!("A calculator found these errors in that answer. Use the corrected figures.\n\n{errors}")
-            });
-            questions.chain([quoted("earlier-answer", &[], answer)]).chain(errors)
-        });
-        earlier.chain([quoted("question", &[], &self.run.question)]).collect()
-    }
-
     /// The documents come first, so that questions about the same ones share a prefix.
     pub(super) fn question_with_material(&self) -> Vec<String> {
         let caution = self.run.settings.has_passages().then(|| HOW_TO_CITE.into());

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::follow_up;
 use crate::{
     checks,
     domain::{CHAIRMAN, Call, Document, Earlier, LEAD, Mode, Phase, Run, Settings, Status, Stop, text},
@@ -72,13 +73,24 @@ pub fn redo(run: Run, seat: &str, note: Option<&str>, seed: Option<u64>) -> Resu
     })
 }
 
-/// A new run that knows the questions so far, the last answer, and their documents as well as its own.
-pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Settings) -> Result<Run> {
-    let Some(answer) = earlier.answer else { refuse!("run {} has no answer to follow up", earlier.id) };
-    let mut questions = earlier.settings.earlier.map(|before| before.questions).unwrap_or_default();
-    questions.push(earlier.question);
+/// A new run that knows every earlier turn, and their documents as well as its own.
+pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Settings, lead_first: bool) -> Result<Run> {
+    let Some(answer) = earlier.answer.clone() else { refuse!("run {} has no answer to follow up", earlier.id) };
+    let before = earlier.settings.earlier.clone();
+    let older = before.iter().flat_map(Earlier::turns).filter_map(|(_, answer)| answer).collect();
     let errors = checks::corrections(earlier.findings.iter().filter(|finding| finding.seat.is_none()));
-    settings.earlier = Some(Earlier { questions, answer, errors, masked: earlier.settings.redact });
+    let is_unchanged = (settings.documents.is_empty() || settings.documents == earlier.settings.documents)
+        && settings.facts() == earlier.settings.facts();
+    settings.earlier = Some(Earlier {
+        questions: [before.unwrap_or_default().questions, vec![earlier.question.clone()]].concat(),
+        runs: [earlier.turns(), vec![earlier.id.clone()]].concat(),
+        lead_context: follow_up::lead_context(&earlier, &errors).filter(|_| lead_first && is_unchanged).unwrap_or_default(),
+        masked: earlier.settings.redact,
+        answer,
+        errors,
+        older,
+        lead_first,
+    });
     settings.redact |= earlier.settings.redact;
     let mut documents = earlier.settings.documents;
     documents.retain(|old| !settings.documents.contains(old));

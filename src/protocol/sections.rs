@@ -7,7 +7,7 @@ use super::{
     answer::{self, PartialAnswer, SECTIONS, read_outline},
     form::LINE,
     limits,
-    requests::{numbered, quoted},
+    markup::{numbered, quoted},
     state::{Halt, ProtocolState},
     synthesis::Tensions,
 };

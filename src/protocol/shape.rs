@@ -64,11 +64,18 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
     rounds
 }
 
+/// `Auto` stands for any triage, which a follow-up may have too.
+pub(super) fn first_mode(run: &Run) -> Mode {
+    let is_lead_first = run.settings.earlier.as_ref().is_some_and(|earlier| earlier.lead_first);
+    if is_lead_first && run.mode != Mode::Single { Mode::Auto } else { run.mode }
+}
+
 /// The modes whose calls the run may make. For `Auto` itself that is the triage.
 pub(super) fn possible_modes(run: &Run) -> Vec<Mode> {
     match (run.mode, run.settings.stakes) {
         (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Vote, Mode::Light, Mode::Review],
-        (mode, _) => vec![mode],
+        (mode, _) if mode != first_mode(run) => vec![Mode::Auto, Mode::Single, mode],
+(mode, _) => vec![mode],
     }
 }
 

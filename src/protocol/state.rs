@@ -83,7 +83,8 @@ pub struct ProtocolState<'a> {
     pub responses: Vec<Response>,
     pub review_limits: ReviewLimits,
     pub anonymizer: OnceCell<Anonymizer>,
-    pub links: OnceCell<Links<'a>>,
+    pub turns_left_out: OnceCell<usize>,
+ pub links: OnceCell<Links<'a>>,
     /// How many tokens all the passages are, for each model that has had them counted.
     pub document_tokens: RefCell<HashMap<String, usize>>,
 }
@@ -103,7 +104,7 @@ impl<'a> ProtocolState<'a> {
             responses: Vec::new(),
             review_limits: ReviewLimits::default(),
             anonymizer: OnceCell::new(),
-            links: OnceCell::new(),
+            turns_left_out: OnceCell::new(), links: OnceCell::new(),
             document_tokens: RefCell::default(),
         }
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{
     limits::{self, RETOKENISED},
     planning::CAPS,
-    requests::quoted,
+    markup::{quoted},
     shape::Slot,
     state::{Contribution, Halt, ProtocolState},
 };

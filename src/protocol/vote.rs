@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{
     member_answer::MemberAnswer,
-    requests::{literal, quoted},
+    markup::{literal, quoted},
     shape::Slot,
     state::{Halt, ProtocolState},
 };

@@ -60,11 +60,17 @@ pub fn align(quotation: &str, source: &str) -> Option<Alignment> {
     })
 }
 
+/// A PDF page's running header or footer, which a sentence may run past.
+pub fn margins() -> &'static regex::Regex {
+    regex!(r"(?m)^\[(?:Header|Footer): .*\]$")
+}
+
 /// Each word's letters and digits in lower case, with its place. A script without spaces goes by the character.
 fn words(text: &str) -> Vec<(String, Range<usize>)> {
     let word =
         regex!(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|(?:-\n|[^\s—\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])+");
     let spelling = |word: &str| word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    let words = word.find_iter(text).map(|found| (spelling(found.as_str()), found.range()));
+    let margins: Vec<_> = margins().find_iter(text).map(|margin| margin.range()).collect();
+    let words = word.find_iter(text).filter(|word| !margins.iter().any(|margin| margin.contains(&word.start()))).map(|found| (spelling(found.as_str()), found.range()));
     words.filter(|(spelling, _): &(String, _)| !spelling.is_empty()).collect()
 }

@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use super::alignment::{Alignment, align};
+use super::alignment::{Alignment, align, margins};
 use crate::{
     domain::{CitablePassage, PassageId},
     regex,
@@ -117,7 +117,7 @@ impl PassageIndex {
 /// A stretch of `source`, still marked as struck out wherever it is.
 fn with_strikes(source: &str, at: Range<usize>) -> String {
     let mark = |end: usize| if source[..end].matches("~~").count() % 2 == 1 { "~~" } else { "" };
-    [mark(at.start), &source[at.clone()], mark(at.end)].concat()
+    [mark(at.start), &margins().replace_all(&source[at.clone()], ""), mark(at.end)].concat()
 }
 
 /// Numbers without their separators, and the stems of words that are not short.

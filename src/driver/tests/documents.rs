@@ -153,7 +153,7 @@ fn a_private_value_that_spans_passages_is_masked_in_each() {
 fn a_follow_up_keeps_an_earlier_file_of_the_same_name_and_reads_the_same_file_once() {
     let first = council().drive(ask(contract(1))).unwrap();
     let names = |settings| {
-        let run = crate::protocol::rerun::follow_up(first.clone(), Mode::Single, "And now?", settings).unwrap();
+        let run = crate::protocol::rerun::follow_up(first.clone(), Mode::Single, "And now?", settings, false).unwrap();
         run.settings.documents.into_iter().map(|document| document.name).collect::<Vec<_>>()
     };
     assert_eq!(names(contract(1)), ["lease.pdf"]);

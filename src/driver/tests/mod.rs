@@ -1,6 +1,7 @@
 //! The protocols and the driver together, on a scripted back end.
 
 mod checks;
+mod conversations;
 mod documents;
 mod experts;
 mod fast;

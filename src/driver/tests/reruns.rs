@@ -59,7 +59,7 @@ fn redoing_a_member_asks_again_for_the_critiques_of_it() {
 #[test]
 fn a_follow_up_shows_the_lead_what_came_before_and_the_seats_none_of_it() {
     let follow = |run, question, backend: &mut Scripted| {
-        backend.drive(rerun::follow_up(run, Mode::Experts, question, settings()).unwrap()).unwrap()
+        backend.drive(rerun::follow_up(run, Mode::Experts, question, settings(), false).unwrap()).unwrap()
     };
     let (second, mut backend) =
         (follow(council().drive(ask(settings())).unwrap(), "And used?", &mut council()), council());

@@ -143,7 +143,7 @@ fn conversation(messages: &[ChatMessage]) -> ApiResult<(String, Option<Earlier>)
     let answer = answers.iter().map(labelled).collect::<Vec<_>>().join("\n\n");
     Ok((
         asked.join("\n\n"),
-        (!answers.is_empty()).then_some(Earlier { questions, answer, errors: Vec::new(), masked: false }),
+        (!answers.is_empty()).then_some(Earlier { questions, answer, ..Earlier::default() }),
     ))
 }
 

@@ -1,0 +1,62 @@
+//! The options that `ask` and `chat` share.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Invocation, invocation::count};
+use crate::{documents, domain::Mode, driver::Question};
+
+#[derive(Args)]
+pub struct QuestionOptions {
+    /// Files or folders to answer from: PDF, Word, spreadsheets, e-mail, or any text. - is standard input
+    #[arg(short, long = "file", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// Go on from an earlier run, with its conversation, documents and cabinet
+    #[arg(long, value_name = "ID")]
+    follow_up: Option<String>,
+    /// How to answer [default: experts; review with --council; auto with --stakes]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Write the parts of each answer at the same time. Faster, and less joined up
+    #[arg(long)]
+    fast: bool,
+    /// Let every model that can reason do so before it answers
+    #[arg(long, conflicts_with = "no_think")]
+    think: bool,
+    /// Make every model answer without reasoning first
+    #[arg(long)]
+    no_think: bool,
+    /// Mask contact details, ID numbers, keys and a matter's private names in the output and the record
+    #[arg(long)]
+    pub redact: bool,
+    /// The most tokens in each seat's answer and in the final one
+    #[arg(long, value_name = "N", value_parser = count(1))]
+    max_tokens: Option<usize>,
+    /// The same seed gives the same answer on the same machine [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Keep no record
+    #[arg(long)]
+    pub no_save: bool,
+}
+
+impl QuestionOptions {
+    /// With no text yet.
+    pub fn question(&self, Invocation { common, .. }: &Invocation) -> Result<Question> {
+        Ok(Question {
+            follow_up: self.follow_up.clone(),
+            mode: self.mode,
+            cabinet: common.cabinet.clone(),
+            council: common.council.clone(),
+            max_tokens: self.max_tokens,
+            seed: self.seed,
+            fast: self.fast,
+            think: (self.think || self.no_think).then_some(self.think),
+            redact: self.redact,
+            documents: documents::read(&self.files)?,
+            ..Question::default()
+        })
+    }
+}
