@@ -59,10 +59,10 @@ pub use self::{
 /// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/runs.md` describes.
 pub mod record {
     pub use crate::domain::{
-        Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, EarlierAnswer, MatterContext, Finding, FindingKind, Load, Member, Memory,
-        Message, ModelChoice, ModelId, Passage, PassageId, Pause, Phase, Plan, Pressure, Problem, Prompts, Ranking,
-        Response, Review, Role, Sampling, Seat, Seconds, Settings, Severity, SourceSpan, Speaker, Stop, Tokens, Triage,
-        Unit, Verdict, Vote, Warning, Weight, Work,
+        Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, EarlierAnswer, Finding, FindingKind, Load,
+        MatterContext, Member, Memory, Message, ModelChoice, ModelId, Passage, PassageId, Pause, Phase, Plan, Pressure,
+        Problem, Prompts, Ranking, Response, Review, Role, Sampling, Seat, Seconds, Settings, Severity, SourceSpan,
+        Speaker, Stop, Tokens, Triage, Unit, Verdict, Vote, Warning, Weight, Work,
     };
 }
 

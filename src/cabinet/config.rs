@@ -257,7 +257,8 @@ impl Cabinet {
             thinking: None,
             without_calculator: false,
             documents: Vec::new(),
-            earlier: None, matter: None,
+            earlier: None,
+            matter: None,
             corrections: IndexMap::new(),
         }
     }

@@ -37,7 +37,8 @@ fn changes(before: &str, after: &str) -> Vec<String> {
         let alike = old.iter().map(|then| (then.likeness(now), then)).filter(|(likeness, _)| *likeness > 0.5);
         if let Some((_, then)) = alike.max_by(|a, b| a.0.total_cmp(&b.0)) {
             let (was, is) = (&before[then.figure.at.clone()], &after[now.figure.at.clone()]);
-            let name = [&then.name, &now.name].into_iter().find(|name| !name.is_empty()).map_or("a result", |name| name);
+            let name =
+                [&then.name, &now.name].into_iter().find(|name| !name.is_empty()).map_or("a result", |name| name);
             changes.entry(now.figure.low.to_bits()).or_insert_with(|| format!("{name}, {was} → {is}"));
         }
     }
@@ -72,7 +73,8 @@ fn named_figures(text: &str) -> Vec<NamedFigure> {
 fn in_sentence(Sentence { tokens, .. }: &Sentence<'_>, figures: &[Figure]) -> Vec<NamedFigure> {
     let figure_of = |token: &Token<'_>| token.figure().map(|index| &figures[index]);
     let named = |words: &[Token<'_>], figure: &Figure, operands| {
-        let words: Vec<_> = words.iter().filter(|word| word.kind == Kind::Word && !word.is(FILLERS)).map(|word| word.text).collect();
+        let words: Vec<_> =
+            words.iter().filter(|word| word.kind == Kind::Word && !word.is(FILLERS)).map(|word| word.text).collect();
         let words = &words[words.len().saturating_sub(LONGEST_NAME)..];
         let stems = words.iter().map(|word| Stem::of(word)).collect();
         NamedFigure { name: words.join(" "), stems, figure: figure.clone(), operands }
@@ -101,7 +103,8 @@ mod tests {
         let before = "The monthly rent is $4,000.\n\n- Annual rent: $4,000 × 12 = $48,000\n- Deposit: $8,000\n\n5 × $48,000 = $240,000";
         let after = "The new monthly rent is $4,500, up from $4,000.\n\nAnnual rent = $4,500 × 12 = $54,000\n\n\
             5 × $54,000 = $270,000\n\nThe deposit is $8,000. Parking costs $85.";
-        let expected = ["monthly rent, $4,000 → $4,500", "Annual rent, $48,000 → $54,000", "a result, $240,000 → $270,000"];
+        let expected =
+            ["monthly rent, $4,000 → $4,500", "Annual rent, $48,000 → $54,000", "a result, $240,000 → $270,000"];
         assert_eq!(changes(before, after), expected);
     }
 }

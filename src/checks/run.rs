@@ -1,6 +1,6 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{changes::changed_figures, Author, Evidence, check, notation_notes, notes};
+use super::{Author, Evidence, changes::changed_figures, check, notation_notes, notes};
 use crate::domain::{Finding, FindingKind, PassageId, Phase, Run};
 
 impl<'a> Evidence<'a> {
@@ -12,7 +12,7 @@ impl<'a> Evidence<'a> {
             .into_iter()
             .chain(earlier.map(|question| ("an earlier question", question)))
             .chain(settings.facts().iter().map(|fact| ("the matter's facts", fact)))
-.chain(settings.corrections.values().map(|note| ("your note", note)));
+            .chain(settings.corrections.values().map(|note| ("your note", note)));
         Self::new(typed).with_passages(documents, passages)
     }
 
@@ -75,7 +75,11 @@ pub fn of_run(run: &Run) -> (Vec<Finding>, Vec<String>) {
         .iter()
         .filter_map(|(seat, speaker, _)| Some((seat.as_str(), speaker.cutoff.as_deref()?)))
         .collect();
-    let notes =
-        [Vec::from_iter(changed_figures(run)), notes(&findings, &cutoffs), notation_notes(("the question", &run.question), &settings.documents)].concat();
+    let notes = [
+        Vec::from_iter(changed_figures(run)),
+        notes(&findings, &cutoffs),
+        notation_notes(("the question", &run.question), &settings.documents),
+    ]
+    .concat();
     (findings, notes)
 }

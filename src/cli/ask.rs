@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::{Exit, Invocation, batch, question_options::QuestionOptions, piped::Piped, run_options::RunOptions};
+use super::{Exit, Invocation, batch, piped::Piped, question_options::QuestionOptions, run_options::RunOptions};
 use crate::{
     documents,
     domain::{Plan, Refusal, Stakes, text},
@@ -87,11 +87,19 @@ impl Ask {
         if let Some(path) = &self.batch {
             let create =
                 |text: &str, saved| service.create(&config, Question { text: text.into(), ..question.clone() }, saved);
-            return batch::drive(invocation, &config, &self.options, &batch::questions(path)?, create, !self.asking.no_save);
+            return batch::drive(
+                invocation,
+                &config,
+                &self.options,
+                &batch::questions(path)?,
+                create,
+                !self.asking.no_save,
+            );
         }
         let mut piped = if self.case.is_some() { Piped::default() } else { Piped::read(self.question.as_deref())? };
         question.documents.append(&mut piped.documents);
-        let mut job = service.create(&config, Question { text: piped.question.clone(), ..question }, !self.asking.no_save)?;
+        let mut job =
+            service.create(&config, Question { text: piped.question.clone(), ..question }, !self.asking.no_save)?;
         job.run.ancestors.splice(..0, plan_ancestors.into_iter().flatten());
         let id = job.run.id.clone();
         let exit = self.options.drive(invocation, &config, job, || !self.asking.no_save && !piped.came_late());
@@ -114,7 +122,13 @@ impl Ask {
     /// With no text or plan yet.
     fn question(&self, invocation: &Invocation) -> Result<Question> {
         let (case, seats) = (self.case.clone(), self.seats.clone());
-        Ok(Question { case, seats, stakes: self.stakes, plan_only: self.plan_only, ..self.asking.question(invocation)? })
+        Ok(Question {
+            case,
+            seats,
+            stakes: self.stakes,
+            plan_only: self.plan_only,
+            ..self.asking.question(invocation)?
+        })
     }
 }
 

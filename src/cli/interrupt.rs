@@ -1,6 +1,9 @@
 //! Turns Ctrl-C and termination into a cancellation.
 
-use std::{sync::{LazyLock, Mutex, MutexGuard}, time::Duration};
+use std::{
+    sync::{LazyLock, Mutex, MutexGuard},
+    time::Duration,
+};
 
 use anyhow::Result;
 
@@ -30,7 +33,9 @@ pub fn confined_to<T>(work: impl FnOnce(Cancel) -> T) -> T {
 /// Call this once, after any reading from the keyboard.
 pub fn listen() -> Result<Cancel> {
     ctrlc::set_handler(|| {
- if let Some(turn) = turn().take() { return turn.set(); }
+        if let Some(turn) = turn().take() {
+            return turn.set();
+        }
         CANCEL.set();
         std::thread::sleep(GRACE);
         output::note("\nInterrupted.");

@@ -116,7 +116,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
     match command {
         Command::Ask(ask) => ask.run(&invocation),
         Command::Chat(chat) => chat.run(&invocation),
-Command::Serve(serve) => serve.run(&invocation),
+        Command::Serve(serve) => serve.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),

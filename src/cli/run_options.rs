@@ -50,7 +50,13 @@ impl RunOptions {
     }
 
     /// The same on a back end that is open, with the record too.
-    pub fn drive_on(&self, router: &mut BackendRouter, job: Job, json: bool, is_kept: impl Fn() -> bool) -> Result<(Run, Exit)> {
+    pub fn drive_on(
+        &self,
+        router: &mut BackendRouter,
+        job: Job,
+        json: bool,
+        is_kept: impl Fn() -> bool,
+    ) -> Result<(Run, Exit)> {
         let (cancel, mut view) = (job.cancel.clone(), ProgressView::new(!json));
         let run = driver::drive(job, router, &mut |event| {
             view.show(event);
@@ -65,7 +71,7 @@ impl RunOptions {
         summarise(&run, is_kept());
         // A failed run is a failure whether or not it could be printed.
         let exit = if run.status == Status::Failed { Exit::Failed } else { printed.map(|()| self.exit(&run))? };
-Ok((run, exit))
+        Ok((run, exit))
     }
 
     pub fn exit(&self, run: &Run) -> Exit {

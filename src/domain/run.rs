@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Earlier, text::{counted, shorten}, 
-    Build, Call, Finding, Mode, PassageId, Phase, Plan, Ranking, Review, Settings, Stop, Triage, Vote, citation,
-    is_default,
+use super::{
+    Build, Call, Earlier, Finding, Mode, PassageId, Phase, Plan, Ranking, Review, Settings, Stop, Triage, Vote,
+    citation, is_default,
+    text::{counted, shorten},
 };
 
 /// The version of the record's format.

@@ -1,7 +1,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Earlier, MatterContext, Document, ModelChoice, Plan, Sampling, Stakes, is_default};
+use super::{Document, Earlier, MatterContext, ModelChoice, Plan, Sampling, Stakes, is_default};
 
 /// A model as a protocol sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

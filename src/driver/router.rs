@@ -119,8 +119,12 @@ impl Backend for BackendRouter {
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
         // A follow-up may go on from the Lead's answer.
-        let is_kept = |call: &Request| self.keep_warm && call.seat == LEAD && call.key.phase().answers() && call.key.part().is_empty();
-        let round = &Vec::from_iter(round.iter().map(|call| Request { continued: call.continued || is_kept(call), ..call.clone() }));
+        let is_kept = |call: &Request| {
+            self.keep_warm && call.seat == LEAD && call.key.phase().answers() && call.key.part().is_empty()
+        };
+        let round = &Vec::from_iter(
+            round.iter().map(|call| Request { continued: call.continued || is_kept(call), ..call.clone() }),
+        );
         let Self { engine, remote, .. } = self;
         let (served, local): (Vec<_>, Vec<_>) = round.iter().cloned().partition(|call| remote.serves(&call.model));
         match engine {

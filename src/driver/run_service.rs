@@ -56,7 +56,7 @@ impl RunService {
 
     /// [`Self::create`], after a run that need not be saved.
     pub fn create_after(&self, config: &Config, question: Question, earlier: Option<Run>, saved: bool) -> Result<Job> {
-let redact = question.redact;
+        let redact = question.redact;
         let job = question.into_run(config, earlier).and_then(|run| self.start(run, saved));
         job.map_err(|error| mask_refusal(redact, error))
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    markup::{numbered, quoted}, requests::{HOW_TO_CITE},
+    markup::{numbered, quoted},
+    requests::HOW_TO_CITE,
     shape::Slot,
     state::{Contribution, ProtocolState},
 };
@@ -52,7 +53,7 @@ impl<'a> ProtocolState<'a> {
         let mut parts = self.quoted_passages(&brief.passages);
         parts.extend((!parts.is_empty()).then(|| HOW_TO_CITE.into()));
         parts.extend(self.standing_facts());
-parts.extend(brief.material.iter().map(|text| {
+        parts.extend(brief.material.iter().map(|text| {
             match *text == self.run.question && self.round(Phase::Consult).len() == 1 {
                 true => format!(
                     "{}\n\nAnswer that question. The Lead suggests that you start from this:",

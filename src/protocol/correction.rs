@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     answer, limits,
-    markup::{quoted},
+    markup::quoted,
     shape::Slot,
     state::{Halt, ProtocolState},
 };

@@ -1,12 +1,16 @@
 //! Replays a record through its mode's rounds, up to the first that has calls still to make.
 
-use super::{shape, state::{Decision, Halt, ProtocolState}};
+use super::{
+    shape,
+    state::{Decision, Halt, ProtocolState},
+};
 use crate::{
     documents,
     domain::{Document, Mode, PassageId, Phase, Run, TokenCounter, Triage, Weight, citation},
 };
 
-const BY_WORDS_ALONE: &str = "Passages were chosen by their words alone. To choose by meaning too, run `council fetch-models`.";
+const BY_WORDS_ALONE: &str =
+    "Passages were chosen by their words alone. To choose by meaning too, run `council fetch-models`.";
 
 /// The result is `Ok` if the run is over.
 pub fn decide(run: &Run, counter: &dyn TokenCounter) -> (Decision, Result<(), Halt>) {
@@ -43,8 +47,8 @@ impl ProtocolState<'_> {
             }
             match phase {
                 Phase::Triage if self.run.mode != Mode::Auto => self.triage_follow_up(first),
- Phase::Single if self.is_lead_first() => self.answer_follow_up(first),
-Phase::Triage => self.triage(first),
+                Phase::Single if self.is_lead_first() => self.answer_follow_up(first),
+                Phase::Triage => self.triage(first),
                 Phase::Plan => self.plan(first),
                 Phase::Consult => self.consult(&round),
                 Phase::Synthesis => self.synthesise(first),

@@ -37,7 +37,8 @@ const ANSWER: &str = "Answer only that new question, yourself, in plain paragrap
 
 /// The Lead's last prompt in `run`, and its answer. None if the Lead did not give the answer, or the record is masked.
 pub fn lead_context(run: &Run, errors: &[String]) -> Option<Vec<Message>> {
-    let mut answering = run.calls.iter().filter(|call| call.seat == LEAD && call.phase.answers() && call.usable().is_ok());
+    let mut answering =
+        run.calls.iter().filter(|call| call.seat == LEAD && call.phase.answers() && call.usable().is_ok());
     let call = answering.rfind(|call| call.key.part().is_empty() && !call.key.is_correction())?;
     // The call's own text cites by number, as the next answer is to. It is not all of an answer that has parts.
     let is_whole = !run.settings.fast && run.finished(&call.key.correction()).is_none();
@@ -59,13 +60,22 @@ impl<'a> ProtocolState<'a> {
             return Ok(None);
         };
         let (model, passages) = (&settings.lead.model, if settings.has_passages() { NEW_PASSAGES } else { 0 });
-        let more = self.tokens(model, &self.run.question)? + passages + INSTRUCTIONS + self.wanted(LEAST_ANSWER).min(LEAST_ANSWER);
+        let more = self.tokens(model, &self.run.question)?
+            + passages
+            + INSTRUCTIONS
+            + self.wanted(LEAST_ANSWER).min(LEAST_ANSWER);
         let fits = self.counter.count(model, context)? + more <= self.counter.capacity(model)?;
         Ok(fits.then_some((&system.content, &user.content)))
     }
 
     /// `passages` are given besides any that the Lead has read.
-    fn follow_up_request(&self, slot: &Slot<'_>, passages: &BTreeSet<PassageId>, task: &str, wanted: usize) -> Result<Request> {
+    fn follow_up_request(
+        &self,
+        slot: &Slot<'_>,
+        passages: &BTreeSet<PassageId>,
+        task: &str,
+        wanted: usize,
+    ) -> Result<Request> {
         let mut parts = self.quoted_passages(passages);
         parts.extend((!passages.is_empty()).then(|| HOW_TO_CITE.into()));
         let prompt = match self.lead_context()? {
@@ -114,7 +124,8 @@ impl<'a> ProtocolState<'a> {
 
     /// The most that the answer's prompt and reply can take.
     pub(super) fn follow_up_tokens(&self, slot: &Slot<'_>) -> Result<usize> {
-        let request = self.follow_up_request(slot, &BTreeSet::new(), ANSWER, self.wanted_of(slot.speaker, limits::ANSWER))?;
+        let request =
+            self.follow_up_request(slot, &BTreeSet::new(), ANSWER, self.wanted_of(slot.speaker, limits::ANSWER))?;
         let tokens = self.estimate(&request)?.tokens + self.lead_budget()?.tokens.max(NEW_PASSAGES) + INSTRUCTIONS;
         Ok(tokens.min(self.counter.capacity(&request.model)?))
     }
@@ -131,7 +142,8 @@ impl<'a> ProtocolState<'a> {
             let before = settings.earlier.iter().flat_map(|earlier| earlier.questions.last()).cloned().collect();
             return Err(Halt::Rank(vec![(LEAD.into(), Query { asked: self.run.question.clone(), question: before })]));
         };
-        let best = &ranking.passages[..ranking.passages.len().min(if read.is_empty() { usize::MAX } else { BEST_MATCHES })];
+        let best =
+            &ranking.passages[..ranking.passages.len().min(if read.is_empty() { usize::MAX } else { BEST_MATCHES })];
         Ok(self.select(&settings.lead.model, tokens.unwrap_or(budget.tokens), best, read)?)
     }
 

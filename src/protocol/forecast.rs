@@ -35,9 +35,11 @@ pub fn forecast(run: &Run, counter: &dyn TokenCounter) -> Result<Vec<Vec<Context
 impl ProtocolState<'_> {
     fn estimate_slot(&self, slot: &Slot<'_>) -> Result<ContextEstimate> {
         let tokens = match slot.key.phase() {
-            Phase::Triage if self.run.mode != Mode::Auto => return self.estimate(&self.follow_up_triage_request(slot)?),
-Phase::Single if self.is_lead_first() => self.follow_up_tokens(slot)?,
-Phase::Triage => return self.estimate(&self.triage_request(slot)?),
+            Phase::Triage if self.run.mode != Mode::Auto => {
+                return self.estimate(&self.follow_up_triage_request(slot)?);
+            }
+            Phase::Single if self.is_lead_first() => self.follow_up_tokens(slot)?,
+            Phase::Triage => return self.estimate(&self.triage_request(slot)?),
             Phase::Plan => return self.estimate(&self.plan_request(slot, None)?),
             Phase::Consult => return self.estimate(&self.longest_consult_request(slot)?),
             Phase::Direct | Phase::Single | Phase::Read => return self.estimate(&self.single_request(slot)?),

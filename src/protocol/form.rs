@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
-use super::{markup::{literal}, state::ProtocolState};
+use super::{markup::literal, state::ProtocolState};
 use crate::domain::{Call, Request, Weight};
 
 /// A number from 0 to 1.

@@ -3,7 +3,10 @@
 use anyhow::Result;
 
 use super::{markup::quoted, state::ProtocolState};
-use crate::domain::{Earlier, EarlierAnswer, Weight, text::{counted, shorten}};
+use crate::domain::{
+    Earlier, EarlierAnswer, Weight,
+    text::{counted, shorten},
+};
 
 /// The turns before the last take up to one part in this many of a context.
 const OLDER_SHARE: usize = 4;
@@ -23,7 +26,9 @@ impl ProtocolState<'_> {
     pub(super) fn standing_facts(&self) -> Option<String> {
         let facts = self.run.settings.facts();
         let facts = (!facts.is_empty()).then(|| quoted("facts", &[], &format!("- {}", facts.join("\n- "))))?;
-        Some(format!("{facts}\n\nThe user gives those facts about this client. They hold unless a question says otherwise."))
+        Some(format!(
+            "{facts}\n\nThe user gives those facts about this client. They hold unless a question says otherwise."
+        ))
     }
 
     fn earlier_turns(&self) -> Vec<String> {
@@ -42,8 +47,10 @@ impl ProtocolState<'_> {
         *self.turns_left_out.get_or_init(|| {
             let (settings, mut older) = (&self.run.settings, self.earlier_turns());
             older.pop();
-            let members = settings.council.iter().flat_map(|council| council.members.iter().map(|member| &member.speaker));
-            let readers = members.chain(settings.council.iter().map(|council| &council.chairman)).chain([&settings.lead]);
+            let members =
+                settings.council.iter().flat_map(|council| council.members.iter().map(|member| &member.speaker));
+            let readers =
+                members.chain(settings.council.iter().map(|council| &council.chairman)).chain([&settings.lead]);
             readers.filter_map(|reader| self.too_many_for(&reader.model, &older).ok()).max().unwrap_or(0)
         })
     }
@@ -63,7 +70,8 @@ impl ProtocolState<'_> {
         if let Some(earlier) = self.run.settings.earlier.as_ref().filter(|_| count > 0) {
             let (all, last) = (counted(earlier.questions.len(), "earlier turn"), &earlier.questions[count - 1]);
             let last = shorten(last, 60);
-            let text = format!("Of {all}, the models had no room for the first {count}, up to “{last}”. Repeat what matters.");
+            let text =
+                format!("Of {all}, the models had no room for the first {count}, up to “{last}”. Repeat what matters.");
             self.warn(Weight::Marked, text);
         }
     }

@@ -23,4 +23,3 @@ pub fn numbered(items: &[impl AsRef<str>]) -> String {
 pub fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
-

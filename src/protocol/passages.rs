@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::{
     limits,
-    markup::{quoted},
+    markup::quoted,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
@@ -116,10 +116,7 @@ impl<'a> ProtocolState<'a> {
     }
 
     /// For each of `slots`, all the passages if they fit, and otherwise the best that do.
-    pub(super) fn choose_passages(&self,
-        slots: &[Slot<'_>],
-        plan: &Plan,
-    ) -> Result<Vec<BTreeSet<PassageId>>, Halt> {
+    pub(super) fn choose_passages(&self, slots: &[Slot<'_>], plan: &Plan) -> Result<Vec<BTreeSet<PassageId>>, Halt> {
         let (run, mut chosen, mut unranked) = (self.run, Vec::new(), Vec::new());
         let is_whole_for_lead = self.lead_budget()?.is_whole;
         for slot in slots {
@@ -129,7 +126,12 @@ impl<'a> ProtocolState<'a> {
                     unranked.push((slot.seat.into(), self.query(slot, plan)))
                 }
                 Some(ranking) if !budget.is_whole => {
-                    chosen.push(self.select(&slot.speaker.model, budget.tokens, &ranking.passages, &BTreeSet::new())?);
+                    chosen.push(self.select(
+                        &slot.speaker.model,
+                        budget.tokens,
+                        &ranking.passages,
+                        &BTreeSet::new(),
+                    )?);
                 }
                 _ => chosen.push(PassageId::all(&run.settings.documents).collect()),
             }
@@ -161,7 +163,13 @@ impl<'a> ProtocolState<'a> {
 
     /// The best match, then short documents, then the other matches, some with what they point to. Those that
     /// have been `read` are left out.
-    pub(super) fn select(&self, model: &str, budget: usize, ranked: &[PassageId], read: &BTreeSet<PassageId>) -> Result<BTreeSet<PassageId>> {
+    pub(super) fn select(
+        &self,
+        model: &str,
+        budget: usize,
+        ranked: &[PassageId],
+        read: &BTreeSet<PassageId>,
+    ) -> Result<BTreeSet<PassageId>> {
         let documents = &self.run.settings.documents;
         let mut selection = Selection { state: self, model, chosen: read.clone(), spent: 0 };
         for id in ranked.iter().take(1) {

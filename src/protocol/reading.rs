@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::{
     limits::{self, RETOKENISED},
-    markup::{quoted},
+    markup::quoted,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
@@ -46,7 +46,7 @@ impl<'a> ProtocolState<'a> {
     pub(super) fn reading_budget(&self, slot: &Slot<'a>) -> Result<Option<ReadingBudget<'a>>> {
         let (reader, tokens) = match slot.key.phase() {
             Phase::Single if self.is_lead_first() => return Ok(None),
-Phase::Direct | Phase::Single => (slot.speaker, self.single_material_tokens(slot)?),
+            Phase::Direct | Phase::Single => (slot.speaker, self.single_material_tokens(slot)?),
             Phase::Answer => (&self.council()?.chairman, self.review_material_tokens()?),
             _ => return Ok(None),
         };

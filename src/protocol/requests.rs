@@ -10,8 +10,7 @@ use super::{
 use crate::{
     checks::{self, ShortAnswer},
     domain::{
-        Call, CallKey, CitablePassage, ContextEstimate,  Message, Phase, Request, Speaker, Stop, Weight,
-        citation,
+        Call, CallKey, CitablePassage, ContextEstimate, Message, Phase, Request, Speaker, Stop, Weight, citation,
     },
     refuse,
     stream::repetition,

@@ -75,7 +75,7 @@ pub(super) fn possible_modes(run: &Run) -> Vec<Mode> {
     match (run.mode, run.settings.stakes) {
         (Mode::Auto, None) => vec![Mode::Auto, Mode::Single, Mode::Experts, Mode::Vote, Mode::Light, Mode::Review],
         (mode, _) if mode != first_mode(run) => vec![Mode::Auto, Mode::Single, mode],
-(mode, _) => vec![mode],
+        (mode, _) => vec![mode],
     }
 }
 

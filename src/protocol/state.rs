@@ -84,7 +84,7 @@ pub struct ProtocolState<'a> {
     pub review_limits: ReviewLimits,
     pub anonymizer: OnceCell<Anonymizer>,
     pub turns_left_out: OnceCell<usize>,
- pub links: OnceCell<Links<'a>>,
+    pub links: OnceCell<Links<'a>>,
     /// How many tokens all the passages are, for each model that has had them counted.
     pub document_tokens: RefCell<HashMap<String, usize>>,
 }
@@ -104,7 +104,8 @@ impl<'a> ProtocolState<'a> {
             responses: Vec::new(),
             review_limits: ReviewLimits::default(),
             anonymizer: OnceCell::new(),
-            turns_left_out: OnceCell::new(), links: OnceCell::new(),
+            turns_left_out: OnceCell::new(),
+            links: OnceCell::new(),
             document_tokens: RefCell::default(),
         }
     }

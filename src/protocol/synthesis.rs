@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::{
     limits::{self, RETOKENISED},
+    markup::quoted,
     planning::CAPS,
-    markup::{quoted},
     shape::Slot,
     state::{Contribution, Halt, ProtocolState},
 };

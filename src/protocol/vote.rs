@@ -5,8 +5,8 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use anyhow::Result;
 
 use super::{
-    member_answer::MemberAnswer,
     markup::{literal, quoted},
+    member_answer::MemberAnswer,
     shape::Slot,
     state::{Halt, ProtocolState},
 };

@@ -71,6 +71,9 @@ fn words(text: &str) -> Vec<(String, Range<usize>)> {
         regex!(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|(?:-\n|[^\s—\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])+");
     let spelling = |word: &str| word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
     let margins: Vec<_> = margins().find_iter(text).map(|margin| margin.range()).collect();
-    let words = word.find_iter(text).filter(|word| !margins.iter().any(|margin| margin.contains(&word.start()))).map(|found| (spelling(found.as_str()), found.range()));
+    let words = word
+        .find_iter(text)
+        .filter(|word| !margins.iter().any(|margin| margin.contains(&word.start())))
+        .map(|found| (spelling(found.as_str()), found.range()));
     words.filter(|(spelling, _): &(String, _)| !spelling.is_empty()).collect()
 }

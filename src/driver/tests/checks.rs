@@ -104,7 +104,9 @@ fn an_answers_correction_streams_under_it_and_its_errors_go_with_a_follow_up() {
     assert_eq!((run.answer.as_ref(), pieces.concat()), (Some(&answer), answer.clone()));
 
     let mut backend = council();
-    backend.drive(crate::protocol::rerun::follow_up(run, Mode::Single, "And a year?", settings(), false).unwrap()).unwrap();
+    backend
+        .drive(crate::protocol::rerun::follow_up(run, Mode::Single, "And a year?", settings(), false).unwrap())
+        .unwrap();
     let told = &backend.request("single").messages[1].content;
     assert!(told.split("<corrections>").nth(1).unwrap().contains("not $240,000"), "{told}");
 }

@@ -45,7 +45,8 @@ fn a_new_subject_or_a_failed_triage_convenes_the_council() {
 
 #[test]
 fn a_new_document_or_fact_starts_a_new_context_and_facts_reach_every_call() {
-    let matter = Some(MatterContext { name: "oak".into(), facts: vec!["It has 3 sites.".into()], ..Default::default() });
+    let matter =
+        Some(MatterContext { name: "oak".into(), facts: vec!["It has 3 sites.".into()], ..Default::default() });
     let documents = vec![Document::of_pages("rider.pdf", &["Parking is free."])];
     let next = |lead_first| {
         let settings = Settings { matter: matter.clone(), documents: documents.clone(), ..settings() };
@@ -64,9 +65,11 @@ fn a_new_document_or_fact_starts_a_new_context_and_facts_reach_every_call() {
 #[test]
 fn every_turn_is_given_until_the_oldest_no_longer_fit_and_then_that_is_said() {
     for lead_first in [false, true] {
-        let (mut run, mut has_left_out) = (council().drive(Run::new(Mode::Single, "Question 0?", settings())).unwrap(), false);
+        let (mut run, mut has_left_out) =
+            (council().drive(Run::new(Mode::Single, "Question 0?", settings())).unwrap(), false);
         for turn in 1..20 {
-            let mut backend = Scripted { room: 3000, ..small_follow_up(&format!("Answer{turn}. {}", "word ".repeat(200))) };
+            let mut backend =
+                Scripted { room: 3000, ..small_follow_up(&format!("Answer{turn}. {}", "word ".repeat(200))) };
             let next = follow_up(run, Mode::Single, &format!("Question {turn}?"), settings(), lead_first).unwrap();
             run = backend.drive(next).unwrap();
             let prompt = &backend.request("single").messages[1].content;

@@ -6,7 +6,7 @@ use super::{forms, limits::ReviewLimits};
 use crate::{
     checks::Evidence,
     domain::{Message, Phase, Request, Severity},
-    protocol::{limits, markup::{quoted}, shape::Slot, state::ProtocolState, vote::JUDGE_TOKENS},
+    protocol::{limits, markup::quoted, shape::Slot, state::ProtocolState, vote::JUDGE_TOKENS},
 };
 
 const CRITIQUE: usize = 256;

@@ -141,10 +141,7 @@ fn conversation(messages: &[ChatMessage]) -> ApiResult<(String, Option<Earlier>)
         _ => format!("To earlier question {number}:\n{text}"),
     };
     let answer = answers.iter().map(labelled).collect::<Vec<_>>().join("\n\n");
-    Ok((
-        asked.join("\n\n"),
-        (!answers.is_empty()).then_some(Earlier { questions, answer, ..Earlier::default() }),
-    ))
+    Ok((asked.join("\n\n"), (!answers.is_empty()).then_some(Earlier { questions, answer, ..Earlier::default() })))
 }
 
 impl ChatMessage {
