@@ -2,12 +2,17 @@
 
 use csv_core::ReadFieldResult;
 
+use std::borrow::Cow;
+
 use super::{
     citations::{PhraseIndex, prose_of},
     figures::{self, Basis, IndexedFigure, KnownFigures},
     parse::{Notation, ParsedText, Respaced},
 };
-use crate::domain::{Document, PassageId};
+use crate::{
+    domain::{Document, PassageId},
+    regex,
+};
 
 /// The user's sources, indexed once, and the seats' contributions so far.
 #[derive(Clone, Default)]
@@ -59,7 +64,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn add_source(&mut self, place: String, text: String, notation: Notation) {
-        let parsed = ParsedText::in_notation(&text, notation);
+        let live = without_struck_out(&text);
+        let parsed = ParsedText::in_notation(&live, notation);
         self.known.sources.extend(IndexedFigure::all(&parsed, self.places.len(), std::iter::repeat(Basis::Bare)));
         self.phrase_index.add_passage(&text);
         self.places.push(place);
@@ -76,6 +82,11 @@ impl<'a> Evidence<'a> {
         self.seats.push(seat.into());
         self.contributions.push(respaced.text);
     }
+}
+
+/// A figure that is struck out is no source. The others keep their places.
+fn without_struck_out(text: &str) -> Cow<'_, str> {
+    regex!("~~[^~]+~~").replace_all(text, |struck: &regex::Captures<'_>| " ".repeat(struck[0].len()))
 }
 
 /// Says how it was read, for a named text and each document whose numbers could be read in two ways.

@@ -175,3 +175,11 @@ fn no_mix_of_marks_breaks_the_decoder_or_the_checks() {
         }
     }
 }
+
+#[test]
+fn a_figure_that_is_struck_out_is_no_source() {
+    let documents = [Document::of_pages("redline.pdf", &["The fee is ~~$9,000~~ $7,500."])];
+    let kind = |text| checks::check(text, &Evidence::of_documents(&documents), Author::default())[0].kind;
+    assert_eq!(kind("The fee is $9,000."), FindingKind::UnsourcedFigure);
+    assert_eq!(kind("The fee is $7,500."), FindingKind::TracedFigure);
+}
