@@ -55,7 +55,7 @@ impl Chat {
         let (last, config) = (service.earlier(&next)?, invocation.config()?);
         // The history is client text, so it is kept only in the records.
         let mut editor = DefaultEditor::new()?;
-        for run in &last {
+        if let Some(run) = &last {
             let earlier = run.settings.earlier.iter().flat_map(|earlier| &earlier.questions);
             earlier.chain([&run.question]).try_for_each(|question| editor.add_history_entry(question).map(drop))?;
         }

@@ -159,7 +159,8 @@ pub(super) fn prepare<'a>(
     sequence.cancel = request.cancel.clone();
     let revises = planner.options.optimizations.has(Optimization::Calculator);
     sequence.reviser = request.reviser.filter(|_| revises).map(|new| new(request));
-    sequence.conclusion = request.wants_conclusion.then(ConclusionDecoder::default);
+    // A grammar's opening text may have used up a small limit already.
+    sequence.conclusion = (request.wants_conclusion && !sequence.is_finished()).then(ConclusionDecoder::default);
     sequence.cells = length + max_tokens + thinking + MARKER_TOKENS;
     Ok((WaitingCall::new(entry.file, sequence.cells), sequence))
 }
