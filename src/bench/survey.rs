@@ -1,5 +1,6 @@
 //! A cabinet's models and its memory plan, found without loading any weights.
 
+mod catalog;
 mod installed;
 
 use std::path::PathBuf;
@@ -8,7 +9,10 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-pub use self::installed::InstalledRow;
+pub use self::{
+    catalog::{Catalog, CatalogEntry},
+    installed::InstalledRow,
+};
 use crate::{
     cabinet::{Cabinet, Home, Model},
     domain::{CHAIRMAN, ContextEstimate, Message, Mode, Phase, Run, TokenCounter},

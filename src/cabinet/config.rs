@@ -1,61 +1,23 @@
 mod choice;
+mod file;
 
 use std::{
+    borrow::Cow,
     path::{Path, PathBuf},
-    str::FromStr,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
-use serde::Deserialize;
-use strum::VariantNames;
 
-use self::choice::Chosen;
-use super::{
-    Home, Model, Prices, TemplateName,
-    councils::CouncilEntry,
-    overlay::{self, overlay},
-    prompts,
+use self::{
+    choice::{Chosen, quoted},
+    file::{ConfigFile, known},
 };
+use super::{Home, Model, Prices, prompts};
 use crate::{
-    domain::{Council, LEAD, Mode, ModelChoice, Refusal, Seat, Settings, text},
-    refuse, regex,
+    domain::{Council, LEAD, Mode, ModelChoice, Refusal, Seat, Settings},
+    refuse,
 };
-
-const BUILT_IN: &str = include_str!("../../models.toml");
-
-/// The plan's grammar has a branch for each subset of the seats.
-const MAX_SEATS: usize = 8;
-
-/// Every key is optional here, so that a user's file parses alone and its errors carry its own line numbers.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ConfigFile {
-    default_cabinet: String,
-    default_council: String,
-    /// The model that ranks passages by meaning. Empty is none.
-    embedding: String,
-    models: IndexMap<String, Model>,
-    seats: IndexMap<String, SeatEntry>,
-    cabinets: IndexMap<String, CabinetEntry>,
-    councils: IndexMap<String, CouncilEntry>,
-    prices: Prices,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct SeatEntry {
-    description: String,
-    prompt: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct CabinetEntry {
-    note: Option<String>,
-    lead: String,
-    seats: IndexMap<String, String>,
-}
 
 /// The built-in `models.toml` with the user's laid over it, checked throughout.
 #[derive(Clone, Debug)]
@@ -95,13 +57,55 @@ impl Config {
     }
 
     pub fn built_in(home: &Home) -> Result<Self> {
-        Ok(Self { file: toml::from_str(BUILT_IN)?, chosen: None, home: home.clone(), given: None })
+        Ok(Self { file: ConfigFile::built_in()?, chosen: None, home: home.clone(), given: None })
     }
 
     /// Makes these the defaults, where given.
     pub fn prefer(&mut self, cabinet: Option<&str>, council: Option<&str>) {
         cabinet.into_iter().for_each(|name| self.file.default_cabinet = name.into());
         council.into_iter().for_each(|name| self.file.default_council = name.into());
+    }
+
+    /// Changes the models of `cabinet`, or of the default one, and makes the result the default. Each of `models`
+    /// is `MODEL` or `SEAT=MODEL`. Every fault is a [`Refusal`].
+    pub fn choose(self, cabinet: Option<&str>, models: &[String]) -> Result<Self> {
+        if models.is_empty() {
+            return Ok(self);
+        }
+        let choice = choice::parse(cabinet.unwrap_or(&self.file.default_cabinet), models).map_err(Refusal::of)?;
+        self.with(choice)
+    }
+
+    /// With this one's choice made on another cabinet, if one is given, which is then the default.
+    pub fn based_on(&self, cabinet: Option<&str>) -> Result<Cow<'_, Self>> {
+        self.laid_over(cabinet.map(ModelChoice::none))
+    }
+
+    /// For a follow-up: the default is the `earlier` run's cabinet, with this one's choice made on it.
+    pub fn after(&self, earlier: Option<&Settings>) -> Result<Cow<'_, Self>> {
+        self.laid_over(earlier.map(choice::of_run))
+    }
+
+    fn laid_over(&self, base: Option<ModelChoice>) -> Result<Cow<'_, Self>> {
+        let Some(mut base) = base else { return Ok(Cow::Borrowed(self)) };
+        match self.chosen.as_ref().map(|chosen| chosen.choice.clone()) {
+            Some(own) if own.everywhere.is_some() => base = ModelChoice { cabinet: base.cabinet, ..own },
+            Some(own) => base.seats.extend(own.seats),
+            None => {}
+        }
+        self.clone().with(base).map(Cow::Owned)
+    }
+
+    /// With this choice, in place of any that it had, as the default cabinet.
+    fn with(mut self, choice: ModelChoice) -> Result<Self> {
+        self.chosen = None;
+        self.file.default_cabinet.clone_from(&choice.cabinet);
+        if choice != ModelChoice::none(&choice.cabinet) {
+            let chosen = Chosen::resolve(choice, &self.file, &self.home).map_err(Refusal::of)?;
+            self.file.default_cabinet.clone_from(&chosen.name);
+            self.chosen = Some(chosen);
+        }
+        Ok(self)
     }
 
     pub fn default_cabinet(&self) -> &str {
@@ -158,7 +162,7 @@ impl Config {
 
     /// The cabinet and council that a saved run had. Refuses it if one of its `models` is no longer among theirs.
     pub fn cabinet_of(&self, settings: &Settings, models: IndexSet<&str>) -> Result<Cabinet> {
-        let config = self.clone().with(settings.model_choice())?;
+        let config = self.clone().with(choice::of_run(settings))?;
         let mut cabinet = config.cabinet(None)?;
         if let Some(council) = &settings.council {
             config.add_council(&mut cabinet, Some(&council.name))?;
@@ -268,139 +272,6 @@ impl Cabinet {
         let seats = self.seats.iter().map(|seat| (seat.name.as_str(), &self.models[&seat.speaker.model]));
         [(LEAD, &self.models[&self.lead])].into_iter().chain(seats)
     }
-}
-
-impl ConfigFile {
-    fn read(path: &Path) -> Result<Self> {
-        let user = text::read_file(path)?;
-        let merge = || {
-            overlay::parse::<Self>(&user)?;
-            let mut merged = toml::from_str(BUILT_IN)?;
-            overlay(
-                &mut merged,
-                toml::from_str(&user)?,
-                std::path::absolute(path)?.parent().context("it has no folder")?,
-            );
-            let mut file: Self = merged.try_into()?;
-            file.place_seats();
-            file.validate()?;
-            anyhow::Ok(file)
-        };
-        merge().with_context(|| format!("bad config {}", path.display()))
-    }
-
-    /// A seat that has only a description, and that no cabinet names, joins each cabinet on its Lead's model.
-    fn place_seats(&mut self) {
-        for (name, seat) in &self.seats {
-            if seat.prompt.is_none() && !self.cabinets.values().any(|cabinet| cabinet.seats.contains_key(name)) {
-                for cabinet in self.cabinets.values_mut() {
-                    cabinet.seats.insert(name.clone(), cabinet.lead.clone());
-                }
-            }
-        }
-    }
-
-    fn validate(&self) -> Result<()> {
-        for name in self.models.keys().chain(self.seats.keys()).chain(self.cabinets.keys()).chain(self.councils.keys())
-        {
-            ensure!(
-                regex!(r"^\w[\w.-]*$").is_match(name),
-                "the name `{name}` may hold only letters, digits, `_`, `-` and `.`"
-            );
-        }
-        for (name, model) in &self.models {
-            model
-                .validate()
-                .and_then(|()| validate_template(model))
-                .and_then(|()| self.validate_draft(model))
-                .with_context(|| format!("[models.{name}]"))?;
-        }
-        for (name, seat) in &self.seats {
-            seat.validate(name).with_context(|| format!("[seats.{name}]"))?;
-        }
-        for (name, cabinet) in &self.cabinets {
-            self.validate_cabinet(cabinet).with_context(|| format!("[cabinets.{name}]"))?;
-        }
-        for (name, council) in &self.councils {
-            // Which model a seat stands for depends on the cabinet, so here any will do.
-            let mut speaker = |given: &str| {
-                if given != LEAD && !self.seats.contains_key(given) {
-                    known("model", given, &self.models)?;
-                }
-                Ok(Model::default().speaker())
-            };
-            council.resolve(name, &mut speaker).with_context(|| format!("[councils.{name}]"))?;
-        }
-        self.validate_embedding().context("embedding")?;
-        known("council", &self.default_council, &self.councils).context("default_council")?;
-        known("cabinet", &self.default_cabinet, &self.cabinets).context("default_cabinet")
-    }
-
-    fn embedding(&self) -> Option<&str> {
-        Some(self.embedding.as_str()).filter(|name| !name.is_empty())
-    }
-
-    fn validate_embedding(&self) -> Result<()> {
-        let Some(name) = self.embedding() else { return Ok(()) };
-        known("model", name, &self.models)?;
-        ensure!(self.models[name].endpoint.is_none(), "{name} runs on a server; passages are embedded only here");
-        Ok(())
-    }
-
-    fn validate_draft(&self, model: &Model) -> Result<()> {
-        model.draft.iter().filter(|draft| !draft.is_empty()).try_for_each(|draft| known("model", draft, &self.models))
-    }
-
-    fn validate_cabinet(&self, cabinet: &CabinetEntry) -> Result<()> {
-        ensure!(!cabinet.lead.is_empty(), "`lead` is missing");
-        ensure!((1..=MAX_SEATS).contains(&cabinet.seats.len()), "`seats` must name from 1 to {MAX_SEATS} seats");
-        known("model", &cabinet.lead, &self.models)?;
-        for (seat, model) in &cabinet.seats {
-            known("seat", seat, &self.seats)?;
-            known("model", model, &self.models)?;
-        }
-        Ok(())
-    }
-}
-
-impl SeatEntry {
-    fn validate(&self, name: &str) -> Result<()> {
-        ensure!(
-            !prompts::RESERVED.contains(&name) && !name.starts_with("member-"),
-            "`{name}` is reserved; choose another name"
-        );
-        ensure!(!self.description.trim().is_empty(), "`description` is missing; the Lead routes by it");
-        self.prompt_text(name).map(drop)
-    }
-
-    fn prompt_text(&self, name: &str) -> Result<String> {
-        match &self.prompt {
-            Some(path) => prompts::from_file(path),
-            None => Ok(prompts::built_in(name).unwrap_or_else(|| prompts::for_seat(&self.description))),
-        }
-    }
-}
-
-fn validate_template(model: &Model) -> Result<()> {
-    if let Some(template) = &model.template {
-        let exists = TemplateName::from_str(template).is_ok() || Path::new(template).is_file();
-        ensure!(
-            exists,
-            "`template` must be one of {}, or a file; {template} is neither",
-            text::list(TemplateName::VARIANTS)
-        );
-    }
-    Ok(())
-}
-
-/// As one word for a shell.
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-fn known<T>(kind: &str, name: &str, entries: &IndexMap<String, T>) -> Result<()> {
-    ensure!(entries.contains_key(name), "there is no {kind} `{name}`; the {kind}s are {}", text::list(entries.keys()));
-    Ok(())
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::{Home, Model, Source, digest};
 use crate::{domain::text, regex};
 
 /// A model's files: one GGUF, the shards of one in order, or a checkpoint's parts.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Located {
     pub files: Vec<PathBuf>,
     /// Each file's digest when it was downloaded or prepared: a SHA-256, or for a small file from the hub a Git SHA-1.
@@ -85,7 +85,7 @@ impl Model {
                 if let Some(missing) = files.iter().find(|file| !file.is_file()) {
                     bail!("{} does not exist", missing.display());
                 }
-                files.into_iter().map(|file| (file, None)).unzip()
+                files.into_iter().map(|file| (file.clone(), named_digest(&file))).unzip()
             }
             Source::Endpoint => bail!("it runs on a server, and has no file here"),
         };
@@ -140,6 +140,11 @@ fn within(folder: &Path, names: Vec<String>) -> Vec<PathBuf> {
 fn blob_digest(file: &Path) -> Option<String> {
     let blob = fs::read_link(file).ok()?;
     Some(blob.file_name()?.to_str()?.to_owned()).filter(|name| digest::is_sha256(name) || digest::is_hex(name, 40))
+}
+
+/// So does Ollama.
+fn named_digest(file: &Path) -> Option<String> {
+    Some(file.file_name()?.to_str()?.strip_prefix("sha256-")?.to_owned()).filter(|name| digest::is_sha256(name))
 }
 
 fn names_under(folder: &Path) -> Vec<String> {

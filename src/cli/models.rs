@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{Exit, Invocation, output};
 use crate::{
-    bench::survey::{InstalledRow, LoadPlan, LoadStep, ModelRow, Survey},
+    bench::survey::{Catalog, CatalogEntry, InstalledRow, LoadPlan, LoadStep, ModelRow, Survey},
     cabinet::{Cabinet, Installed},
     domain::text,
 };
@@ -14,6 +14,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     let cabinet = invocation.cabinet_in(&config)?;
     let survey = Survey::of(&cabinet, &invocation.home, invocation.engine_options(), false);
     let cabinets: Vec<_> = config.cabinet_names().collect();
+    let catalog = Catalog::of(&invocation.home, invocation.common.memory_budget)?;
     let installed = Installed::discover();
     installed.faults.iter().for_each(|fault| output::aside(&output::warning_line(fault)));
     let installed = InstalledRow::all(&installed, &invocation.home);
@@ -22,7 +23,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         output::json(&json!({
             "cabinet": cabinet.name, "cabinet_note": cabinet.note, "models": survey.rows, "plan": plan,
             "cabinets": cabinets, "councils": config.councils().collect::<indexmap::IndexMap<_, _>>(),
-            "installed": installed,
+            "catalog": catalog, "installed": installed,
         }))?;
     } else {
         output::line(format!("Cabinet {}\n", output::cabinet_label(&cabinet.name, cabinet.note.as_ref())))?;
@@ -37,6 +38,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
             ))?,
             Err(_) => {}
         }
+        print_catalog(&catalog)?;
         output::line(format!("\nCabinets: {}\n", text::list(cabinets)))?;
         output::table(["Council", "Members"], config.councils().map(|(name, description)| [name, description]))?;
         print_installed(&installed)?;
@@ -62,6 +64,24 @@ fn print_models(rows: &[ModelRow<'_>]) -> Result<()> {
         ["Seat", "Model", "Size", "Quantisation", "Licence", "Backbone cutoff", "Fine-tuned"],
         rows.iter().map(cells),
     )
+}
+
+fn print_catalog(Catalog { budget, cabinets, recommended }: &Catalog) -> Result<()> {
+    let cells = |cabinet: &CatalogEntry| {
+        let [download, peak, least] = [cabinet.download_bytes, cabinet.peak_bytes, cabinet.least_bytes].map(text::size);
+        let fetched = if cabinet.fetched { "yes" } else { "no" };
+        [cabinet.name.clone(), download, peak, least, cabinet.fit.to_string(), fetched.into()]
+    };
+    output::line("")?;
+    output::table(
+        ["Built-in cabinet", "Download", "Peak memory", "Least", "Fits", "Fetched"],
+        cabinets.iter().map(cells),
+    )?;
+    let machine = format!("this machine's {} ({})", text::size(budget.bytes), budget.reason);
+    output::line(match recommended {
+        Some(name) => format!("\nRecommended for {machine}: --cabinet {name}"),
+        None => format!("\nNone of them fits in {machine}."),
+    })
 }
 
 fn print_installed(rows: &[InstalledRow<'_>]) -> Result<()> {

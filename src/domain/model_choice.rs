@@ -1,8 +1,6 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
-
 /// How `--model` changed a cabinet. Each model is as that option takes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelChoice {
@@ -17,12 +15,5 @@ impl ModelChoice {
     /// That cabinet as it is.
     pub(crate) fn none(cabinet: &str) -> Self {
         Self { cabinet: cabinet.into(), ..Self::default() }
-    }
-}
-
-impl Settings {
-    /// What makes this run's cabinet.
-    pub(crate) fn model_choice(&self) -> ModelChoice {
-        self.choice.clone().unwrap_or_else(|| ModelChoice::none(&self.cabinet))
     }
 }

@@ -14,6 +14,8 @@ mod system;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use self::system::hardware::Gpu;
 pub use self::{
     llama::{context::ContextParams, ffi, gguf},
     memory::{

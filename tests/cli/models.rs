@@ -73,6 +73,10 @@ fn an_ollama_model_with_only_a_go_template_answers_and_its_run_goes_on_with_no_f
         assert_eq!(models_called(&user.run(again).json()), ["smol:latest"]);
     }
     assert_eq!(user.run("metrics --model smol --json").json()["modes"][0]["cabinet"], "experts+smol:latest");
+    assert_eq!(
+        blob.file_name().unwrap(),
+        &*format!("sha256-{}", first["calls"][0]["model"]["sha256"].as_str().unwrap())
+    );
     assert!(fs::read(blob).unwrap() == weights);
 }
 
@@ -88,10 +92,11 @@ fn lm_studios_models_are_found_where_its_settings_say_and_one_may_take_one_seat(
     }
     let listed = user.run("models --json").json();
     assert_eq!(each(&listed["installed"], "name"), ["Big-Q4_0", "Smol-Q8_0", "Smol-4bit"]);
-    assert_eq!(listed["installed"][0]["bytes"], 2 * gguf(2, 7).len());
+    assert!(listed["installed"][0]["problem"].as_str().unwrap().contains("no chat template"), "{listed}");
     user.run("models").expect(0, &["Smol-Q8_0", "LM Studio", "145 MB", "MLX"]);
 
     fs::copy(User::gguf("135M"), user.path("mine.gguf")).unwrap();
+    // The heading that the Lead's grammar forces is enough to reach this limit.
     let run = user.run("ask --model mine.gguf --model legal=smol@q8_0 --plan plan.json --max-tokens 4 --json Lease?");
     let run = run.json();
     let mut called = models_called(&run);
@@ -115,7 +120,7 @@ fn each_fault_names_its_cause_and_its_fix() {
         ("gone:8b", 2, ["is missing", "Run: ollama pull gone:8b"]),
         ("tuned:8b", 2, ["LoRA adapter", "merge it"]),
         ("large:cloud", 2, ["in its cloud", "no weights"]),
-        ("novel:8b", 1, ["architecture", "OWNER/REPO:QUANT"]),
+        ("novel:8b", 1, ["architecture 'novel'", "Choose another model"]),
         ("m", 2, ["several models", "m-Q4_0, m-Q8_0"]),
         ("m-Q4_0", 1, ["it is empty", "--model"]),
     ] {
@@ -139,6 +144,16 @@ fn a_repo_and_quantisation_are_fetched_by_the_command_that_the_error_gives() {
     user.run("ask --model lab/model:Q8_0 Hi").expect(1, &[&format!("Run: council {fetch}")]);
     user.run(&fetch.replace('\'', "")).expect(0, &["tiny+lab/model:Q8_0 is ready"]);
     assert_eq!(user.run("models --model lab/model:Q8_0 --json").json()["models"][3]["bytes"], gguf(1, 7).len());
+}
+
+#[test]
+fn the_peak_that_is_given_before_a_download_is_the_one_that_the_files_give() {
+    let before = User::new().run("models --json").json();
+    let tiny = before["catalog"]["cabinets"].as_array().unwrap().last().unwrap();
+    assert_eq!((&tiny["name"], &tiny["fetched"]), (&json!("tiny"), &json!(false)));
+    let after = User::with_tiny().run("models --json").json();
+    let ratio = tiny["peak_bytes"].as_f64().unwrap() / after["plan"]["predicted_peak_bytes"].as_f64().unwrap();
+    assert!((0.98..1.02).contains(&ratio), "{ratio}");
 }
 
 #[test]

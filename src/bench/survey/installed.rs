@@ -1,12 +1,14 @@
 //! The models that Ollama and LM Studio have, as their headers describe them.
 
-use anyhow::{Result, anyhow};
+use std::path::Path;
+
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
     cabinet::{App, Home, Installed, Model},
-    engine::Header,
+    engine::{EngineOptions, Header, MemoryPlanner, WorkingSet},
 };
 
 #[derive(Serialize)]
@@ -14,6 +16,7 @@ pub struct InstalledRow<'a> {
     /// As `--model` takes it.
     pub name: &'a str,
     pub app: App,
+    pub path: Option<&'a Path>,
     pub bytes: Option<u64>,
     pub quantization: Option<String>,
     /// Why it cannot answer.
@@ -23,10 +26,11 @@ pub struct InstalledRow<'a> {
 impl<'a> InstalledRow<'a> {
     pub fn all(installed: &'a Installed, home: &Home) -> Vec<Self> {
         let rows = installed.models.par_iter().map(|found| {
-            let header = found.model().and_then(|model| read_header(model, home));
+            let header = found.model().and_then(|model| chat_header(model, home));
             Self {
                 name: installed.name_of(found),
                 app: found.app,
+                path: found.model().ok().and_then(|model| model.path.as_deref()),
                 problem: header.as_ref().err().map(|problem| format!("{problem:#}")),
                 bytes: header.as_ref().ok().map(|header| header.file_bytes),
                 quantization: header.ok().map(|header| header.quantization),
@@ -36,6 +40,8 @@ impl<'a> InstalledRow<'a> {
     }
 }
 
-fn read_header(model: &Model, home: &Home) -> Result<Header> {
-    Header::cached(home, &model.locate(home)?.files).map_err(|fault| anyhow!("{fault:#}\n{}", model.remedy()))
+/// An error if the header shows that the model cannot answer.
+fn chat_header(model: &Model, home: &Home) -> Result<Header> {
+    let planner = MemoryPlanner::open(&WorkingSet::of([model]), home, EngineOptions::default())?;
+    Header::cached(home, &planner.entry(&model.name)?.located.files)
 }

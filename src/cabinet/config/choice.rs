@@ -1,21 +1,21 @@
 //! `--model`: a cabinet made from another by changing its models. It is named for what changed, as in
 //! `experts+legal=qwen3:8b`, and a run's record keeps the [`ModelChoice`] that makes it again.
 
-use std::{borrow::Cow, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
-use super::{CabinetEntry, Config, MAX_SEATS, known, quoted};
+use super::file::{CabinetEntry, ConfigFile, MAX_SEATS, known};
 use crate::{
-    cabinet::{Installed, Model, digest, overlay::anchored},
-    domain::{LEAD, ModelChoice, Refusal, Settings, text},
+    cabinet::{Home, Installed, Model, digest, overlay::anchored},
+    domain::{LEAD, ModelChoice, Settings, text},
     regex,
 };
 
 /// A choice, resolved.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Chosen {
+#[derive(Clone, Debug)]
+pub struct Chosen {
     /// In terms that hold from any folder, and whatever else is installed.
     pub choice: ModelChoice,
     pub name: String,
@@ -26,54 +26,20 @@ pub(super) struct Chosen {
     pub models: IndexMap<String, Model>,
 }
 
-impl Config {
-    /// Changes the models of `cabinet`, or of the default one, and makes the result the default. Each of `models`
-    /// is `MODEL` or `SEAT=MODEL`. Every fault is a [`Refusal`].
-    pub fn choose(self, cabinet: Option<&str>, models: &[String]) -> Result<Self> {
-        if models.is_empty() {
-            return Ok(self);
-        }
-        let choice = parse(cabinet.unwrap_or(&self.file.default_cabinet), models).map_err(Refusal::of)?;
-        self.with(choice)
-    }
+/// Where a model's name is looked up, besides other programs' folders.
+struct ModelFinder<'a> {
+    file: &'a ConfigFile,
+    home: &'a Home,
+    /// Those found that `file` does not have.
+    added: IndexMap<String, Model>,
+}
 
-    /// With this one's choice made on another cabinet, if one is given, which is then the default.
-    pub fn based_on(&self, cabinet: Option<&str>) -> Result<Cow<'_, Self>> {
-        self.laid_over(cabinet.map(ModelChoice::none))
-    }
-
-    /// For a follow-up: the default is the `earlier` run's cabinet, with this one's choice made on it.
-    pub fn after(&self, earlier: Option<&Settings>) -> Result<Cow<'_, Self>> {
-        self.laid_over(earlier.map(Settings::model_choice))
-    }
-
-    fn laid_over(&self, base: Option<ModelChoice>) -> Result<Cow<'_, Self>> {
-        let Some(mut base) = base else { return Ok(Cow::Borrowed(self)) };
-        match self.chosen.as_ref().map(|chosen| chosen.choice.clone()) {
-            Some(own) if own.everywhere.is_some() => base = ModelChoice { cabinet: base.cabinet, ..own },
-            Some(own) => base.seats.extend(own.seats),
-            None => {}
-        }
-        self.clone().with(base).map(Cow::Owned)
-    }
-
-    /// With this choice, in place of any that it had, as the default cabinet.
-    pub(super) fn with(mut self, choice: ModelChoice) -> Result<Self> {
-        self.chosen = None;
-        self.file.default_cabinet.clone_from(&choice.cabinet);
-        if choice != ModelChoice::none(&choice.cabinet) {
-            let chosen = self.resolve(choice).map_err(Refusal::of)?;
-            self.file.default_cabinet.clone_from(&chosen.name);
-            self.chosen = Some(chosen);
-        }
-        Ok(self)
-    }
-
-    fn resolve(&self, mut choice: ModelChoice) -> Result<Chosen> {
-        known("cabinet", &choice.cabinet, &self.file.cabinets)?;
-        let mut entry = self.file.cabinets[&choice.cabinet].clone();
-        let (mut name, mut models) = (choice.cabinet.clone(), IndexMap::new());
-        let everywhere = choice.everywhere.as_mut().map(|given| self.add_model(given, &mut models)).transpose()?;
+impl Chosen {
+    pub fn resolve(mut choice: ModelChoice, file: &ConfigFile, home: &Home) -> Result<Self> {
+        known("cabinet", &choice.cabinet, &file.cabinets)?;
+        let mut entry = file.cabinets[&choice.cabinet].clone();
+        let (mut name, mut finder) = (choice.cabinet.clone(), ModelFinder { file, home, added: IndexMap::new() });
+        let everywhere = choice.everywhere.as_mut().map(|given| finder.add(given)).transpose()?;
         if let Some(model) = &everywhere {
             entry.seats.values_mut().chain([&mut entry.lead]).for_each(|seated| seated.clone_from(model));
             entry.note = None;
@@ -81,10 +47,10 @@ impl Config {
         }
         choice.seats.sort_keys();
         for (seat, given) in &mut choice.seats {
-            let seats = || text::list([LEAD].into_iter().chain(self.file.seats.keys().map(String::as_str)));
-            let is_seat = seat == LEAD || self.file.seats.contains_key(seat);
+            let seats = || text::list([LEAD].into_iter().chain(file.seats.keys().map(String::as_str)));
+            let is_seat = seat == LEAD || file.seats.contains_key(seat);
             ensure!(is_seat, "--model names the seat `{seat}`, and the seats are {}", seats());
-            let model = self.add_model(given, &mut models)?;
+            let model = finder.add(given)?;
             name += &format!("+{seat}={model}");
             match seat.as_str() {
                 LEAD => entry.lead = model,
@@ -92,28 +58,37 @@ impl Config {
             }
         }
         ensure!(entry.seats.len() <= MAX_SEATS, "a cabinet may have {MAX_SEATS} seats at most");
-        Ok(Chosen { choice, name, entry, everywhere, models })
+        Ok(Self { choice, name, entry, everywhere, models: finder.added })
     }
 
+    /// The options that make this cabinet.
+    pub fn options(&self) -> String {
+        let ModelChoice { cabinet, everywhere, seats } = &self.choice;
+        let models = everywhere.iter().cloned().chain(seats.iter().map(|(seat, model)| format!("{seat}={model}")));
+        models.fold(format!("--cabinet {cabinet}"), |line, model| format!("{line} --model {}", quoted(&model)))
+    }
+}
+
+impl ModelFinder<'_> {
     /// Gives the name of the model that `given` means, and rewrites `given` to mean it for good.
-    fn add_model(&self, given: &mut String, added: &mut IndexMap<String, Model>) -> Result<String> {
-        let Some((mut model, reference)) = self.find_model(given)? else { return Ok(given.clone()) };
+    fn add(&mut self, given: &mut String) -> Result<String> {
+        let Some((mut model, reference)) = self.find(given)? else { return Ok(given.clone()) };
         *given = reference;
         let is_another = |other: &Model| other.source() != model.source();
-        if self.file.models.contains_key(&model.name) || added.get(&model.name).is_some_and(is_another) {
+        if self.file.models.contains_key(&model.name) || self.added.get(&model.name).is_some_and(is_another) {
             model.name += &format!("-{}", &digest::key(given)[..4]);
         }
         let name = model.name.clone();
-        added.insert(name.clone(), model);
+        self.added.insert(name.clone(), model);
         Ok(name)
     }
 
     /// The model and a lasting reference to it, or None for one of `models.toml`. A copy that is on this machine
     /// is preferred to a download.
-    fn find_model(&self, given: &str) -> Result<Option<(Model, String)>> {
+    fn find(&self, given: &str) -> Result<Option<(Model, String)>> {
         ensure!(given != self.file.embedding, "{given} ranks passages, and cannot answer; give --model another");
         let own = self.file.models.get(given);
-        if own.is_some_and(|model| model.repo.is_none() || model.locate(&self.home).is_ok()) {
+        if own.is_some_and(|model| model.repo.is_none() || model.locate(self.home).is_ok()) {
             return Ok(None);
         }
         let path = std::path::absolute(anchored(given, Path::new("")))?;
@@ -139,16 +114,17 @@ impl Config {
     }
 }
 
-impl Chosen {
-    /// The options that make this cabinet.
-    pub fn options(&self) -> String {
-        let ModelChoice { cabinet, everywhere, seats } = &self.choice;
-        let models = everywhere.iter().cloned().chain(seats.iter().map(|(seat, model)| format!("{seat}={model}")));
-        models.fold(format!("--cabinet {cabinet}"), |line, model| format!("{line} --model {}", quoted(&model)))
-    }
+/// What makes a run's cabinet.
+pub fn of_run(settings: &Settings) -> ModelChoice {
+    settings.choice.clone().unwrap_or_else(|| ModelChoice::none(&settings.cabinet))
 }
 
-fn parse(cabinet: &str, models: &[String]) -> Result<ModelChoice> {
+/// As one word for a shell.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+pub fn parse(cabinet: &str, models: &[String]) -> Result<ModelChoice> {
     let mut choice = ModelChoice::none(cabinet);
     for given in models {
         // A file's name may hold `=` too.

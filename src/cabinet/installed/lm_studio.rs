@@ -10,7 +10,7 @@ use etcetera::BaseStrategy;
 use indexmap::IndexSet;
 use serde::Deserialize;
 
-use super::{App, InstalledModel};
+use super::model::{App, InstalledModel};
 use crate::{
     cabinet::{
         Home, Model,

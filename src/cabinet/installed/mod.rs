@@ -2,32 +2,16 @@
 
 mod go_template;
 mod lm_studio;
+mod model;
 mod ollama;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
-use serde::Serialize;
-use strum::Display;
+use anyhow::{Result, bail};
 use walkdir::WalkDir;
 
-use super::Model;
+pub use self::model::{App, InstalledModel};
 use crate::domain::text;
-
-#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize)]
-pub enum App {
-    Ollama,
-    #[strum(to_string = "LM Studio")]
-    #[serde(rename = "LM Studio")]
-    LmStudio,
-}
-
-pub struct InstalledModel {
-    pub app: App,
-    /// What `--model` may call it, the most familiar first. The last is the [`Self::reference`].
-    names: Vec<String>,
-    model: Result<Model>,
-}
 
 #[derive(Default)]
 pub struct Installed {
@@ -35,22 +19,6 @@ pub struct Installed {
     /// What was there and could not be read.
     pub faults: Vec<String>,
     searched: Vec<PathBuf>,
-}
-
-impl InstalledModel {
-    /// An error says why it cannot run here, and what to do.
-    pub fn model(&self) -> Result<&Model> {
-        self.model.as_ref().map_err(|fault| anyhow!("{fault:#}"))
-    }
-
-    /// A name that means this model whatever else is installed.
-    pub fn reference(&self) -> &str {
-        self.names.last().map_or("", String::as_str)
-    }
-
-    fn answers_to(&self, name: &str) -> bool {
-        self.names.iter().any(|own| own.eq_ignore_ascii_case(name))
-    }
 }
 
 impl Installed {

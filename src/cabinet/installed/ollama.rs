@@ -8,7 +8,10 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{App, InstalledModel, go_template};
+use super::{
+    go_template,
+    model::{App, InstalledModel},
+};
 use crate::{
     cabinet::{Model, digest, folder_from_env, model::validate_sampling},
     domain::{Sampling, text},
@@ -104,20 +107,20 @@ impl<'a> Image<'a> {
             self.blobs("adapter")?.is_empty(),
             "Ollama's {name} has a LoRA adapter, which council cannot apply; merge it into a GGUF, and give its path"
         );
-        let (path, sha256) = match &self.blobs("model")?[..] {
+        let path = match &self.blobs("model")?[..] {
             [weights] => weights.clone(),
             [] if self.layers.is_empty() => bail!("Ollama runs {name} in its cloud, and has no weights of it here"),
             _ => bail!("Ollama does not keep {name} as one GGUF; {USE_A_GGUF}"),
         };
-        let template = self.blobs("template")?.pop().map(|(path, _)| text::read_file(&path)).transpose()?;
+        let template = self.blobs("template")?.pop().map(|path| text::read_file(&path)).transpose()?;
         Ok(Model {
             name: name.into(),
             path: Some(path),
-            sha256: Some(sha256),
             sampling: self.sampling().with_context(|| format!("the parameters of Ollama's {name}"))?,
             fallback_template: template.as_deref().map(go_template::to_jinja),
             own_remedy: Some(format!(
-                "If it is damaged, run: ollama pull {name}\nIf it is in a form that only Ollama reads, {USE_A_GGUF}"
+                "If it is damaged, run: ollama pull {name}\nIf it is in a form that only Ollama reads, {USE_A_GGUF}\n\
+                 Otherwise give --model another."
             )),
             ..Model::default()
         })
@@ -125,7 +128,7 @@ impl<'a> Image<'a> {
 
     fn sampling(&self) -> Result<Sampling> {
         let given: Parameters =
-            self.blobs("params")?.pop().map_or(Ok(Parameters::default()), |(path, _)| read_json(&path))?;
+            self.blobs("params")?.pop().map_or(Ok(Parameters::default()), |path| read_json(&path))?;
         let usual = Sampling::default();
         let sampling = Sampling {
             temperature: given.temperature.unwrap_or(usual.temperature),
@@ -138,14 +141,14 @@ impl<'a> Image<'a> {
         validate_sampling(sampling).map(|()| sampling)
     }
 
-    /// The file and SHA-256 of each layer of a kind.
-    fn blobs(&self, kind: &str) -> Result<Vec<(PathBuf, String)>> {
+    /// The file of each layer of a kind.
+    fn blobs(&self, kind: &str) -> Result<Vec<PathBuf>> {
         let blob = |layer: &Layer| {
             let sha256 = layer.digest.strip_prefix("sha256:").filter(|sha256| digest::is_sha256(sha256));
             let sha256 = sha256.with_context(|| format!("its manifest has the digest {:?}", layer.digest))?;
             let path = self.store.join(format!("blobs/sha256-{sha256}"));
             ensure!(path.try_exists()?, "its {kind} blob {} is missing", path.display());
-            Ok((path, sha256.to_owned()))
+            Ok(path)
         };
         let media_type = format!("application/vnd.ollama.image.{kind}");
         let layers = self.layers.iter().filter(|layer| layer.media_type == media_type);

@@ -1,6 +1,6 @@
 //! Plans memory from the models' headers alone, which is quick.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{collections::BTreeSet, ops::RangeInclusive, path::PathBuf, sync::Mutex};
 
 use anyhow::{Context, Result};
 
@@ -11,11 +11,14 @@ use super::{
     residency::{MAX_BATCH, Residency, Step, WaitingCall},
 };
 use crate::{
-    cabinet::{Home, digest},
+    cabinet::{Home, Located, Model, digest},
     domain::{Build, ContextEstimate},
     engine::{
         llama::{context::ContextParams, ffi},
-        model::registry::{ModelEntry, ModelFile, ModelRegistry},
+        model::{
+            header::Header,
+            registry::{ModelEntry, ModelFile, ModelRegistry},
+        },
         options::{EngineOptions, Optimization, Optimizations, WorkingSet, assumes_bandwidth},
         speculate::cost_model::Costs,
         system::{hardware::Hardware, tuning::Tuning},
@@ -41,7 +44,30 @@ impl MemoryPlanner {
     /// Finds the models' files and checks their headers.
     pub fn open(models: &WorkingSet, home: &Home, mut options: EngineOptions) -> Result<Self> {
         options.optimizations = options.optimizations.with_env()?;
-        let (hardware, has) = (Hardware::detect()?, |optimization| options.optimizations.has(optimization));
+        let mut planner = Self::new(home, Hardware::detect()?, options)?;
+        planner.select(models).map(|()| planner)
+    }
+
+    /// For models that need not be on disk, from what `header_of` says of each. It can only plan.
+    pub fn of_headers(
+        set: &WorkingSet,
+        home: &Home,
+        hardware: Hardware,
+        header_of: &dyn Fn(&Model) -> Header,
+    ) -> Result<Self> {
+        let mut planner = Self::new(home, hardware, EngineOptions::default())?;
+        for (number, model) in set.models.iter().enumerate() {
+            let file = unopened(model, header_of);
+            let entry = ModelEntry::new(model, Located::default(), number, &file.header)?;
+            planner.registry.entries.insert(model.name.clone(), entry);
+            planner.registry.files.push(file);
+        }
+        planner.size_files(set);
+        Ok(planner)
+    }
+
+    fn new(home: &Home, hardware: Hardware, options: EngineOptions) -> Result<Self> {
+        let has = |optimization| options.optimizations.has(optimization);
         let build = Build::current().llama_cpp;
         let machine = (hardware.to_string(), hardware.threads, build, ffi::system_info(), has(Optimization::Kernels));
         let registry = ModelRegistry::new(home, digest::key(&machine), has(Optimization::Speculation));
@@ -56,12 +82,14 @@ impl MemoryPlanner {
                 file.draft.as_ref().map(|draft| draft.header.shape.pass_bytes),
             )
         };
-        let mut planner = Self { registry, loader, options, assumed_costs: assumes_bandwidth()?.then_some(bandwidth) };
-        planner.select(models).map(|()| planner)
+        Ok(Self { registry, loader, options, assumed_costs: assumes_bandwidth()?.then_some(bandwidth) })
     }
 
     pub fn select(&mut self, set: &WorkingSet) -> Result<()> {
-        self.registry.select(&set.models)?;
+        self.registry.select(&set.models).map(|()| self.size_files(set))
+    }
+
+    fn size_files(&mut self, set: &WorkingSet) {
         let footprint = |number: usize| {
             let (file, hardware) = (&self.registry.files[number], self.hardware());
             let mut footprint = Footprint::new(&file.header.shape, hardware);
@@ -76,7 +104,6 @@ impl MemoryPlanner {
             side_by_side: self.options.optimizations.has(Optimization::Batching) && self.side_by_side_flag().exists(),
             ..self.loader.residency
         };
-        Ok(())
     }
 
     /// Gives the ones that it had.
@@ -117,11 +144,7 @@ impl MemoryPlanner {
 
     /// The steps that these rounds would take under today's budget, or the sum that does not fit.
     pub fn plan<'a>(&mut self, forecast: &'a [Vec<ContextEstimate>]) -> Result<Vec<PlannedStep<'a>>> {
-        let call = |estimate: &ContextEstimate| {
-            let entry = self.entry(&estimate.model)?;
-            Ok(WaitingCall::new(entry.file, entry.context - entry.capacity().saturating_sub(estimate.tokens)))
-        };
-        let rounds = forecast.iter().map(|round| round.iter().map(call).collect()).collect::<Result<Vec<Vec<_>>>>()?;
+        let rounds = self.waiting_calls(forecast)?;
         let (budget, files) = (self.loader.budget()?, &self.registry.files);
         let steps = self.loader.residency.plan(&self.loader.loaded(), &rounds, budget.bytes);
         let steps =
@@ -132,6 +155,24 @@ impl MemoryPlanner {
             peak_bytes: step.peak,
         };
         Ok(steps.into_iter().map(describe).collect())
+    }
+
+    /// From the least budget under which these rounds could run, to their peak with memory to spare.
+    pub fn peak_range(&self, forecast: &[Vec<ContextEstimate>]) -> Result<RangeInclusive<u64>> {
+        let rounds = self.waiting_calls(forecast)?;
+        let needed = |budget| match self.loader.residency.plan(&BTreeSet::new(), &rounds, budget) {
+            Ok(steps) => steps.iter().map(|(_, step)| step.peak).max().unwrap_or(0),
+            Err((_, short)) => short.bytes,
+        };
+        Ok(needed(0)..=needed(u64::MAX))
+    }
+
+    fn waiting_calls(&self, forecast: &[Vec<ContextEstimate>]) -> Result<Vec<Vec<WaitingCall>>> {
+        let call = |estimate: &ContextEstimate| {
+            let entry = self.entry(&estimate.model)?;
+            Ok(WaitingCall::new(entry.file, entry.context - entry.capacity().saturating_sub(estimate.tokens)))
+        };
+        forecast.iter().map(|round| round.iter().map(call).collect()).collect()
     }
 
     /// A file that exists if the working set's seats have measured faster at once than in turn, on this machine.
@@ -150,6 +191,19 @@ impl MemoryPlanner {
             std::fs::remove_file(&flag)?;
         }
         Ok(())
+    }
+}
+
+fn unopened(model: &Model, header_of: &dyn Fn(&Model) -> Header) -> ModelFile {
+    ModelFile {
+        name: model.name.clone(),
+        path: PathBuf::new(),
+        header: header_of(model),
+        remedy: model.remedy(),
+        identity: model.name.clone(),
+        tuning: Mutex::default(),
+        draft: model.draft_model.as_deref().map(|draft| Box::new(unopened(draft, header_of))),
+        draft_fault: None,
     }
 }
 

@@ -166,6 +166,8 @@ fn a_cabinet_that_is_not_fetched_says_how_to_fetch_it_and_loses_no_question() {
     for page in ["/", "/cabinet", &format!("/runs/{id}")] {
         served.get(page).expect(200, &[remedy]);
     }
+    let catalog = served.get("/cabinet").expect(200, &["What each cabinet takes"]);
+    assert!(catalog.contains(" GB<small>at least") && !catalog.contains("<small>fetched"), "{catalog}");
     served.get(&format!("/?from={id}")).expect(200, &["Lease or buy?</textarea>"]);
 }
 

@@ -2,8 +2,8 @@ use indexmap::IndexSet;
 
 use super::*;
 use crate::{
-    cabinet::{Cabinet, config::tests::load, select_files},
-    domain::Mode,
+    cabinet::{Cabinet, Config, config::tests::load, select_files},
+    domain::{Mode, Refusal},
 };
 
 fn choose(config: Config, cabinet: Option<&str>, models: &str) -> Result<Config> {

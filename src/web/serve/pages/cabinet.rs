@@ -6,7 +6,10 @@ use minijinja::{context, value::Serde};
 
 use super::render::{self, choices};
 use crate::{
-    bench::{saved_speed::SavedSpeed, survey::Survey},
+    bench::{
+        saved_speed::SavedSpeed,
+        survey::{Catalog, Survey},
+    },
     cabinet::{Cabinet, prompts},
     domain::{Call, Mode},
     engine::EngineOptions,
@@ -50,6 +53,7 @@ pub async fn page(State(app): State<SharedApp>, Query(choice): Query<Choice>) ->
             plan => Serde(survey.plan.as_ref().ok()),
             plan_fault => survey.plan.as_ref().err().map(|fault| format!("{fault:#}")),
             budget_in_force,
+            catalog => Serde(Catalog::of(&app.home, app.options.engine.memory_budget)?),
             benched => Serde(benched.collect::<Vec<_>>()),
             speeds => Serde(speeds(&SpeedHistory::of(app, &cabinet.name), &cabinet)),
             charts => Serde(CHARTED.into_iter().filter_map(|measure| chart(measure, &metrics)).collect::<Vec<_>>()),
