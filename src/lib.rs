@@ -29,6 +29,8 @@ mod protocol;
 
 mod retrieval;
 
+mod matters;
+
 mod documents;
 
 mod runs;

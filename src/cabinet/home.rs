@@ -45,6 +45,10 @@ impl Home {
         self.data.join("runs")
     }
 
+    pub fn matters(&self) -> PathBuf {
+        self.data.join("matters")
+    }
+
     pub fn models(&self) -> PathBuf {
         self.data.join("models")
     }
@@ -55,11 +59,6 @@ impl Home {
 
     pub fn marks(&self) -> PathBuf {
         self.data.join("marks")
-    }
-
-    /// Vectors of users' documents, which are as private as their text.
-    pub fn embeddings(&self) -> PathBuf {
-        self.data.join("embeddings")
     }
 
     /// What the bench has spent on paid calls.

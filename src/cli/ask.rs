@@ -6,7 +6,7 @@ use clap::Args;
 use super::{Exit, Invocation, batch, piped::Piped, question_options::QuestionOptions, run_options::RunOptions};
 use crate::{
     documents,
-    domain::{Plan, Refusal, Stakes, text},
+    domain::{Plan, Refusal, Run, Stakes, text},
     driver::{self, Question, RunService},
     refuse,
 };
@@ -79,7 +79,7 @@ impl Ask {
             refuse!("standard input can be read only once; with `-f -`, give the question as an argument");
         }
         let (config, service) = (invocation.config()?, RunService::new(&invocation.home));
-        let (plan, plan_ancestors) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
+        let (plan, plan_source) = self.plan.as_deref().map(read_plan).transpose().map_err(Refusal::of)?.unzip();
         let mut question = Question { plan, ..self.question(invocation)? };
         if self.options.explain && !question.mode().needs_council() {
             refuse!("--explain goes with --mode review, light, vote or auto, not {}", question.mode());
@@ -100,14 +100,14 @@ impl Ask {
         question.documents.append(&mut piped.documents);
         let mut job =
             service.create(&config, Question { text: piped.question.clone(), ..question }, !self.asking.no_save)?;
-        job.run.ancestors.splice(..0, plan_ancestors.into_iter().flatten());
-        let id = job.run.id.clone();
+        plan_source.flatten().map_or(Ok(()), |source| service.derive_from(&mut job, source))?;
+        let (id, store) = (job.run.id.clone(), service.matters.store(job.run.settings.matter_name())?);
         let exit = self.options.drive(invocation, &config, job, || !self.asking.no_save && !piped.came_late());
         if !piped.came_late() {
             return exit;
         } else if !self.asking.no_save {
             // Resuming it would answer without the text.
-            service.delete(vec![id], false, |_| {})?;
+            service.within(store).delete(vec![id], false, |_| {})?;
         }
         Ok(Exit::Refused)
     }
@@ -132,15 +132,16 @@ impl Ask {
     }
 }
 
-/// Takes a plan as `--plan-only` prints it, or a whole run record that holds one, with the runs whose text that is.
-fn read_plan(path: &Path) -> Result<(Plan, Vec<String>)> {
+/// Takes a plan as `--plan-only` prints it, or a whole run record that holds one, which is then given too.
+fn read_plan(path: &Path) -> Result<(Plan, Option<Run>)> {
     let json = text::read_json(path)?;
     let parse = || {
         let fields: std::collections::HashMap<String, serde::de::IgnoredAny> = text::parse_json(&json)?;
         if fields.contains_key("format") {
-            driver::plan_of(text::parse_json(&json)?)
+            let run = text::parse_json(&json)?;
+            driver::plan_of(&run).map(|plan| (plan, Some(run)))
         } else {
-            Ok((text::parse_json(&json)?, Vec::new()))
+            Ok((text::parse_json(&json)?, None))
         }
     };
     parse().with_context(|| format!("bad plan {}", path.display()))

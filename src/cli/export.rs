@@ -7,7 +7,6 @@ use super::{Invocation, output};
 use crate::{
     cabinet::Home,
     refuse,
-    runs::Store,
     web::memo::{self, ExportFormat},
 };
 
@@ -33,8 +32,8 @@ pub struct ExportArgs {
 
 impl ExportArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
-        let store = Store::new(&invocation.home);
-        let run = store.load(&store.resolve(&self.id)?)?;
+        let (service, id) = invocation.resolve(&self.id)?;
+        let run = service.store.load(&id)?;
         let memo = memo::render(&run, self.format()?)?;
         if let Some(path) = &self.out {
             self.save(path, &memo)?;

@@ -4,13 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, builder::RangedU64ValueParser};
+use indexmap::IndexSet;
 
 use crate::{
     cabinet::{Cabinet, Config, Home},
     domain::{Mode, Run, Status},
-    driver::BackendRouter,
+    driver::{BackendRouter, RunService},
     engine::{Engine, EngineOptions, Optimizations, WorkingSet},
+    matters::{Matters, place},
+    refuse,
     remote::NetworkPolicy,
+    runs::Store,
 };
 
 #[derive(Args)]
@@ -29,6 +33,9 @@ pub struct Common {
     /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
     #[arg(long, global = true, value_name = "NAME")]
     pub council: Option<String>,
+    /// The matter to ask in, or whose runs are meant. Without it, those that have none
+    #[arg(long, global = true, value_name = "NAME")]
+    pub matter: Option<String>,
     /// A models.toml to lay over the built-in one
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -61,6 +68,28 @@ pub enum Exit {
 }
 
 impl Invocation {
+    /// The runs of `--matter`, or those that have none.
+    pub fn store(&self) -> Result<Store> {
+        Matters::new(&self.home).store(self.common.matter.as_deref())
+    }
+
+    /// The run that a user names, with the service for its matter.
+    pub fn resolve(&self, given: &str) -> Result<(RunService, String)> {
+        RunService::new(&self.home).resolve(self.common.matter.as_deref(), given)
+    }
+
+    /// The same for several runs, each once, which must all be in one matter.
+    pub fn resolve_all(&self, given: &[String]) -> Result<(RunService, Vec<String>)> {
+        let found = given.iter().map(|id| self.resolve(id.trim())).collect::<Result<Vec<_>>>()?;
+        let store = found.first().map_or_else(|| self.store(), |(first, _)| Ok(first.store.clone()))?;
+        if let Some((other, id)) = found.iter().find(|(other, _)| other.store != store) {
+            let (own, first) = (place(other.store.matter()), place(store.matter()));
+            refuse!("run {id} is {own}, and the first is {first}; name one matter's runs at a time");
+        }
+        let ids: IndexSet<_> = found.into_iter().map(|(_, id)| id).collect();
+        Ok((RunService::new(&self.home).within(store), Vec::from_iter(ids)))
+    }
+
     pub fn policy(&self) -> NetworkPolicy {
         NetworkPolicy::given(self.common.allow_remote)
     }

@@ -3,11 +3,11 @@ use anyhow::Result;
 use super::{Common, Exit, Invocation, output, sweeps};
 use crate::{
     domain::CONFIDENT,
-    runs::{Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary, Store},
+    runs::{Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary},
 };
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let (store, Common { cabinet, council, .. }) = (Store::new(&invocation.home), &invocation.common);
+    let (store, Common { cabinet, council, .. }) = (invocation.store()?, &invocation.common);
     let ids = store.ids()?;
     let readable = RunSummary::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(sweeps::warn).ok());
     let runs = readable.filter(|run| run.used(cabinet.as_deref(), council.as_deref()));

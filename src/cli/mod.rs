@@ -17,6 +17,7 @@ mod export;
 mod fetch;
 mod interrupt;
 mod invocation;
+mod matter;
 mod metrics;
 mod models;
 mod output;
@@ -38,7 +39,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::invocation::{Common, Exit, Invocation};
-use crate::{cabinet::Home, domain::Refusal};
+use crate::{cabinet::Home, domain::Refusal, refuse};
 
 const EXAMPLES: &str = "Examples:
   council fetch-models                      download the default cabinet, once
@@ -62,6 +63,9 @@ enum Command {
     Ask(Box<ask::Ask>),
     /// Hold a conversation, with the models kept loaded between questions
     Chat(Box<chat::Chat>),
+    /// Keep a client's documents, facts and conversations together, and apart from all others
+    #[command(subcommand)]
+    Matter(matter::MatterCommand),
     /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
     Serve(serve::Serve),
     /// Check the sums, figures and citations in any text
@@ -92,6 +96,12 @@ enum Command {
     Completions(completions::Completions),
 }
 
+impl Command {
+    fn takes_matter(&self) -> bool {
+        matches!(self, Self::Ask(_) | Self::Chat(_) | Self::Runs(_) | Self::Report(_) | Self::Metrics)
+    }
+}
+
 pub fn main() -> ExitCode {
     let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
         // The reader has all that it wanted.
@@ -108,6 +118,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
+    if common.matter.is_some() && !command.takes_matter() {
+        refuse!("--matter does not go with this command");
+    }
     let mut invocation = Invocation { common, home: Home::from_env()? };
     // A question that names no cabinet may take an earlier run's.
     if invocation.common.cabinet.is_some() || !matches!(command, Command::Ask(_)) {
@@ -117,6 +130,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Ask(ask) => ask.run(&invocation),
         Command::Chat(chat) => chat.run(&invocation),
         Command::Serve(serve) => serve.run(&invocation),
+        Command::Matter(matter) => matter.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),

@@ -47,6 +47,7 @@ impl QuestionOptions {
     pub fn question(&self, Invocation { common, .. }: &Invocation) -> Result<Question> {
         Ok(Question {
             follow_up: self.follow_up.clone(),
+            matter: common.matter.clone(),
             mode: self.mode,
             cabinet: common.cabinet.clone(),
             council: common.council.clone(),

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use indexmap::IndexSet;
 
 use super::{Common, Exit, Invocation, output, sweeps};
 use crate::{
+    driver::RunService,
     refuse,
-    runs::{Comparison, Store, Sweeps},
+    runs::{Comparison, Sweeps},
     web::report,
 };
 
@@ -60,19 +60,20 @@ impl ReportArgs {
         Ok(Exit::Complete)
     }
 
-    fn comparison(&self, Invocation { home, common }: &Invocation) -> Result<Comparison> {
-        let (store, sweeps, Common { cabinet, council, .. }) = (Store::new(home), Sweeps::new(home), common);
-        let narrowed = cabinet.is_some() || council.is_some();
+    fn comparison(&self, invocation: &Invocation) -> Result<Comparison> {
+        let (home, Common { cabinet, council, matter, .. }) = (&invocation.home, &invocation.common);
+        let sweeps = Sweeps::new(home);
+        let narrowed = cabinet.is_some() || council.is_some() || matter.is_some();
         if self.sweep.is_some() && narrowed {
-            refuse!("--cabinet and --council narrow saved runs; a sweep is reported whole");
+            refuse!("--cabinet, --council and --matter narrow saved runs; a sweep is reported whole");
         }
         let of_runs = self.all || narrowed || !self.run.is_empty();
         let usual = sweeps.newest(|sweep| !sweep.is_ab_test())?.or(sweeps.newest(|_| true)?).filter(|_| !of_runs);
         if let Some(id) = self.sweep.as_ref().map(|given| sweeps.resolve(given)).transpose()?.or(usual) {
             return Ok(Comparison::of_sweep(sweeps.load(&id)?, home));
         }
-        let given = self.run.iter().map(|id| store.resolve(id.trim())).collect::<Result<IndexSet<_>>>()?;
-        let ids = if given.is_empty() { store.ids()? } else { given.into_iter().collect() };
-        Comparison::of_runs(&ids, |run| run.used(cabinet.as_deref(), council.as_deref()), home)
+        let (RunService { store, .. }, given) = invocation.resolve_all(&self.run)?;
+        let ids = if given.is_empty() { store.ids()? } else { given };
+        Comparison::of_runs(&store, &ids, |run| run.used(cabinet.as_deref(), council.as_deref()), home)
     }
 }

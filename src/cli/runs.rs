@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     domain::{Phase, Refusal, Run, text},
-    driver::{Job, RunService},
+    driver::Job,
+    matters::Matters,
     runs::{ListedRun, Query, Store, Unavailable},
 };
 
@@ -71,35 +72,43 @@ pub enum Runs {
 
 impl Runs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
-        let (service, json) = (RunService::new(&invocation.home), invocation.common.json);
-        let (store, load) = (&service.store, |id: &str| service.store.load(&service.store.resolve(id)?));
+        let json = invocation.common.json;
         let drive = |job: Result<Job>, options: RunOptions| {
             let job = job.map_err(|error| if error.is::<Unavailable>() { Refusal::of(error) } else { error })?;
             options.drive(invocation, &invocation.config()?, job, || true)
         };
         match self {
             Self::List { words, search, limit } => {
-                list(store, &Query::new(&search.unwrap_or(words.join(" "))), limit, json)
+                if invocation.common.matter.is_none() && !Matters::new(&invocation.home).is_empty()? {
+                    output::note("These are the runs that have no matter. For a matter's, add --matter NAME.");
+                }
+                list(&invocation.store()?, &Query::new(&search.unwrap_or(words.join(" "))), limit, json)
             }
-            Self::Show { id } if json => output::json(&load(&id)?),
-            Self::Show { id } => show(&load(&id)?),
-            Self::Resume { id, options } => return drive(service.resume(&store.resolve(&id)?), options),
+            Self::Show { id } => {
+                let (service, id) = invocation.resolve(&id)?;
+                let run = service.store.load(&id)?;
+                if json { output::json(&run) } else { show(&run, service.store.matter()) }
+            }
+            Self::Resume { id, options } => {
+                return drive(invocation.resolve(&id).and_then(|(service, id)| service.resume(&id)), options);
+            }
             Self::Redo { id, seat, note, seed, options } => {
-                return drive(service.redo(&store.resolve(&id)?, &seat, note.as_deref(), seed), options);
+                let (service, id) = invocation.resolve(&id)?;
+                return drive(service.redo(&id, &seat, note.as_deref(), seed), options);
             }
             Self::Export(export) => export.run(invocation),
-            Self::Delete { ids, derived } => delete(&service, &ids, derived, json),
+            Self::Delete { ids, derived } => delete(invocation, &ids, derived),
         }?;
         Ok(Exit::Complete)
     }
 }
 
-fn delete(service: &RunService, given: &[String], with_derived: bool, json: bool) -> Result<()> {
+fn delete(invocation: &Invocation, given: &[String], with_derived: bool) -> Result<()> {
     // Nothing is deleted unless every id is good.
-    let ids = given.iter().map(|id| service.store.resolve(id)).collect::<Result<indexmap::IndexSet<_>>>()?;
-    let deletion = service.delete(Vec::from_iter(ids), with_derived, |id| output::note(&format!("Deleted {id}")))?;
+    let (service, ids) = invocation.resolve_all(given)?;
+    let deletion = service.delete(ids, with_derived, |id| output::note(&format!("Deleted {id}")))?;
     sweeps::warn_of_copies(&deletion);
-    if json { output::json(&deletion) } else { Ok(()) }
+    if invocation.common.json { output::json(&deletion) } else { Ok(()) }
 }
 
 fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
@@ -128,11 +137,11 @@ fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     Ok(())
 }
 
-fn local_time(moment: Timestamp) -> String {
+pub fn local_time(moment: Timestamp) -> String {
     moment.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-fn show(run: &Run) -> Result<()> {
+fn show(run: &Run, matter: Option<&str>) -> Result<()> {
     let cabinet = output::cabinet_label(&run.settings.cabinet, run.settings.cabinet_note.as_ref());
     let mut parts = vec![
         format!(
@@ -146,6 +155,8 @@ fn show(run: &Run) -> Result<()> {
         ),
         format!("# Question\n\n{}", run.question),
     ];
+    parts.extend(matter.map(|name| format!("Matter: {name}")));
+    parts.extend(run.settings.facts().iter().map(|fact| format!("Standing fact: {fact}")));
     parts.extend(run.ancestors.last().map(|id| format!("It comes from run {id}.")));
     let names = text::list(run.settings.documents.iter().map(|document| &document.name));
     parts.extend((!names.is_empty()).then(|| format!("Documents: {names}")));

@@ -33,7 +33,7 @@ pub(super) fn check_file(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_all_text(bytes: usize) -> Result<()> {
+pub fn check_all_text(bytes: usize) -> Result<()> {
     let limit = TEXT_BYTES as u64;
     ensure!(bytes <= TEXT_BYTES, "the documents' text is over the limit of {} in all; give fewer files", size(limit));
     Ok(())

@@ -22,6 +22,9 @@ pub struct Earlier {
     /// The run of each turn, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs: Vec<String>,
+    /// A sentence for each of the matter's documents that has changed or gone since the last turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub document_changes: Vec<String>,
     /// The Lead answers alone, unless it finds that the council is needed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lead_first: bool,

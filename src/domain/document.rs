@@ -23,6 +23,9 @@ pub struct Document {
     /// What parts the cells, if it is a table. Where that is a comma, `10,245` outside quotes is two numbers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub separator: Option<char>,
+    /// It is one of a matter's documents, which are read again for each question.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub of_matter: bool,
     /// In reading order. Joined end to end they are all of its text, but for long runs of white space.
     pub passages: Vec<Passage>,
 }

@@ -212,7 +212,9 @@ impl Run {
         let (named, others) = names.split_at(names.len().min(MOST_NAMED));
         parts.extend(named.iter().map(|name| name.to_string()));
         parts.extend((!others.is_empty()).then(|| counted(others.len(), "more document")));
-        (!parts.is_empty()).then(|| format!("With this question: {}.", parts.join("; ")))
+        let changes = settings.earlier.iter().flat_map(|earlier| &earlier.document_changes);
+        let changes: String = changes.map(|change| format!(" {change}")).collect();
+        (!parts.is_empty()).then(|| format!("With this question: {}.{changes}", parts.join("; ")))
     }
 
     /// How far the members agree with the answer, from 0 to 1, if they had a say.

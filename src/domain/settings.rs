@@ -123,6 +123,10 @@ impl Settings {
         fastrand::u32(..).into()
     }
 
+    pub(crate) fn matter_name(&self) -> Option<&str> {
+        self.matter.as_ref().map(|matter| matter.name.as_str())
+    }
+
     /// The matter's standing facts.
     pub(crate) fn facts(&self) -> &[String] {
         self.matter.as_ref().map_or(&[], |matter| &matter.facts)

@@ -2,6 +2,7 @@
 
 mod emitter;
 mod long_text;
+mod matter_runs;
 mod question;
 mod recorder;
 mod router;

@@ -7,6 +7,7 @@ use super::long_text;
 use crate::{
     cabinet::{Case, Config},
     domain::{Document, Mode, Plan, Run, Settings, Stakes, text},
+    matters::Matter,
     protocol::rerun,
     refuse,
 };
@@ -68,7 +69,7 @@ impl Question {
     }
 
     /// `earlier` is the run that `follow_up` names.
-    pub(super) fn into_run(self, config: &Config, earlier: Option<Run>) -> Result<Run> {
+    pub(super) fn into_run(self, config: &Config, earlier: Option<Run>, matter: Option<&Matter>) -> Result<Run> {
         let mode = self.mode();
         let is_steered = self.seats.is_some() || self.plan.is_some() || self.plan_only;
         let is_chosen = self.mode.is_some() || self.council.is_some();
@@ -87,7 +88,7 @@ impl Question {
         let config =
             config.after(earlier.as_ref().filter(|_| self.cabinet.is_none()).map(|earlier| &earlier.settings))?;
         let cabinet = config.cabinet_for(mode, self.cabinet.as_deref(), self.council.as_deref())?;
-        let usual = cabinet.settings();
+        let (usual, attached) = (cabinet.settings(), self.documents.into_iter().chain(message).collect());
         let settings = Settings {
             seed: self.seed.unwrap_or(usual.seed),
             max_tokens: token_limit(self.max_tokens)?,
@@ -98,7 +99,11 @@ impl Question {
             redact: self.redact,
             fast: self.fast,
             thinking: self.think,
-            documents: self.documents.into_iter().chain(message).collect(),
+            documents: match matter {
+                Some(matter) => matter.documents_after(attached)?,
+                None => attached,
+            },
+            matter: matter.map(Matter::context),
             ..usual
         };
         Ok(match earlier {

@@ -10,18 +10,21 @@ use super::{question::Question, recorder::Job};
 use crate::{
     cabinet::{Config, Home},
     checks::redaction::Redactor,
-    domain::{Plan, Refusal, Run, Status, text},
+    domain::{MatterContext, Plan, Refusal, Run, Status, text},
+    matters::Matters,
     protocol::{self, rerun},
     refuse,
     retrieval::EmbeddingCache,
-    runs::{Marks, Store, Sweeps, Unavailable},
+    runs::{Lease, Marks, Store, Sweeps, Unavailable},
 };
 
+/// A new question goes to its own matter. All else is done to the runs of `store`, which at first are those with none.
+#[derive(Clone)]
 pub struct RunService {
     pub store: Store,
-    marks: Marks,
-    sweeps: Sweeps,
-    embeddings: EmbeddingCache,
+    pub matters: Matters,
+    pub(super) marks: Marks,
+    pub(super) sweeps: Sweeps,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,9 +40,9 @@ impl RunService {
     pub fn new(home: &Home) -> Self {
         Self {
             store: Store::new(home),
+            matters: Matters::new(home),
             marks: Marks::new(home),
             sweeps: Sweeps::new(home),
-            embeddings: EmbeddingCache::new(home),
         }
     }
 
@@ -51,21 +54,31 @@ impl RunService {
 
     /// The run that a question's `follow_up` names.
     pub fn earlier(&self, question: &Question) -> Result<Option<Run>> {
-        question.follow_up.as_ref().map(|id| self.store.load(&self.store.resolve(id)?)).transpose()
+        question.follow_up.as_ref().map(|id| self.matters.load(question.matter.as_deref(), id)).transpose()
     }
 
     /// [`Self::create`], after a run that need not be saved.
     pub fn create_after(&self, config: &Config, question: Question, earlier: Option<Run>, saved: bool) -> Result<Job> {
         let redact = question.redact;
-        let job = question.into_run(config, earlier).and_then(|run| self.start(run, saved));
+        let job = self.matter_for(&question, earlier.as_ref()).and_then(|matter| {
+            let service = self.within(self.matters.store(matter.as_ref().map(|matter| matter.name.as_str()))?);
+            service.start(question.into_run(config, earlier, matter.as_ref())?, saved)
+        });
         job.map_err(|error| mask_refusal(redact, error))
     }
 
     /// [`Self::create`], for a new run whose settings no [`Question`] gives.
     pub fn start(&self, run: Run, saved: bool) -> Result<Job> {
         protocol::validate(&run)?;
-        let lease = saved.then(|| self.store.lease(&run.id)).transpose().context(Job::CANNOT_SAVE)?;
-        Ok(Job::new(run, lease, &self.embeddings))
+        let lease = saved.then(|| self.matters.lease(&self.store, &run.id)).transpose().context(Job::CANNOT_SAVE)?;
+        Ok(self.job(run, lease))
+    }
+
+    /// A run that was moved into a matter says so from now on, though it goes on without the matter's facts.
+    fn job(&self, mut run: Run, lease: Option<Lease>) -> Job {
+        let moved_to = self.store.matter().map(|name| MatterContext { name: name.into(), ..MatterContext::default() });
+        run.settings.matter = run.settings.matter.or(moved_to);
+        Job::new(run, lease, &EmbeddingCache::of(&self.store))
     }
 
     pub fn resume(&self, id: &str) -> Result<Job> {
@@ -74,7 +87,7 @@ impl RunService {
 
     /// The saved run, as `change` leaves it.
     pub fn reopen(&self, id: &str, change: impl FnOnce(Run) -> Result<Run>) -> Result<Job> {
-        let lease = self.store.lease(id)?;
+        let lease = self.matters.lease(&self.store, id)?;
         let mut run = unredacted(self.store.load(id)?)?;
         // The lock is ours, so whoever left it running has died.
         if run.status == Status::Running {
@@ -82,7 +95,7 @@ impl RunService {
         }
         let run = change(run)?;
         protocol::validate(&run)?;
-        Ok(Job::new(run, Some(lease), &self.embeddings))
+        Ok(self.job(run, Some(lease)))
     }
 
     pub fn redo(&self, id: &str, seat: &str, note: Option<&str>, seed: Option<u64>) -> Result<Job> {
@@ -103,7 +116,7 @@ impl RunService {
         ids.iter().try_for_each(|id| self.store.lease(id).map(drop))?;
         for id in &ids {
             // Before the record, without which this could not be tried again.
-            self.embeddings.delete(id)?;
+            EmbeddingCache::of(&self.store).delete(id)?;
             self.store.delete(id)?;
             self.marks.delete(id)?;
             gone(id);
@@ -136,10 +149,8 @@ pub fn mask_refusal(redact: bool, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// A record's plan, and the `ancestors` of a run that follows it.
-pub fn plan_of(run: Run) -> Result<(Plan, Vec<String>)> {
-    let Run { plan, ancestors, id, .. } = unredacted(run)?;
-    Ok((plan.context("that run has no plan")?, [ancestors, vec![id]].concat()))
+pub fn plan_of(run: &Run) -> Result<Plan> {
+    unredacted(run.clone())?.plan.context("that run has no plan")
 }
 
 fn unredacted(run: Run) -> Result<Run> {

@@ -79,8 +79,9 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
     let before = earlier.settings.earlier.clone();
     let older = before.iter().flat_map(Earlier::turns).filter_map(|(_, answer)| answer).collect();
     let errors = checks::corrections(earlier.findings.iter().filter(|finding| finding.seat.is_none()));
-    let is_unchanged = (settings.documents.is_empty() || settings.documents == earlier.settings.documents)
-        && settings.facts() == earlier.settings.facts();
+    let document_changes = document_changes(&earlier.settings, &settings.documents);
+    settings.documents.splice(..0, carried_documents(&earlier.settings.documents, &settings.documents));
+    let is_unchanged = settings.documents == earlier.settings.documents && settings.facts() == earlier.settings.facts();
     settings.earlier = Some(Earlier {
         questions: [before.unwrap_or_default().questions, vec![earlier.question.clone()]].concat(),
         runs: [earlier.turns(), vec![earlier.id.clone()]].concat(),
@@ -91,19 +92,38 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
         answer,
         errors,
         older,
+        document_changes,
         lead_first,
     });
     settings.redact |= earlier.settings.redact;
-    let mut documents = earlier.settings.documents;
-    documents.retain(|old| !settings.documents.contains(old));
-    // Another file of the same name, or a new version, is a document of its own.
-    for index in 0..documents.len() {
-        let is_taken =
-            |name: &str, older: &[Document]| settings.documents.iter().chain(older).any(|other| other.name == name);
-        while is_taken(&documents[index].name, &documents[..index]) {
-            documents[index].name += " (earlier)";
-        }
-    }
-    settings.documents.splice(..0, documents);
     Ok(Run { ancestors: [earlier.ancestors, vec![earlier.id]].concat(), ..Run::new(mode, question, settings) })
+}
+
+/// The matter's present version of a document of the last turn.
+fn current_version<'a>(old: &Document, given: &'a [Document]) -> Option<&'a Document> {
+    given.iter().find(|new| new.of_matter && new.name == old.name)
+}
+
+/// Those of the last turn that are not given again. A matter gives its own afresh, so no old version of one is kept.
+fn carried_documents(earlier: &[Document], given: &[Document]) -> Vec<Document> {
+    let is_carried = |old: &&Document| !old.of_matter && current_version(old, given).is_none() && !given.contains(old);
+    let mut carried = Vec::new();
+    for mut document in earlier.iter().filter(is_carried).cloned() {
+        // Another file of the same name, or a new version, is a document of its own.
+        while given.iter().chain(&carried).any(|other| other.name == document.name) {
+            document.name += " (earlier)";
+        }
+        carried.push(document);
+    }
+    carried
+}
+
+/// A redacted record's documents cannot be compared, since they are masked.
+fn document_changes(earlier: &Settings, given: &[Document]) -> Vec<String> {
+    let change = |old: &Document| match current_version(old, given) {
+        Some(new) if new.passages != old.passages => Some(format!("{} has changed since the last answer.", old.name)),
+        None if old.of_matter => Some(format!("{} is no longer in the matter.", old.name)),
+        _ => None,
+    };
+    earlier.documents.iter().filter(|_| !earlier.redact).filter_map(change).collect()
 }

@@ -15,7 +15,10 @@ use std::{
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use crate::{cabinet::Home, runs::json_files};
+use crate::{
+    cabinet::Home,
+    runs::{Store, json_files},
+};
 
 /// A file is the number of its vectors and their length, as two `u32`, then all the keys, then all the vectors.
 const EXTENSION: &str = "vectors";
@@ -41,7 +44,12 @@ pub struct EmbeddingCache {
 impl EmbeddingCache {
     /// One that is only read.
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.embeddings(), owner: None }
+        Self::of(&Store::new(home))
+    }
+
+    /// The same, for the runs of one matter or of none.
+    pub fn of(store: &Store) -> Self {
+        Self { folder: store.embeddings(), owner: None }
     }
 
     /// One that also keeps what it is given, until `owner` is deleted. The owner's name must be fit for a file's, and

@@ -64,10 +64,15 @@ impl Comparison {
 
     /// Those of these runs that `wanted` accepts. Runs of the same question, on the same documents and after the
     /// same answer, share a case.
-    pub fn of_runs(ids: &[String], wanted: impl Fn(&RunSummary) -> bool + Sync, home: &Home) -> Result<Self> {
-        let (store, marks, known) = (Store::new(home), Marks::new(home), Self::known_cases(home)?);
+    pub fn of_runs(
+        store: &Store,
+        ids: &[String],
+        wanted: impl Fn(&RunSummary) -> bool + Sync,
+        home: &Home,
+    ) -> Result<Self> {
+        let (marks, known) = (Marks::new(home), Self::known_cases(home)?);
         let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
-        let is_wanted = |id: &&String| RunSummary::load(&store, id).map_or(true, |run| wanted(&run));
+        let is_wanted = |id: &&String| RunSummary::load(store, id).map_or(true, |run| wanted(&run));
         for run in ids.par_iter().filter(is_wanted).map(|id| store.load(id)).collect::<Vec<_>>() {
             let entry = run.map(|run| {
                 let (mode, settings) = (run.chosen_mode(), &run.settings);

@@ -5,7 +5,6 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{RunSummary, Store};
@@ -21,16 +20,20 @@ pub struct IndexedRun {
 }
 
 impl RunIndex {
-    /// The ids of the saved runs that `wanted` accepts, newest first. A record that will not open is not among them.
-    pub fn find(&self, store: &Store, wanted: impl Fn(&IndexedRun) -> bool) -> Result<Vec<String>> {
-        let (mut ids, mut known) = (store.ids()?, self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let read = |id: &&String| {
+    /// Those of these runs that `wanted` accepts. A record that will not open is not among them.
+    pub fn filter<'a>(
+        &self,
+        mut runs: Vec<(&'a Store, String)>,
+        wanted: impl Fn(&IndexedRun) -> bool,
+    ) -> Vec<(&'a Store, String)> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = |(store, id): &(&Store, String)| {
             let RunSummary { mut ancestors, settings, .. } = RunSummary::load(store, id).ok()?;
-            Some((id.to_string(), IndexedRun { cabinet: settings.cabinet, parent: ancestors.pop() }))
+            Some((id.clone(), IndexedRun { cabinet: settings.cabinet, parent: ancestors.pop() }))
         };
-        let unknown: Vec<_> = ids.iter().filter(|id| !known.contains_key(*id)).collect();
-        known.par_extend(unknown.par_iter().filter_map(read));
-        ids.retain(|id| known.get(id).is_some_and(&wanted));
-        Ok(ids)
+        let unknown: Vec<_> = runs.iter().filter(|(_, id)| !known.contains_key(id)).collect();
+        known.par_extend(unknown.into_par_iter().filter_map(read));
+        runs.retain(|(_, id)| known.get(id).is_some_and(&wanted));
+        runs
     }
 }

@@ -34,7 +34,10 @@ pub struct Listing {
 }
 
 impl ListedRun {
-    fn new(id: &str, RunSummary { created, mode, status, seconds, question, settings, .. }: RunSummary) -> Self {
+    pub(super) fn new(
+        id: &str,
+        RunSummary { created, mode, status, seconds, question, settings, .. }: RunSummary,
+    ) -> Self {
         let (cabinet, plan_only) = (settings.cabinet, settings.plan_only);
         Self { id: id.into(), created, mode, cabinet, status, plan_only, seconds, question }
     }

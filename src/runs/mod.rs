@@ -1,6 +1,7 @@
 //! Saved runs, the sweeps that made some of them, and what they add up to.
 
 mod comparison;
+mod conversations;
 mod differences;
 mod index;
 pub(crate) mod json_files;
@@ -14,6 +15,7 @@ mod summary;
 mod sweeps;
 
 pub use comparison::{ComparedRun, Comparison};
+pub use conversations::{Conversation, Conversations};
 pub use differences::Ranking;
 pub use index::RunIndex;
 pub use listing::{ListedRun, Listing};

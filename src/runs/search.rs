@@ -88,7 +88,11 @@ impl Store {
     /// The other runs that redo, follow up or take the plan of these, at any remove, and so hold their text. Oldest first.
     pub fn derived(&self, ids: &[String]) -> anyhow::Result<Vec<String>> {
         let (family, oldest): (BTreeSet<_>, _) = (ids.iter().collect(), ids.iter().min());
-        let later = self.ids()?.into_par_iter().rev().filter(|id| Some(id) > oldest && !family.contains(id));
+        let later = self
+            .ids()?
+            .into_par_iter()
+            .rev()
+            .filter(|id| oldest.is_some_and(|oldest| id > oldest) && !family.contains(id));
         let descends = |run: RunSummary| run.ancestors.iter().any(|id| family.contains(id));
         Ok(later.filter(|id| RunSummary::load(self, id).is_ok_and(descends)).collect())
     }

@@ -1,11 +1,12 @@
 use std::{
     fs::{self, File},
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::json_files;
@@ -14,10 +15,11 @@ use crate::{
     domain::{FORMAT, Run, Status},
 };
 
-/// The folder of run records, `ID.json` each.
-#[derive(Clone, Debug)]
+/// A folder of run records, `ID.json` each: those of one matter, or those that have none.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Store {
     folder: PathBuf,
+    matter: Option<String>,
 }
 
 /// The sole right to write one record. A record is replaced on each save, so the lock is on `ID.lock`.
@@ -39,7 +41,36 @@ impl std::error::Error for Unavailable {}
 
 impl Store {
     pub fn new(home: &Home) -> Self {
-        Self { folder: home.runs() }
+        Self { folder: home.runs(), matter: None }
+    }
+
+    pub fn of_matter(folder: &Path, name: &str) -> Self {
+        Self { folder: folder.join("runs"), matter: Some(name.into()) }
+    }
+
+    /// The matter's name.
+    pub fn matter(&self) -> Option<&str> {
+        self.matter.as_deref()
+    }
+
+    /// Where the vectors of its runs' documents are, which are as private as their text.
+    pub fn embeddings(&self) -> PathBuf {
+        self.folder.with_file_name("embeddings")
+    }
+
+    /// Never true of an id that would lead out of the folder.
+    pub fn has(&self, id: &str) -> bool {
+        !id.contains('/') && self.path(id).exists()
+    }
+
+    pub fn saved_at(&self, id: &str) -> Option<Timestamp> {
+        fs::metadata(self.path(id)).and_then(|file| file.modified()).ok()?.try_into().ok()
+    }
+
+    /// The id of some run that is going on.
+    pub fn running(&self) -> Result<Option<String>> {
+        let is_locked = |id: &String| Home::is_locked(&self.path(id).with_extension("lock"));
+        Ok(json_files::names(&self.folder, ".lock")?.into_iter().find(is_locked))
     }
 
     pub fn path(&self, id: &str) -> PathBuf {
@@ -122,6 +153,11 @@ impl Lease {
     /// Has a fixed name, so that deleting a run also deletes what a kill left half written.
     fn draft(&self) -> PathBuf {
         self.record.with_extension("draft")
+    }
+
+    pub fn move_to(self, target: &Self) -> Result<()> {
+        json_files::delete(&self.draft())?;
+        fs::rename(&self.record, &target.record).with_context(|| format!("cannot move {}", self.record.display()))
     }
 
     pub fn save(&self, run: &Run) -> Result<()> {

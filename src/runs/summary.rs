@@ -77,6 +77,12 @@ pub(super) struct SettingsSummary {
     council: Option<Named>,
     #[serde(default)]
     pub documents: Vec<Named>,
+    pub earlier: Option<EarlierSummary>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub(super) struct EarlierSummary {
+    pub questions: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]

@@ -27,6 +27,11 @@ pub fn render(name: &str, values: Value) -> Result<String> {
     ENVIRONMENT.get_template(name).and_then(|page| page.render(values)).with_context(|| format!("cannot make {name}"))
 }
 
+/// As one part of a path or a query.
+pub fn urlencode(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
 fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
@@ -49,7 +54,7 @@ fn environment() -> Environment<'static> {
     environment.add_filter("counted", |count: usize, noun: &str| {
         format!("{} {noun}{}", MeasureUnit::Count.show(count as f64), if count == 1 { "" } else { "s" })
     });
-    environment.add_filter("urlencode", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
+    environment.add_filter("urlencode", urlencode);
     environment.add_filter("alike", |texts: Vec<String>| Value::from(Serde(group_alike(&texts))));
     environment.add_filter("excerpt", |whole: &str| text::shorten(whole, 110));
     environment.add_filter("date", |moment: &str| match moment.parse::<Timestamp>() {

@@ -13,6 +13,7 @@ mod files;
 mod hub;
 mod library;
 mod loopback;
+mod matters;
 mod memory;
 mod models;
 mod openai;

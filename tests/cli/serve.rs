@@ -5,6 +5,7 @@ mod clients;
 mod forms;
 mod guards;
 mod load;
+mod matters;
 mod pages;
 mod pairs;
 mod runs;

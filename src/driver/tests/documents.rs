@@ -13,6 +13,7 @@ fn contract(pages: u32) -> Settings {
         Passage { place: (page, page), heading: String::new(), text: if page == 87 { CLAUSE.into() } else { filler } }
     };
     let document = Document {
+        of_matter: false,
         name: "lease.pdf".into(),
         unit: Unit::Page,
         length: pages + 1,

@@ -30,7 +30,10 @@ use crate::{
     driver::{Deletion, Job, Question},
     refuse,
     runs::{self, Listing},
-    web::memo::{self, ExportFormat},
+    web::{
+        memo::{self, ExportFormat},
+        templates,
+    },
 };
 
 pub const USUAL_LIMIT: usize = 50;
@@ -60,6 +63,7 @@ pub struct Search {
     #[serde(default)]
     pub search: String,
     pub limit: Option<usize>,
+    pub matter: Option<String>,
 }
 
 /// Whether to refuse a run that cannot begin, in place of saving it as failed.
@@ -92,14 +96,23 @@ pub fn event_stream(events: impl Stream<Item = sse::Event> + Send + 'static) -> 
 }
 
 fn accepted(app: &App, kind: &str, id: &str) -> Response {
-    (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": format!("{}/{kind}/{id}", app.root) }))).into_response()
+    accepted_at(id, format!("{}/{kind}/{id}", app.root))
+}
+
+fn accepted_at(id: &str, page: String) -> Response {
+    (StatusCode::ACCEPTED, Json(json!({ "id": id, "page": page }))).into_response()
 }
 
 async fn submit(app: SharedApp, check: bool, job: impl FnOnce(&App) -> ApiResult<Job> + Send + 'static) -> ApiResult {
     app.blocking(move |app| {
         let jobs = vec![job(app)?];
         app.check(&jobs, check)?;
-        Ok(accepted(app, "runs", &app.submit(jobs, false)?[0].run.id))
+        let Run { id, settings, .. } = &app.submit(jobs, false)?[0].run;
+        // A follow-up is answered in its conversation, unless its plan is to be edited first.
+        Ok(match settings.earlier.is_some() && !settings.plan_only {
+            true => accepted_at(id, format!("{}/runs/{id}/thread#turn-{id}", app.root)),
+            false => accepted(app, "runs", id),
+        })
     })
     .await
 }
@@ -109,7 +122,7 @@ async fn start(
     Query(Checking { check }): Query<Checking>,
     WithFiles(question, uploads): WithFiles<Question>,
 ) -> ApiResult {
-    submit(app, check, move |app| app.create(Question { documents: uploads.read(app)?, ..question }, true)).await
+    submit(app, check, move |app| uploads.create(app, question)).await
 }
 
 /// Always checked, so that a plan which cannot run stays open to editing.
@@ -118,7 +131,7 @@ async fn approve(
     Path(id): Path<String>,
     JsonBody(approval): JsonBody<Approval>,
 ) -> ApiResult {
-    submit(app, true, move |app| Ok(app.runs.reopen(app.find(&id)?, |run| approval.apply(run))?)).await
+    submit(app, true, move |app| Ok(app.runs.holding(&id)?.reopen(&id, |run| approval.apply(run))?)).await
 }
 
 async fn resume(
@@ -126,7 +139,7 @@ async fn resume(
     Path(id): Path<String>,
     Query(Checking { check }): Query<Checking>,
 ) -> ApiResult {
-    submit(app, check, move |app| Ok(app.runs.resume(app.find(&id)?)?)).await
+    submit(app, check, move |app| Ok(app.runs.holding(&id)?.resume(&id)?)).await
 }
 
 async fn redo(
@@ -135,7 +148,7 @@ async fn redo(
     Query(Checking { check }): Query<Checking>,
     JsonBody(Redo { seat, note, seed }): JsonBody<Redo>,
 ) -> ApiResult {
-    submit(app, check, move |app| Ok(app.runs.redo(app.find(&id)?, &seat, note.as_deref(), seed)?)).await
+    submit(app, check, move |app| Ok(app.runs.holding(&id)?.redo(&id, &seat, note.as_deref(), seed)?)).await
 }
 
 /// A run that has just ended by itself is no fault.
@@ -143,17 +156,17 @@ async fn cancel(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResu
     app.blocking(move |app| {
         match app.queue.live(&id) {
             Some(live) => app.queue.stop(&live),
-            None => _ = app.find(&id)?,
+            None => _ = app.runs.holding(&id)?,
         }
         Ok(accepted(app, "runs", &id))
     })
     .await
 }
 
-async fn list(State(app): State<SharedApp>, Query(Search { search, limit }): Query<Search>) -> ApiResult<Json<Value>> {
-    let Listing { runs, total, faults } = app
-        .blocking(move |app| Ok(app.runs.store.list(&runs::Query::new(&search), limit.unwrap_or(USUAL_LIMIT))?))
-        .await?;
+async fn list(State(app): State<SharedApp>, Query(query): Query<Search>) -> ApiResult<Json<Value>> {
+    let (words, limit) = (runs::Query::new(&query.search), query.limit.unwrap_or(USUAL_LIMIT));
+    let Listing { runs, total, faults } =
+        app.blocking(move |app| Ok(app.store(query.matter.as_deref())?.list(&words, limit)?)).await?;
     let unreadable: Vec<_> = faults.iter().map(|(_, fault)| format!("{fault:#}")).collect();
     Ok(Json(json!({ "runs": runs, "total": total, "unreadable": unreadable })))
 }
@@ -163,13 +176,17 @@ async fn read(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult
 }
 
 async fn delete(State(app): State<SharedApp>, Path(id): Path<String>, Query(deleting): Query<Deleting>) -> ApiResult {
-    app.blocking(move |app| Ok(deleted(app, app.runs.delete(vec![app.find(&id)?.into()], deleting.derived, |_| {})?)))
-        .await
+    app.blocking(move |app| {
+        let service = app.runs.holding(&id)?;
+        Ok(deleted(app, service.store.matter(), service.delete(vec![id], deleting.derived, |_| {})?))
+    })
+    .await
 }
 
-fn deleted(app: &App, Deletion { deleted, derived, sweeps }: Deletion) -> Response {
+fn deleted(app: &App, matter: Option<&str>, Deletion { deleted, derived, sweeps }: Deletion) -> Response {
     let (count, kept, held) = (deleted.len(), derived.join(","), sweeps.join(","));
-    let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}", app.root);
+    let matter = matter.map(|name| format!("&matter={}", templates::urlencode(name))).unwrap_or_default();
+    let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}{matter}", app.root);
     Json(json!({ "deleted": deleted, "derived": derived, "sweeps": sweeps, "page": page })).into_response()
 }
 
@@ -232,7 +249,7 @@ async fn start_pair(
 }
 
 async fn delete_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {
-    app.blocking(move |app| Ok(deleted(app, app.delete_pair(&id)?))).await
+    app.blocking(move |app| Ok(deleted(app, None, app.delete_pair(&id)?))).await
 }
 
 async fn resume_pair(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiResult {

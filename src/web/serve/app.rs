@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use axum::http::StatusCode;
+use indexmap::IndexMap;
 use tokio::task::spawn_blocking;
 
 use super::{
-    error::ApiResult,
+    error::{ApiError, ApiResult},
     live::LiveRun,
     memory_status::{Gauge, MemoryStatus},
     queue::{QueueLimits, RunQueue, lock},
@@ -16,10 +18,11 @@ use crate::{
     domain::{Document, Refusal, Run},
     driver::{self, BackendRouter, Job, Question, RunService},
     engine::EngineOptions,
+    matters::Matter,
     protocol::{self, shape},
-    refuse, regex,
+    refuse,
     remote::NetworkPolicy,
-    runs::{RunIndex, Unavailable},
+    runs::{RunIndex, Store},
 };
 
 pub struct ServerOptions {
@@ -57,27 +60,46 @@ impl App {
         spawn_blocking(move || work(&self)).await?
     }
 
-    /// Refuses an id that is not a saved run's, and so any that would lead out of the folder.
-    pub fn find<'a>(&self, id: &'a str) -> ApiResult<&'a str> {
-        let found = is_file_name(id) && self.runs.store.path(id).exists();
-        Ok(found.then_some(id).ok_or_else(|| Unavailable::Missing(id.into()))?)
+    /// In whichever matter it is. An id that would lead out of a folder is no run's.
+    pub fn record(&self, id: &str) -> ApiResult<Run> {
+        Ok(self.runs.holding(id)?.store.load(id)?)
     }
 
-    pub fn record(&self, id: &str) -> ApiResult<Run> {
-        Ok(self.runs.store.load(self.find(id)?)?)
+    pub fn matter(&self, name: &str) -> ApiResult<Matter> {
+        let missing = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no matter `{name}`"));
+        self.runs.matters.find(name)?.ok_or_else(missing)
+    }
+
+    /// The runs of this matter, or those that have none. A form's empty choice is none.
+    pub fn store(&self, matter: Option<&str>) -> ApiResult<Store> {
+        let matter = matter.filter(|name| !name.is_empty()).map(|name| self.matter(name)).transpose()?;
+        Ok(matter.map_or_else(|| self.runs.store.clone(), |matter| matter.store()))
     }
 
     pub fn create(&self, question: Question, saved: bool) -> ApiResult<Job> {
-        question.follow_up.as_deref().map(|id| self.find(id)).transpose()?;
+        question.follow_up.as_deref().filter(|id| *id != "last").map(|id| self.runs.holding(id)).transpose()?;
         Ok(self.runs.create(&self.config, question, saved)?)
     }
 
-    /// `reference` is a saved run's id, a slash, and the name of one of its documents.
-    pub fn saved_document(&self, reference: &str) -> ApiResult<Document> {
-        let (id, name) = reference.split_once('/').unwrap_or((reference, ""));
-        let found = self.record(id)?.settings.documents.into_iter().find(|document| document.name == name);
-        let Some(document) = found else { refuse!("run {id} has no file `{name}`") };
-        Ok(document)
+    /// [`Self::create`], with more documents. Each of `saved` is a run's id, a slash, and the name of one of its own.
+    pub fn create_with(&self, mut question: Question, saved: &[String]) -> ApiResult<Job> {
+        let (mut sources, mut documents) = (IndexMap::new(), Vec::new());
+        for reference in saved {
+            let (id, name) = reference.split_once('/').unwrap_or((reference, ""));
+            if !sources.contains_key(id) {
+                sources.insert(id, self.record(id)?);
+            }
+            let found = sources[id].settings.documents.iter().find(|document| document.name == name);
+            let Some(document) = found else { refuse!("run {id} has no file `{name}`") };
+            if question.documents.iter().any(|other| other.name == name) {
+                refuse!("two files are called {name}; rename one");
+            }
+            documents.push(Document { of_matter: false, ..document.clone() });
+        }
+        question.documents.splice(..0, documents);
+        let job = self.create(question, true)?;
+        sources.values().try_for_each(|source| self.runs.check_is_in(source, job.run.settings.matter_name()))?;
+        Ok(job)
     }
 
     /// If `wanted`, refuses now what the worker would when their turn came: a model that is missing, or a text that
@@ -105,8 +127,4 @@ impl App {
         let (running, waiting) = self.queue.load();
         lock(&self.memory_status).gauge(running, waiting)
     }
-}
-
-pub fn is_file_name(id: &str) -> bool {
-    regex!(r"^\w[\w.-]{0,100}$").is_match(id)
 }

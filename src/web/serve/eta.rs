@@ -8,10 +8,13 @@ use super::{
 };
 use crate::{
     domain::{Call, Phase, Stop},
+    matters::Matter,
     web::view,
 };
 
 const LATEST_RUNS: usize = 30;
+/// They are looked for among this many of any cabinet.
+const SEARCHED_RUNS: usize = 300;
 /// The length of a reply of a kind that has never been seen.
 const GUESSED_TOKENS: f64 = 400.0;
 /// A reply that has outgrown its usual length is taken to have this share of itself still to come.
@@ -22,10 +25,16 @@ const OVERRUN: f64 = 0.15;
 pub struct SpeedHistory(pub Vec<Call>);
 
 impl SpeedHistory {
-    /// Of the runs of one cabinet. A record that will not open only makes the estimate rougher.
+    /// Of the runs of one cabinet, in any matter. A record that will not open only makes the estimate rougher.
     pub fn of(app: &App, cabinet: &str) -> Self {
-        let ids = app.index.find(&app.runs.store, |run| run.cabinet == cabinet).unwrap_or_default();
-        let calls = ids.iter().take(LATEST_RUNS).flat_map(|id| app.runs.store.load(id)).flat_map(|run| run.calls);
+        let matters = app.runs.matters.readable().unwrap_or_default();
+        let stores: Vec<_> = matters.iter().map(Matter::store).chain([app.runs.store.clone()]).collect();
+        let ids = stores.iter().flat_map(|store| store.ids().into_iter().flatten().map(move |id| (store, id)));
+        let mut runs: Vec<_> = ids.collect();
+        runs.sort_unstable_by(|(_, a), (_, b)| b.cmp(a));
+        runs.truncate(SEARCHED_RUNS);
+        let runs = app.index.filter(runs, |run| run.cabinet == cabinet);
+        let calls = runs.iter().take(LATEST_RUNS).flat_map(|(store, id)| store.load(id)).flat_map(|run| run.calls);
         let whole = calls.filter(|call| matches!(call.stop, Stop::End | Stop::Length));
         Self(
             whole

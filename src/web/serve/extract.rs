@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     documents,
-    domain::{Document, Refusal, text},
+    domain::{Refusal, text},
+    driver::{Job, Question},
     refuse,
 };
 
@@ -36,7 +37,7 @@ pub struct WithFiles<T>(pub T, pub Uploads);
 #[derive(Default)]
 pub struct Uploads {
     files: Vec<(String, Bytes)>,
-    /// For [`App::saved_document`].
+    /// For [`App::create_with`].
     saved: Vec<String>,
     _turn: Option<SemaphorePermit<'static>>,
 }
@@ -112,20 +113,30 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
 }
 
 impl Uploads {
-    /// The files never reach the disk.
-    pub fn read(self, app: &App) -> ApiResult<Vec<Document>> {
-        let mut all =
-            self.saved.iter().map(|reference| app.saved_document(reference)).collect::<ApiResult<Vec<_>>>()?;
+    /// A run with these as its documents. The files never reach the disk.
+    pub fn create(mut self, app: &App, question: Question) -> ApiResult<Job> {
+        let documents = documents::read_bytes(self.take_files()?)?;
+        app.create_with(Question { documents, ..question }, &self.saved)
+    }
+
+    /// Each file's name and bytes, where a saved run's document will not do.
+    pub fn into_files(mut self) -> ApiResult<Vec<(String, Vec<u8>)>> {
+        if !self.saved.is_empty() {
+            refuse!("a `saved` part goes only with a question");
+        }
+        self.take_files()
+    }
+
+    fn take_files(&mut self) -> ApiResult<Vec<(String, Vec<u8>)>> {
         let mut files = IndexMap::new();
-        for (given, bytes) in self.files {
+        for (given, bytes) in self.files.drain(..) {
             let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
             if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
                 refuse!("`{given}` cannot be a file's name");
-            } else if files.insert(name.to_owned(), bytes).is_some() || all.iter().any(|saved| saved.name == name) {
+            } else if files.insert(name.to_owned(), bytes.into()).is_some() {
                 refuse!("two files are called {name}; rename one");
             }
         }
-        all.extend(documents::read_bytes(files.into_iter().map(|(name, bytes)| (name, bytes.into())))?);
-        Ok(all)
+        Ok(Vec::from_iter(files))
     }
 }

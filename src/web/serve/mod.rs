@@ -11,6 +11,7 @@ mod eta;
 mod extract;
 mod guard;
 mod live;
+mod matters;
 mod memory_status;
 mod pages;
 mod pairs;
@@ -113,7 +114,7 @@ impl Server {
 }
 
 fn router(app: SharedApp) -> Router {
-    let routes = (pages::routes().merge(api::routes()).merge(chat::routes()))
+    let routes = (pages::routes().merge(api::routes()).merge(matters::routes()).merge(chat::routes()))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
         .layer(extract::limit())
         .with_state(app.clone());

@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use super::{
     app::App,
-    app::is_file_name,
     error::{ApiError, ApiResult},
     live::LiveRun,
 };
@@ -150,7 +149,7 @@ impl App {
 
     pub(super) fn pair(&self, id: &str) -> ApiResult<Comparison> {
         let sweeps = Sweeps::new(&self.home);
-        let known = is_file_name(id) && sweeps.ids()?.iter().any(|known| known == id);
+        let known = sweeps.ids()?.iter().any(|known| known == id);
         match known.then(|| sweeps.load(id)).transpose()?.filter(Sweep::is_pair) {
             Some(sweep) => Ok(Comparison::of_sweep(sweep, &self.home)),
             None => Err(ApiError::new(StatusCode::NOT_FOUND, format!("there is no pair `{id}`"))),

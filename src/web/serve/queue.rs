@@ -34,8 +34,9 @@ pub struct Waiting {
     pub kind: BatchKind,
 }
 
-/// What runs must have in common to share a batch: their cabinet, and whether its models think. None goes alone.
-pub type BatchKind = Option<(String, Option<bool>)>;
+/// What runs must have in common to share a batch: their cabinet, whether its models think, and their matter, since
+/// a back end's notes go to them all. None goes alone.
+pub type BatchKind = Option<(String, Option<bool>, Option<String>)>;
 
 pub enum Task {
     /// Runs that can share their rounds.
@@ -84,8 +85,9 @@ impl RunQueue {
             let record = job.record(Status::Running, None);
             job.save(&record)?;
             let live = Arc::new(LiveRun::new(record, job.cancel.clone()));
+            let settings = &job.run.settings;
             let kind = (!alone && job.may_share_batch())
-                .then(|| (job.run.settings.cabinet.clone(), job.run.settings.thinking));
+                .then(|| (settings.cabinet.clone(), settings.thinking, settings.matter_name().map(String::from)));
             waiting.push(Waiting { job, live, kind });
         }
         let lives: Vec<_> = waiting.iter().map(|waiting| waiting.live.clone()).collect();

@@ -75,9 +75,9 @@ export function discardDraft(form) {
   form.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
-/** @param {string[]} runs the ids of those that were deleted */
-export function discardDraftsOf(runs) {
-  const isTheirs = (/** @type {string} */ key) => runs.some((id) => key.startsWith(`draft:${id}/`));
+/** @param {string[]} owners the ids of runs that were deleted, and the key of any matter */
+export function discardDraftsOf(owners) {
+  const isTheirs = (/** @type {string} */ key) => owners.some((id) => key.startsWith(`draft:${id}/`));
   for (const key of Object.keys(sessionStorage).filter(isTheirs)) sessionStorage.removeItem(key);
 }
 

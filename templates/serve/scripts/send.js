@@ -78,7 +78,7 @@ export async function submit(event) {
   form.ariaBusy = "true";
   const reply = await sendInTurn(form);
   if (reply) discardDraft(form);
-  discardDraftsOf(reply?.deleted ?? []);
+  if (reply?.deleted) discardDraftsOf(reply.deleted.concat(form.dataset.deletes ?? []));
   if (reply?.page && !("stay" in form.dataset)) {
     const isHere = new URL(reply.page, location.href).pathname === location.pathname;
     leaveForOwnPage();

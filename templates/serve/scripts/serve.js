@@ -5,6 +5,7 @@
 //     data-stay         stays on the page
 //     data-autosave     is also sent on each change, with only what has changed
 //     data-draft        names the draft that keeps what is typed into it
+//     data-deletes      names the matter whose drafts go with it
 //     data-always       names objects that are sent even when they are empty
 //   name="a/b"          is sent as {"a": {"b": …}}; data-lines makes it a list; data-name is never sent
 //   data-when="a=x y"   is shown and sent only while the field a is x or y; `;` joins such conditions

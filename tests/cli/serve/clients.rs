@@ -8,6 +8,7 @@ use std::{
 
 use super::{Served, plans, scripted};
 use crate::{
+    matters::{assert_prompts_kept_apart, traces},
     openai::{self, Script, says, words},
     support::User,
 };
@@ -75,4 +76,12 @@ fn a_browser_asks_watches_stops_inspects_and_marks_and_no_request_leaves_the_ori
 fn a_browser_loses_no_page_draft_file_or_mark_to_a_reload_a_restart_or_a_second_tab() {
     let (mut served, _models) = scripted([plans()], "");
     served.drive("drafts.py");
+}
+
+#[test]
+fn a_browser_takes_two_clients_through_a_week_apart_and_deletes_one_without_trace() {
+    let (mut served, models) = scripted([], "");
+    served.drive("matters.py");
+    assert_prompts_kept_apart(&models);
+    assert!(traces(&served.user, "heron").is_empty() && !traces(&served.user, "walnut").is_empty());
 }

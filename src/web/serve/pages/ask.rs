@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     lineage::is_followed_up,
-    render::{self, choices},
+    render::{self, choices, matter_names},
 };
 use crate::{
     cabinet::Case,
@@ -37,6 +37,7 @@ pub async fn page(State(app): State<SharedApp>, Query(prefill): Query<Prefill>) 
         let values = context! {
             form,
             choices => choices(app, prefill.cabinet.or(cabinet).as_deref()),
+            matters => matter_names(app)?,
             gauge => Serde(app.gauge()),
             recent => Serde(app.runs.store.list(&runs::Query::new(""), RECENT_RUNS)?.runs),
         };
@@ -52,9 +53,11 @@ fn same_form(app: &App, run: &Run) -> Value {
     let earlier = earlier.filter(|earlier| earlier.answer.as_ref() == settings.earlier.as_ref().map(|own| &own.answer));
     // A follow-up gets these from its earlier run again.
     let inherited = || earlier.iter().flat_map(|earlier| &earlier.settings.documents);
-    let is_own = |document: &&Document| inherited().all(|other| other.passages != document.passages);
+    let is_own =
+        |document: &&Document| !document.of_matter && inherited().all(|other| other.passages != document.passages);
     context! {
         draft => run.id.as_str(),
+        matter => app.runs.holding(&run.id).ok().and_then(|service| service.store.matter().map(String::from)),
         from => run.id.as_str(),
         question => run.question.as_str(),
         mode => run.mode.to_string(),

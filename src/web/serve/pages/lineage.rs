@@ -4,11 +4,14 @@ use serde::Serialize;
 
 use crate::{
     domain::{Call, Run, Stop},
+    runs::Store,
     web::serve::{app::App, error::ApiResult},
 };
 
 #[derive(Serialize)]
 pub struct Lineage {
+    /// The one that it is kept in.
+    matter: Option<String>,
     /// None if there was none, or it has been deleted.
     parent: Option<Link>,
     /// Oldest first.
@@ -36,13 +39,32 @@ enum Relation {
 impl Lineage {
     pub fn of(app: &App, run: &Run) -> ApiResult<Self> {
         let link = |other: &Run, relation| Link { id: other.id.clone(), question: other.question.clone(), relation };
-        let parent = run.ancestors.last().and_then(|id| app.record(id).ok());
-        let children = app.index.find(&app.runs.store, |other| other.parent.as_ref() == Some(&run.id))?;
-        let children = children.iter().rev().flat_map(|id| app.record(id));
+        let store = app.runs.holding(&run.id)?.store;
+        let parent = run.ancestors.last().filter(|id| store.has(id)).and_then(|id| store.load(id).ok());
+        let children = children(app, &store, run)?.rev();
         Ok(Self {
+            matter: store.matter().map(String::from),
             parent: parent.map(|parent| link(&parent, Relation::between(&parent, run))),
             children: children.map(|child| link(&child, Relation::between(run, &child))).collect(),
         })
+    }
+}
+
+/// Newest first.
+fn children<'a>(app: &App, store: &'a Store, run: &Run) -> ApiResult<impl DoubleEndedIterator<Item = Run> + use<'a>> {
+    let later = store.ids()?.into_iter().take_while(|id| *id > run.id).map(|id| (store, id)).collect();
+    let found = app.index.filter(later, |other| other.parent.as_ref() == Some(&run.id));
+    Ok(found.into_iter().flat_map(|(store, id)| store.load(&id)))
+}
+
+/// Where the conversation went from `run`, by the newest follow-up or redo at each step.
+pub fn latest_turn(app: &App, store: &Store, mut run: Run) -> ApiResult<Run> {
+    loop {
+        let continues = |child: &Run| !matches!(Relation::between(&run, child), Relation::SamePlan);
+        match children(app, store, &run)?.find(continues) {
+            Some(child) => run = child,
+            None => return Ok(run),
+        }
     }
 }
 

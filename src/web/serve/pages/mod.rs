@@ -2,10 +2,13 @@
 
 mod ask;
 mod cabinet;
+mod deleted;
 mod lineage;
+mod matters;
 mod pairs;
 mod render;
 mod run;
+mod thread;
 
 use axum::{
     Router,
@@ -15,9 +18,11 @@ use axum::{
     routing::get,
 };
 use minijinja::{context, value::Serde};
-use serde::Deserialize;
 
-use self::render::{page, redrawn, render};
+use self::{
+    deleted::Deleted,
+    render::{page, redrawn, render},
+};
 use super::{
     api::{Search, USUAL_LIMIT},
     app::SharedApp,
@@ -31,8 +36,11 @@ use crate::{
 pub fn routes() -> Router<SharedApp> {
     Router::new()
         .route("/", get(ask::page))
+        .route("/matters", get(matters::list))
+        .route("/matters/{name}", get(matters::page))
         .route("/runs", get(results))
         .route("/runs/{id}", get(run::page))
+        .route("/runs/{id}/thread", get(thread::page))
         .route("/runs/{id}/live", get(run::live))
         .route("/runs/{id}/inspector", get(run::inspector))
         .route("/runs/{id}/inspector/live", get(run::live_inspector))
@@ -44,30 +52,22 @@ pub fn routes() -> Router<SharedApp> {
         .route("/assets/{name}", get(asset))
 }
 
-/// What a deletion has just done.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Deleted {
-    deleted: Option<usize>,
-    kept: String,
-    sweeps: String,
-}
-
 async fn results(State(app): State<SharedApp>, Query(query): Query<Search>, Query(just): Query<Deleted>) -> ApiResult {
     app.blocking(move |app| {
         let limit = query.limit.unwrap_or(USUAL_LIMIT);
-        let listing = app.runs.store.list(&runs::Query::new(&query.search), limit)?;
+        let store = app.store(query.matter.as_deref())?;
+        let listing = store.list(&runs::Query::new(&query.search), limit)?;
         let faults: Vec<_> = listing
             .faults
             .iter()
             .map(|(id, fault)| context! { id => id.as_str(), cause => format!("{fault:#}") })
             .collect();
-        let kept: Vec<_> = just.kept.split(',').filter(|id| app.find(id).is_ok()).collect();
         let mut sweeps = Sweeps::new(&app.home).ids()?;
         sweeps.retain(|id| just.sweeps.split(',').any(|given| given == id));
         let values = context! {
             search => query.search.trim(), more => limit.saturating_add(USUAL_LIMIT), listing => Serde(listing),
-            faults, deleted => just.deleted, kept => Serde(kept), sweeps,
+            faults, deleted => just.deleted, kept => Serde(just.kept(app)), sweeps,
+            matter => store.matter(), has_matters => !app.runs.matters.is_empty()?,
         };
         page(app, "results", values)
     })

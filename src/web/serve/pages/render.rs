@@ -62,6 +62,10 @@ pub fn ended() -> sse::Event {
     sse::Event::default().event("ended").data(".")
 }
 
+pub fn matter_names(app: &App) -> ApiResult<Vec<String>> {
+    Ok(app.runs.matters.readable()?.into_iter().map(|matter| matter.name).collect())
+}
+
 /// What a form may choose among.
 pub fn choices(app: &App, cabinet: Option<&str>) -> Value {
     let modes = Mode::value_variants().iter().map(|mode| {

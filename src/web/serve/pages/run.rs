@@ -12,7 +12,7 @@ use minijinja::{Value, context, value::Serde};
 
 use super::{
     lineage::Lineage,
-    render::{self, redrawn, render},
+    render::{self, matter_names, redrawn, render},
 };
 use crate::{
     domain::{Event, Run, sections},
@@ -37,7 +37,7 @@ pub async fn page(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiRe
             let progress = progress_values(app, &live, &SpeedHistory::of(app, &live.run.settings.cabinet));
             render::page(app, "running", context! { lineage => Serde(Lineage::of(app, &live.run)?), ..progress })
         }
-        None => render::page(app, "run", saved(app, &app.record(&id)?)?),
+        None => render::page(app, "run", context! { matters => matter_names(app)?, ..saved(app, &app.record(&id)?)? }),
     })
     .await
 }
@@ -73,7 +73,7 @@ pub async fn live(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiRe
     }))
 }
 
-fn progress_values(app: &App, live: &LiveRun, history: &SpeedHistory) -> Value {
+pub fn progress_values(app: &App, live: &LiveRun, history: &SpeedHistory) -> Value {
     let (run, progress) = (&live.run, RunProgress::of(&live.run, &live.log.borrow()));
     let (tensions, rest) = sections(&progress.answer, false);
     context! {
