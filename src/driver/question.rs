@@ -84,7 +84,9 @@ impl Question {
             Some(case) => Case::find(case)?.question,
             None => text::typed("the question", &self.text)?,
         };
-        let (question, message) = long_text::split(question)?;
+        // In the other modes, every model reads the question itself.
+        let has_seats = matches!(mode, Mode::Experts | Mode::Auto);
+        let (question, message) = if has_seats { long_text::split(question)? } else { (question, None) };
         let config =
             config.after(earlier.as_ref().filter(|_| self.cabinet.is_none()).map(|earlier| &earlier.settings))?;
         let cabinet = config.cabinet_for(mode, self.cabinet.as_deref(), self.council.as_deref())?;

@@ -28,6 +28,8 @@ const MATCHES_WITH_REFERENCES: usize = 4;
 const REFERENCES_EACH: usize = 2;
 /// What a seat's prompt may need beside its passages: its sub-question, facts and instructions.
 const BRIEF: usize = 1024;
+/// With less room than this, only a match that is both poor and short would fit.
+const PASSAGE: usize = 300;
 /// Text has fewer bytes than this to a token, so longer documents need not be counted.
 const MOST_BYTES_PER_TOKEN: usize = 8;
 
@@ -184,12 +186,13 @@ impl<'a> ProtocolState<'a> {
             }
         }
         for (rank, id) in ranked.iter().enumerate() {
-            if selection.add(*id, budget)? && rank < MATCHES_WITH_REFERENCES {
+            let is_added = selection.add(*id, budget)?;
+            if !is_added && selection.spent + PASSAGE > budget {
+                break;
+            } else if is_added && rank < MATCHES_WITH_REFERENCES {
                 for reference in self.links().references(*id).into_iter().take(REFERENCES_EACH) {
                     selection.add(reference, budget)?;
                 }
-            } else if selection.spent + limits::SHORTEST > budget {
-                break;
             }
         }
         Ok(&selection.chosen - read)

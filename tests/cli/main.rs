@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod ask;
+mod chat;
 mod check;
 mod commands;
 mod compare;

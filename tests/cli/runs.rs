@@ -29,7 +29,9 @@ fn a_killed_run_is_resumed_redone_followed_up_found_and_deleted_with_its_family(
         (id(&resumed), &resumed["calls"].as_array().unwrap()[..3]),
         (id(&killed), &killed["calls"].as_array().unwrap()[..])
     );
-    assert!(resumed["calls"][3]["messages"][1]["content"].as_str().unwrap().contains("terms.md, lines 1–3"));
+    assert!(
+        resumed["calls"][3]["messages"][1]["content"].as_str().unwrap().contains(r#"file="terms.md" at="lines 1–3""#)
+    );
     assert!(resumed["answer"].as_str().unwrap().starts_with("## Tensions"));
     user.run("runs resume last").expect(2, &["is finished"]);
 
