@@ -259,6 +259,7 @@ impl Cabinet {
             redact: false,
             fast: false,
             thinking: None,
+            stop_strings: Vec::new(),
             without_calculator: false,
             documents: Vec::new(),
             earlier: None,

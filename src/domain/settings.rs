@@ -86,6 +86,9 @@ pub struct Settings {
     pub seed: u64,
     /// The user's limit for each seat's answer and the final one.
     pub max_tokens: Option<usize>,
+    /// A client's. The final answer ends before the first of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop_strings: Vec<String>,
     /// Routes fixed by the user. The Lead still writes the sub-questions.
     pub routes: Option<Vec<String>>,
     /// A plan given by the user, in place of the Lead's.

@@ -7,13 +7,17 @@ use crate::{documents, domain::Document};
 /// About 2,000 tokens.
 pub const LONGEST_QUESTION: usize = 8000;
 /// A longer paragraph is material, wherever it stands.
-const LONGEST_ASKING: usize = 1000;
-const NAME: &str = "the message";
+pub const LONGEST_ASKING: usize = 1000;
 
 /// What a question asks, and all of it as a document if it is long. It asks in its short paragraphs that have a
 /// question mark or, if neither its first nor its last has one, in those two as well.
 pub fn split(question: String) -> Result<(String, Option<Document>)> {
-    if question.chars().count() <= LONGEST_QUESTION {
+    split_over(LONGEST_QUESTION, "the message", question)
+}
+
+/// [`split`], where a text of over `longest` characters is long, and its document is called `name`.
+pub fn split_over(longest: usize, name: &str, question: String) -> Result<(String, Option<Document>)> {
+    if question.chars().count() <= longest {
         return Ok((question, None));
     }
     let paragraphs: Vec<_> = question.split("\n\n").map(str::trim).filter(|text| !text.is_empty()).collect();
@@ -28,10 +32,10 @@ pub fn split(question: String) -> Result<(String, Option<Document>)> {
         asking.dedup();
     }
     let asked = match asking[..] {
-        [] => format!("Do what {NAME} asks."),
+        [] => format!("Do what {name} asks."),
         _ => asking.into_iter().map(|place| paragraphs[place]).collect::<Vec<_>>().join("\n\n"),
     };
-    Ok((asked, Some(documents::from_text(NAME, &question)?)))
+    Ok((asked, Some(documents::from_text(name, &question)?)))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The one way to run: `service` makes a job, `router` opens its models, and `run_batch` takes it through its rounds.
 
 mod emitter;
-mod long_text;
+pub mod long_text;
 mod matter_runs;
 mod question;
 mod recorder;

@@ -58,7 +58,10 @@ impl<'a> ProtocolState<'a> {
         let wants_conclusion = phase.speaks() && phase != Phase::Consult;
         let request = Request::new(phase, slot.seat, &slot.speaker.model, messages, max_tokens);
         let (sampling, passages) = (slot.speaker.sampling, self.citable(user));
-        self.keyed(slot.key.clone(), Request { sampling, reviser, passages, wants_conclusion, ..request })
+        // A verdict is a form, which a stop string would break.
+        let is_answer = phase.answers() && phase != Phase::Chair;
+        let stop_strings = if is_answer { self.run.settings.stop_strings.clone() } else { Vec::new() };
+        self.keyed(slot.key.clone(), Request { sampling, stop_strings, reviser, passages, wants_conclusion, ..request })
     }
 
     /// The passages that a prompt holds, and those that the notes or answers in it cite.

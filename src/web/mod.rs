@@ -5,6 +5,7 @@
 pub mod chart;
 pub mod memo;
 pub mod prose;
+pub mod reply;
 pub mod report;
 pub mod serve;
 mod site;

@@ -8,6 +8,7 @@ mod load;
 mod matters;
 mod pages;
 mod pairs;
+mod responses;
 mod runs;
 
 use std::{

@@ -38,6 +38,10 @@ assert counts.usage == whole.usage
 
 with raises(openai.InternalServerError, "the model is broken"):
     client.chat.completions.create(model="single", messages=MESSAGES)
+stopped = client.chat.completions.create(
+    model="single", messages=MESSAGES, stop=" Marigold", max_tokens=-1, presence_penalty=0.1, reasoning_effort="none"
+)
+assert (stopped.choices[0].message.content or "").split("\n")[0] == "It is called", stopped
 with raises(openai.BadRequestError, "`n`"):
     client.chat.completions.create(model="single", messages=MESSAGES, n=2)
 with raises(openai.NotFoundError, "no model `oracle`"):

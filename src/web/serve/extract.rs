@@ -1,5 +1,6 @@
 //! Request bodies: JSON, alone or with files, within their limits.
 
+use anyhow::Result;
 use axum::{
     body::{Bytes, to_bytes},
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request, multipart::MultipartError},
@@ -23,7 +24,7 @@ use crate::{
 /// Room for the longest question, however much of it is escaped.
 const JSON_BYTES: usize = 4 * text::MAX_INPUT_BYTES;
 pub const UPLOAD_BYTES: usize = 100_000_000;
-const MOST_FILES: usize = 100;
+pub const MOST_FILES: usize = 100;
 
 /// An upload is held in memory, and takes a thread while it is read.
 static UPLOADING: Semaphore = Semaphore::const_new(4);
@@ -31,7 +32,10 @@ static UPLOADING: Semaphore = Semaphore::const_new(4);
 /// JSON. An empty body is an empty object.
 pub struct JsonBody<T>(pub T);
 
-/// The same, or a multipart form with the JSON as its `request` part and any number of `file` and `saved` parts.
+/// JSON that may hold files. One that is long enough to has its turn among the uploads.
+pub struct InlineFiles<T>(pub T, pub Option<SemaphorePermit<'static>>);
+
+/// JSON, or a multipart form with the JSON as its `request` part and any number of `file` and `saved` parts.
 pub struct WithFiles<T>(pub T, pub Uploads);
 
 #[derive(Default)]
@@ -51,7 +55,19 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
         check_length(&request, JSON_BYTES)?;
-        parse(&to_bytes(request.into_body(), JSON_BYTES).await.map_err(|_| too_large(JSON_BYTES))?).map(Self)
+        parse(&to_bytes(request.into_body(), JSON_BYTES).await.map_err(|_| too_large(JSON_BYTES))?, JSON_BYTES)
+            .map(Self)
+    }
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for InlineFiles<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
+        check_length(&request, UPLOAD_BYTES)?;
+        let turn = length(&request).is_none_or(|length| length > JSON_BYTES).then(upload_turn).transpose()?;
+        let body = to_bytes(request.into_body(), UPLOAD_BYTES).await.map_err(|_| too_large(UPLOAD_BYTES))?;
+        Ok(Self(parse(&body, UPLOAD_BYTES)?, turn))
     }
 }
 
@@ -63,9 +79,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
             return JsonBody::from_request(request, state).await.map(|JsonBody(json)| Self(json, Uploads::default()));
         }
         check_length(&request, UPLOAD_BYTES)?;
-        let busy =
-            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "four uploads are being read already; try again shortly");
-        let turn = UPLOADING.try_acquire().map_err(|_| ApiError { retry_after: Some(5), ..busy })?;
+        let turn = upload_turn()?;
         let mut form = Multipart::from_request(request, state).await.map_err(Refusal::of)?;
         let (mut json, mut files, mut saved) = (None, Vec::new(), Vec::new());
         while let Some(part) = form.next_field().await.map_err(bad_form)? {
@@ -79,14 +93,22 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for WithFiles<T> {
                 (name, _) => refuse!("a form has one `request` part and named `file` parts; `{name}` is not one"),
             }
         }
-        Ok(Self(parse(&json.unwrap_or_default())?, Uploads { files, saved, _turn: Some(turn) }))
+        Ok(Self(parse(&json.unwrap_or_default(), JSON_BYTES)?, Uploads { files, saved, _turn: Some(turn) }))
     }
+}
+
+fn upload_turn() -> ApiResult<SemaphorePermit<'static>> {
+    let busy = ApiError::new(StatusCode::TOO_MANY_REQUESTS, "four uploads are being read already; try again shortly");
+    UPLOADING.try_acquire().map_err(|_| ApiError { retry_after: Some(5), ..busy })
+}
+
+fn length(request: &Request) -> Option<usize> {
+    request.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
 /// Refuses a body by its announced length, before any of it is read.
 fn check_length(request: &Request, limit: usize) -> ApiResult<()> {
-    let length = request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    if length > Some(limit) { Err(too_large(limit)) } else { Ok(()) }
+    if length(request) > Some(limit) { Err(too_large(limit)) } else { Ok(()) }
 }
 
 fn too_large(limit: usize) -> ApiError {
@@ -103,9 +125,9 @@ fn bad_form(error: MultipartError) -> ApiError {
     }
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
-    if body.len() > JSON_BYTES {
-        return Err(too_large(JSON_BYTES));
+fn parse<T: DeserializeOwned>(body: &[u8], limit: usize) -> ApiResult<T> {
+    if body.len() > limit {
+        return Err(too_large(limit));
     }
     let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(if json.is_empty() { b"{}" } else { json })
@@ -130,13 +152,20 @@ impl Uploads {
     fn take_files(&mut self) -> ApiResult<Vec<(String, Vec<u8>)>> {
         let mut files = IndexMap::new();
         for (given, bytes) in self.files.drain(..) {
-            let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
-            if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
-                refuse!("`{given}` cannot be a file's name");
-            } else if files.insert(name.to_owned(), bytes.into()).is_some() {
+            let name = file_name(&given)?;
+            if files.insert(name.to_owned(), bytes.into()).is_some() {
                 refuse!("two files are called {name}; rename one");
             }
         }
         Ok(Vec::from_iter(files))
     }
+}
+
+/// The name that a client gave, without its folders.
+pub fn file_name(given: &str) -> Result<&str> {
+    let name = given.rsplit(['/', '\\']).next().unwrap_or_default();
+    if matches!(name, "" | "." | "..") || name.len() > 255 || name.contains('\0') {
+        refuse!("`{given}` cannot be a file's name");
+    }
+    Ok(name)
 }

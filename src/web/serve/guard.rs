@@ -61,8 +61,12 @@ fn take_root(app: &App, uri: &mut Uri) -> bool {
 fn screen(app: &App, request: &Request, is_page: bool, has_root: bool) -> ApiResult<Option<Response>> {
     let headers = request.headers();
     // A site can point a name of its own at 127.0.0.1, and is then its own origin.
-    if !is_local(text(headers, header::HOST)) {
-        return Err(ApiError::new(StatusCode::FORBIDDEN, "this server answers only to 127.0.0.1 and localhost"));
+    let host = text(headers, header::HOST);
+    let is_container = is_docker_host(host) && !is_page && has_token(app, headers);
+    if !is_local(host) && !is_container {
+        let message = "this server answers only to 127.0.0.1 and localhost, and its API to host.docker.internal with \
+                       the right bearer token";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, message));
     }
     if headers.get(header::ORIGIN).is_some_and(|origin| !is_local_origin(origin)) {
         return Err(ApiError::new(StatusCode::FORBIDDEN, "pages from other sites may not use this server"));
@@ -116,6 +120,11 @@ fn text(headers: &HeaderMap, name: HeaderName) -> &str {
 /// On any port, since a tunnel may change it.
 fn is_local(host: &str) -> bool {
     regex!(r"^(?i-u:localhost|127\.0\.0\.1|\[::1\])(?::[0-9]{1,5})?$").is_match(host)
+}
+
+/// What a container in Docker Desktop calls this machine.
+fn is_docker_host(host: &str) -> bool {
+    regex!(r"^(?i-u:host\.docker\.internal)(?::[0-9]{1,5})?$").is_match(host)
 }
 
 fn is_local_origin(origin: &HeaderValue) -> bool {

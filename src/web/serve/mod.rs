@@ -5,7 +5,6 @@
 
 mod api;
 mod app;
-mod chat;
 mod error;
 mod eta;
 mod extract;
@@ -13,6 +12,7 @@ mod guard;
 mod live;
 mod matters;
 mod memory_status;
+mod openai;
 mod pages;
 mod pairs;
 mod progress;
@@ -114,7 +114,7 @@ impl Server {
 }
 
 fn router(app: SharedApp) -> Router {
-    let routes = (pages::routes().merge(api::routes()).merge(matters::routes()).merge(chat::routes()))
+    let routes = (pages::routes().merge(api::routes()).merge(matters::routes()).merge(openai::routes()))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
         .layer(extract::limit())
         .with_state(app.clone());

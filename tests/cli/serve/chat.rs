@@ -1,11 +1,13 @@
 //! `/v1/chat/completions`. The official client is in `clients`.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Served, scripted};
+use super::{Served, plans, scripted};
 use crate::{
     openai::{self, Script, says, words},
     remote::user_of,
+    support::each,
 };
 
 const PATH: &str = "/v1/chat/completions";
@@ -14,6 +16,27 @@ fn asking(model: &str, more: Value) -> Value {
     let mut request = json!({"model": model, "messages": [{"role": "user", "content": "Lease or buy?"}]});
     request.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     request
+}
+
+fn messages<const N: usize>(turns: [(&str, &str); N]) -> Value {
+    turns.iter().map(|(role, text)| json!({"role": role, "content": text})).collect()
+}
+
+fn user<const N: usize>(parts: [Value; N]) -> Value {
+    json!({"role": "user", "content": parts.to_vec()})
+}
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn file(name: &str, bytes: &[u8]) -> Value {
+    let data = format!("data:application/octet-stream;base64,{}", BASE64_STANDARD.encode(bytes));
+    json!({"type": "file", "file": {"filename": name, "file_data": data}})
+}
+
+fn content(served: &Served, request: &Value) -> String {
+    served.post(PATH, request).json(200)["choices"][0]["message"]["content"].as_str().unwrap().into()
 }
 
 #[test]
@@ -40,6 +63,78 @@ fn a_system_message_and_every_earlier_turn_reach_the_model_as_user_text() {
     assert!(served.user.records().is_empty());
 }
 
+#[test]
+fn a_contract_in_any_of_the_users_messages_reaches_the_legal_seat() {
+    const CLAUSE: &str = "A lease ends when the tenant gives ninety days of notice.";
+    let filler = "The porter sweeps the yard on Mondays and Fridays before noon.\n\n".repeat(300);
+    let (short, long) = (format!("Be brief.\n\n{CLAUSE}"), format!("Be brief.\n\n{filler}{CLAUSE}\n\n{filler}"));
+    let asked = "When does a lease end?";
+    for messages in [
+        messages([("system", &short), ("user", asked)]),
+        messages([("system", &long), ("user", asked)]),
+        messages([("system", "Be brief."), ("user", &format!("{filler}{CLAUSE}\n\n{filler}{asked}"))]),
+        messages([("user", &long), ("assistant", "I have read it."), ("user", asked)]),
+        json!([user([file("lease.txt", long.as_bytes()), text("Be brief."), text(asked)])]),
+    ] {
+        let (served, models) = scripted([plans()], "");
+        served.post(PATH, &asking("experts", json!({"messages": messages}))).expect(200, &[]);
+        let prompts: Vec<_> = models.state().requests.iter().map(|sent| sent["messages"].to_string()).collect();
+        assert!(prompts[1..3].iter().any(|prompt| prompt.contains("What is a lease?") && prompt.contains(CLAUSE)));
+        assert!(prompts[3].contains("Be brief.") && prompts[3].contains(asked), "{}", prompts[3]);
+    }
+}
+
+#[test]
+fn a_file_that_comes_again_is_read_once_and_each_version_of_it_is_kept() {
+    let (served, _models) = scripted([], "");
+    let (old, new) = (file("rent.csv", b"month,rent\nMay,400\n"), file("drafts/rent.csv", b"month,rent\nMay,450\n"));
+    // Over the limit of other JSON.
+    let page = file("note.html", format!("<p>Rent is due.</p><!-- {} -->", "x".repeat(4_000_000)).as_bytes());
+    let reply = json!({"role": "assistant", "content": "Noted."});
+    let messages = json!([user([old.clone(), text("Read this.")]), reply, user([old, new, page, text("And now?")])]);
+    served.post(PATH, &asking("single", json!({"messages": messages}))).expect(200, &[]);
+    let documents = &served.user.records()[0]["settings"]["documents"];
+    assert_eq!(each(documents, "name"), ["earlier 2 rent.csv", "rent.csv", "note.html"]);
+    assert!(documents[1].to_string().contains("450"));
+}
+
+#[test]
+fn penalties_and_stop_strings_go_to_the_call_that_writes_the_answer() {
+    let synthesis = says("## Tensions\n\n- None.\n\n## Synthesis\n\nLease it. THE END of it.");
+    let (served, models) = scripted([plans(), says("Safe. THE END is near."), says("A contract."), synthesis], "");
+    models.state().lenient = true;
+    let more = json!({
+        "stop": " THE END", "presence_penalty": 0.1, "frequency_penalty": -0.5, "max_tokens": -1, "keep_alive": "5m",
+    });
+    assert!(content(&served, &asking("experts", more)).ends_with("Lease it."));
+    let requests = &models.state().requests;
+    let sent = |call: usize| json!(["stop", "presence_penalty", "frequency_penalty"].map(|name| &requests[call][name]));
+    assert_eq!([sent(0), sent(1), sent(2)], [(); 3].map(|()| json!([null, null, null])));
+    assert_eq!(sent(3), json!([[" THE END"], 0.1, -0.5]));
+}
+
+#[test]
+fn a_stop_string_ends_an_answer_that_was_voted_for_and_half_of_one_does_not() {
+    let ballot = || says("Lease it for now.\n\nAnswer: lease");
+    let (served, _models) = scripted([(); 6].map(|()| ballot()), "");
+    let stopped = content(&served, &asking("vote", json!({"stop": ["never", " for now"]})));
+    assert!(stopped.starts_with("Lease it\n\n") && !stopped.contains("now"), "{stopped}");
+    let (served, models) = scripted([], "");
+    models.state().lenient = true;
+    assert_eq!(content(&served, &asking("single", json!({"stop": ["Marigold. And"]}))), "It is called Marigold.");
+}
+
+#[test]
+fn reasoning_effort_turns_thinking_on_or_off() {
+    let models = openai::serve([]);
+    models.state().lenient = true;
+    let served = Served::start(user_of(&models, "server = 'llama.cpp'"), "");
+    for (effort, thinks) in [("none", false), ("minimal", false), ("low", true), ("high", true)] {
+        served.post(PATH, &asking("single", json!({"reasoning_effort": effort}))).expect(200, &[]);
+        assert_eq!(models.state().requests.pop().unwrap()["chat_template_kwargs"]["enable_thinking"], thinks);
+    }
+}
+
 fn clock() -> Value {
     json!({"type": "function", "function": {"name": "clock"}})
 }
@@ -63,19 +158,27 @@ fn tools_that_are_only_offered_get_a_reply_in_text() {
 fn what_would_change_the_answer_and_is_not_supported_is_refused_by_name() {
     let (served, models) = scripted([], "");
     let picture = json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]);
+    let too_long = messages([("user", "Hm?"), ("assistant", &"word ".repeat(9000)), ("user", "So?")]);
     for (more, fault) in [
         (json!({"n": 2}), "`n`"),
-        (json!({"stop": ["."]}), "`stop`"),
+        (json!({"stop": 7}), "`stop`"),
+        (json!({"stop": vec!["."; 17]}), "`stop`"),
+        (json!({"logit_bias": {"13": -100}}), "`logit_bias`"),
+        (json!({"reasoning_effort": "utmost"}), "`reasoning_effort`"),
+        (json!({"max_tokens": "many"}), "`max_tokens`"),
+        (json!({"messages": [user([json!({"type": "file", "file": {"file_id": "file-1"}})])]}), "`file_id`"),
+        (json!({"messages": [user([json!({"type": "file", "file": {"file_data": "#"}})])]}), "base64"),
+        (json!({"messages": [user([file("scan.png", b"\x89PNG\r\n"), text("Hm?")])]}), "cannot read scan.png"),
         (json!({"tools": [clock()], "tool_choice": "required"}), "`tool_choice`"),
         (json!({"tools": [clock()], "tool_choice": clock()}), "`tool_choice`"),
         (json!({"functions": [{"name": "clock"}], "function_call": {"name": "clock"}}), "`function_call`"),
         (json!({"response_format": {"type": "json_object"}}), "`response_format`"),
-        (json!({"frequency_penalty": 0.5}), "`frequency_penalty`"),
+        (json!({"frequency_penalty": 2.5}), "`frequency_penalty`"),
         (json!({"temperature": 3}), "`temperature`"),
-        (json!({"messages": picture}), "only text"),
+        (json!({"messages": picture}), "`image_url`"),
         (json!({"messages": [{"role": "tool", "content": "7"}]}), "role `tool`"),
         (json!({"messages": [{"role": "user", "content": "Hm?"}, {"role": "assistant", "content": "So"}]}), "must end"),
-        (json!({"stream": true, "messages": [{"role": "user", "content": "word ".repeat(9000)}]}), "Shorten"),
+        (json!({"stream": true, "messages": too_long}), "Shorten"),
     ] {
         served.post(PATH, &asking("single", more)).expect(400, &[fault, "invalid_request_error"]);
     }

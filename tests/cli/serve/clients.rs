@@ -36,9 +36,23 @@ fn the_official_openai_client_works_streaming_and_not() {
     let correction = || says("It is $4,800.");
     let broken = Script::Status(400, String::new(), "the model is broken".into());
     let (mut served, models) = scripted([slip(), correction(), slip(), correction(), broken], "");
+    models.state().lenient = true;
     served.drive("openai_client.py");
     // The run that failed was not made again.
-    assert_eq!(models.state().requests.len(), 5);
+    assert_eq!(models.state().requests.len(), 6);
+}
+
+#[test]
+fn the_official_openai_client_gets_responses_streaming_and_not() {
+    let slip = || [says("The rent is 12 x $400 = $5,800 a year."), says("It is $4,800.")];
+    let cut = Script::Stream([words("So far "), vec![openai::ending("length")]].concat());
+    let broken = Script::Raw(openai::frames(&words("So far ")).into());
+    let (mut served, models) = scripted(slip().into_iter().chain(slip()).chain([says("Monthly."), cut, broken]), "");
+    served.drive("openai_responses.py");
+    let follow_up = models.state().requests[4]["messages"].to_string();
+    for text in ["at $400 a month", "It is $4,800.", "Rent is paid monthly.", "How often?"] {
+        assert!(follow_up.contains(text), "no {text} in {follow_up}");
+    }
 }
 
 /// The run that is stopped has one seat on a server that never finishes, so that it cannot end first.

@@ -93,6 +93,33 @@ fn another_site_is_refused_even_with_the_token_and_localhost_is_let_in() {
     assert!(!head.contains("allow-credentials"));
 }
 
+/// The name is only written in headers.
+#[test]
+fn a_container_may_use_the_api_with_the_bearer_token_and_nothing_else() {
+    let (served, _models) = scripted([], "");
+    let (host, token) = ("Host: host.docker.internal:8000", format!("Authorization: Bearer {}", served.token));
+    let body = json!({"model": "single", "input": "Lease or buy?"}).to_string();
+    let length = format!("Content-Length: {}", body.len());
+    served.raw("POST /v1/responses", &[host, &token, &length], body.as_bytes()).expect(200, &["Marigold"]);
+    served.raw("GET /v1/models", &[host, &token], b"").expect(200, &["experts"]);
+
+    let link = format!("GET /?token={}", served.token);
+    let head = served.raw(&link, &["Host: localhost"], b"").head;
+    let under_root = format!("GET {}api/runs", head.lines().find_map(|line| line.strip_prefix("location: ")).unwrap());
+    for (request, headers) in [
+        ("GET /v1/models", &[host][..]),
+        ("GET /v1/models", &[host, "Authorization: Bearer wrong"]),
+        ("GET /v1/models", &[host, &token, "Origin: http://host.docker.internal:8000"]),
+        ("GET /v1/models", &["Host: host.docker.internal.site.example", &token]),
+        ("GET /runs", &[host, &token]),
+        ("GET /assets/serve.css", &[host]),
+        (&link, &[host]),
+        (&under_root, &[host]),
+    ] {
+        served.raw(request, headers, b"").expect(403, &[]);
+    }
+}
+
 #[test]
 fn the_token_is_private_and_kept_unless_one_is_given() {
     let mut first = Served::start(User::new(), "");
@@ -150,7 +177,8 @@ fn bad_requests_are_refused_with_their_fault() {
     ] {
         served.post("/api/runs", &order).expect(400, &[fault]);
     }
-    served.send("POST /v1/chat/completions", &["Content-Length: 4000001"], b"").expect(413, &["4 MB"]);
+    served.send("POST /api/runs", &["Content-Length: 4000001"], b"").expect(413, &["4 MB"]);
+    served.send("POST /v1/chat/completions", &["Content-Length: 100000001"], b"").expect(413, &["100 MB"]);
     let upload = ["Content-Length: 100000001", "Content-Type: multipart/form-data; boundary=b"];
     served.send("POST /api/runs", &upload, b"").expect(413, &["100 MB"]);
     for path in
