@@ -19,6 +19,8 @@ mod cli;
 
 mod chamber;
 
+mod mcp;
+
 mod web;
 
 mod bench;

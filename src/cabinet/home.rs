@@ -37,6 +37,11 @@ impl Home {
         Self { config: root.into(), data: root.into(), hub }
     }
 
+    /// Everything that is kept lies in one of these.
+    pub fn folders(&self) -> [&Path; 2] {
+        [&self.config, &self.data]
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.config.join("models.toml")
     }

@@ -18,6 +18,7 @@ mod fetch;
 mod interrupt;
 mod invocation;
 mod matter;
+mod mcp;
 mod metrics;
 mod models;
 mod output;
@@ -68,6 +69,8 @@ enum Command {
     Matter(matter::MatterCommand),
     /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
     Serve(serve::Serve),
+    /// Serve an assistant over MCP, on standard input and output
+    Mcp(mcp::Mcp),
     /// Check the sums, figures and citations in any text
     Check(check::CheckArgs),
     /// Download, verify and prepare a cabinet's models
@@ -98,7 +101,7 @@ enum Command {
 
 impl Command {
     fn takes_matter(&self) -> bool {
-        matches!(self, Self::Ask(_) | Self::Chat(_) | Self::Runs(_) | Self::Report(_) | Self::Metrics)
+        matches!(self, Self::Ask(_) | Self::Chat(_) | Self::Mcp(_) | Self::Runs(_) | Self::Report(_) | Self::Metrics)
     }
 }
 
@@ -131,6 +134,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Exit> {
         Command::Chat(chat) => chat.run(&invocation),
         Command::Serve(serve) => serve.run(&invocation),
         Command::Matter(matter) => matter.run(&invocation),
+        Command::Mcp(mcp) => mcp.run(&invocation),
         Command::FetchModels(fetch) => fetch.run(&invocation),
         Command::Check(check) => check.run(&invocation),
         Command::Models => models::run(&invocation),

@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 
 use super::{
-    folders,
+    folders::{self, Allowed},
     format::{self, Format},
     limits, names, plain,
 };
@@ -31,12 +31,17 @@ type Parse = fn(&str, Vec<u8>) -> Result<Vec<Document>>;
 /// Files that were named and cannot be read are one [`Refusal`], which gives each one's cause. A file in a folder or
 /// an attachment that cannot be read is a document that is [`Document::unreadable`].
 pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
-    read_with(paths, format::parse)
+    read_confined(paths, &|_| true)
+}
+
+/// [`read`], but what is found in a folder and is not `allowed` is unreadable, and is neither opened nor listed.
+pub fn read_confined(paths: &[impl AsRef<Path>], allowed: Allowed<'_>) -> Result<Vec<Document>> {
+    read_with(paths, format::parse, allowed)
 }
 
 /// [`read`], but a file with no text is no fault: its document has no passages.
 pub fn read_even_empty(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
-    read_with(paths, format::parse_even_empty)
+    read_with(paths, format::parse_even_empty, &|_| true)
 }
 
 /// [`read`], for files that are in memory, each with its name.
@@ -88,15 +93,16 @@ struct Input {
     path: PathBuf,
     /// How far below a named folder it lies, or 0 if it was named itself.
     depth: usize,
-    /// Why it is a folder that cannot be read.
+    /// Why it cannot be read, if that is known already.
     fault: Option<anyhow::Error>,
 }
 
-fn read_with(paths: &[impl AsRef<Path>], parse: Parse) -> Result<Vec<Document>> {
+fn read_with(paths: &[impl AsRef<Path>], parse: Parse, allowed: Allowed<'_>) -> Result<Vec<Document>> {
     // A shell's `*` takes in lock files.
     let given = paths.iter().map(AsRef::as_ref).filter(|path| paths.len() == 1 || !folders::is_lock_file(path));
     let mut seen = HashSet::new();
-    let inputs: Vec<_> = given.flat_map(expand).filter(|input| seen.insert(identity(&input.path))).collect();
+    let inputs: Vec<_> =
+        given.flat_map(|path| expand(path, allowed)).filter(|input| seen.insert(identity(&input.path))).collect();
     let names = names::shortest(&inputs.iter().map(|input| (shown(&input.path), input.depth)).collect::<Vec<_>>());
     let documents = parse_all(inputs.into_iter().zip(names).collect(), |(input, name)| {
         let Input { path, depth, fault: known } = input;
@@ -117,15 +123,19 @@ fn read_with(paths: &[impl AsRef<Path>], parse: Parse) -> Result<Vec<Document>> 
 }
 
 /// The files that a path stands for.
-fn expand(path: &Path) -> Vec<Input> {
+fn expand(path: &Path, allowed: Allowed<'_>) -> Vec<Input> {
     let named = |fault| vec![Input { path: path.into(), depth: 0, fault }];
     if is_stdin(path) || !folders::is_folder(path) {
         return named(None);
     }
     let depth = |file: &Path| file.strip_prefix(path).map_or(1, |below| below.components().count());
-    match folders::list(path) {
+    let found = |path: PathBuf| {
+        let fault = (!allowed(&path)).then(|| anyhow!("it is not among what is shared"));
+        Input { depth: depth(&path), path, fault }
+    };
+    match folders::list(path, allowed) {
         Ok(files) if files.is_empty() => named(Some(anyhow!("it is a folder with no files in it"))),
-        Ok(files) => files.into_iter().map(|path| Input { depth: depth(&path), path, fault: None }).collect(),
+        Ok(files) => files.into_iter().map(found).collect(),
         Err(error) => named(Some(error)),
     }
 }

@@ -10,14 +10,17 @@ use super::{format, limits::FOLDER_ENTRIES};
 /// What systems leave in folders, besides hidden files.
 const SYSTEM_FILES: [&str; 4] = ["Thumbs.db", "desktop.ini", "Icon\r", "__MACOSX"];
 
+/// Says whether a path that is found in a folder may be opened.
+pub type Allowed<'a> = &'a dyn Fn(&Path) -> bool;
+
 /// In order of name, at any depth and through links. What cannot be opened is listed too, so that it gets reported.
-pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn list(folder: &Path, allowed: Allowed<'_>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let mut entries = WalkDir::new(folder).min_depth(1).follow_links(true).into_iter();
     let mut count = 0;
     while let Some(entry) = entries.next() {
         let path = match entry {
-            Ok(entry) if is_folder(entry.path()) && !is_clutter(entry.path()) => None,
+            Ok(entry) if is_folder(entry.path()) && !is_clutter(entry.path()) && allowed(entry.path()) => None,
             Ok(entry) => {
                 if entry.file_type().is_dir() {
                     entries.skip_current_dir();

@@ -25,6 +25,8 @@ mod tables;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use files::{from_text, is_plain_text, is_stdin, read, read_bytes, read_even_empty, read_piped, read_whole};
+pub use files::{
+    from_text, is_plain_text, is_stdin, read, read_bytes, read_confined, read_even_empty, read_piped, read_whole,
+};
 pub use outline::outline;
 pub use places::{describe, omissions};

@@ -10,6 +10,7 @@ use std::{
     io::{self, Read},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result};
@@ -29,6 +30,8 @@ const DRAFT_EXTENSION: &str = "draft";
 pub type Key = [u8; 16];
 /// A direction, scaled so that any part of it fits a signed byte.
 pub type Vector = Vec<i8>;
+/// Vectors that last only as long as the process.
+pub type VectorMemory = Arc<Mutex<HashMap<Key, Vector>>>;
 
 pub fn key(model: &str, text: &str) -> Key {
     let digest = Sha256::new().chain_update(model).chain_update([0]).chain_update(text).finalize();
@@ -39,6 +42,7 @@ pub fn key(model: &str, text: &str) -> Key {
 pub struct EmbeddingCache {
     folder: PathBuf,
     owner: Option<String>,
+    memory: Option<VectorMemory>,
 }
 
 impl EmbeddingCache {
@@ -49,13 +53,18 @@ impl EmbeddingCache {
 
     /// The same, for the runs of one matter or of none.
     pub fn of(store: &Store) -> Self {
-        Self { folder: store.embeddings(), owner: None }
+        Self { folder: store.embeddings(), owner: None, memory: None }
     }
 
     /// One that also keeps what it is given, until `owner` is deleted. The owner's name must be fit for a file's, and
     /// the caller must be its only writer.
     pub fn owned_by(&self, owner: &str) -> Self {
-        Self { folder: self.folder.clone(), owner: Some(owner.into()) }
+        Self { owner: Some(owner.into()), ..self.clone() }
+    }
+
+    /// One that also reads and fills `memory`.
+    pub fn with_memory(self, memory: &VectorMemory) -> Self {
+        Self { memory: Some(memory.clone()), ..self }
     }
 
     pub fn delete(&self, owner: &str) -> Result<()> {
@@ -70,8 +79,10 @@ impl EmbeddingCache {
 
     /// The vector for each of `keys`, which all differ, where some owner has it.
     pub(super) fn read(&self, keys: &[Key]) -> Vec<Option<Vector>> {
-        let mut found = vec![None; keys.len()];
-        let mut wanted: HashMap<_, _> = keys.iter().copied().zip(&mut found).collect();
+        let memory = self.memory.as_ref().and_then(|memory| memory.lock().ok());
+        let mut found: Vec<_> = keys.iter().map(|key| memory.as_ref()?.get(key).cloned()).collect();
+        let mut wanted: HashMap<_, _> =
+            keys.iter().copied().zip(&mut found).filter(|(_, slot)| slot.is_none()).collect();
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut files: Vec<_> = files.filter(|file| file.extension().is_some_and(|found| found == EXTENSION)).collect();
         // Runs are named by their time, and the newest is likeliest to have everything.
@@ -85,6 +96,9 @@ impl EmbeddingCache {
 
     /// Replaces the owner's vectors, which are all of one length.
     pub(super) fn write(&self, entries: &[(&Key, &Vector)]) -> Result<()> {
+        if let Some(Ok(mut memory)) = self.memory.as_deref().map(Mutex::lock) {
+            memory.extend(entries.iter().map(|(key, vector)| (**key, vector.to_vec())));
+        }
         let (Some(owner), Some((_, first))) = (&self.owner, entries.first()) else { return Ok(()) };
         let mut bytes = [entries.len(), first.len()].map(|number| (number as u32).to_le_bytes()).concat();
         entries.iter().for_each(|(key, _)| bytes.extend_from_slice(*key));

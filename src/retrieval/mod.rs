@@ -9,4 +9,7 @@ mod terms;
 mod tests;
 mod windows;
 
-pub use self::{cache::EmbeddingCache, fusion::rank};
+pub use self::{
+    cache::{EmbeddingCache, VectorMemory},
+    fusion::rank,
+};

@@ -15,6 +15,7 @@ mod hub;
 mod library;
 mod loopback;
 mod matters;
+mod mcp;
 mod memory;
 mod models;
 mod openai;

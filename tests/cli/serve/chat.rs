@@ -135,6 +135,15 @@ fn reasoning_effort_turns_thinking_on_or_off() {
     }
 }
 
+#[test]
+fn a_client_may_ask_in_a_matter() {
+    let (served, models) = scripted([], "");
+    served.user.run("matter new Bakery --fact -- The oven is leased.").expect(0, &[]);
+    served.post(PATH, &asking("single", json!({"matter": "Bakery"}))).expect(200, &[]);
+    assert!(models.state().requests[0].to_string().contains("The oven is leased."));
+    served.post(PATH, &asking("single", json!({"matter": "Absent"}))).expect(400, &["no matter `Absent`"]);
+}
+
 fn clock() -> Value {
     json!({"type": "function", "function": {"name": "clock"}})
 }

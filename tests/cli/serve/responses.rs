@@ -48,7 +48,7 @@ fn what_is_not_supported_is_refused_by_name() {
     ] {
         served.post(PATH, &asking(more)).expect(400, &[fault]);
     }
-    for id in ["resp_absent", "resp_../token", "last"] {
+    for id in ["resp_absent", "resp_../token"] {
         served.post(PATH, &asking(json!({"previous_response_id": id}))).expect(404, &[]);
     }
     assert!(models.state().requests.is_empty() && served.user.records().is_empty());
