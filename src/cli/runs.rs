@@ -57,7 +57,7 @@ pub enum Runs {
         #[command(flatten)]
         options: RunOptions,
     },
-    /// Write a run as a memo, in Markdown or printable HTML
+    /// Write a run as a memo, in Word, printable HTML or Markdown
     Export(ExportArgs),
     /// Delete runs
     Delete {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::{
-    checks::redaction::{Redactor, settled},
+    checks::redaction::Redactor,
     domain::{CallKey, Event, Run, Settings, Sink, Stop, Warning},
     protocol::answer::{self, PartialAnswer},
 };
@@ -25,7 +25,8 @@ impl EventEmitter {
     pub fn send(&mut self, event: Event, settings: &Settings, sink: Sink<'_>) {
         if self.note_part(&event) {
             let answer = answer::so_far(settings, &self.parts);
-            self.extend_answer(if self.redactor.is_some() { settled(&answer) } else { &answer }, sink);
+            let settled = self.redactor.as_ref().map_or(&*answer, |redactor| redactor.settled(&answer));
+            self.extend_answer(settled, sink);
         }
         sink(match &self.redactor {
             Some(redactor) => masked(event, redactor),
@@ -63,6 +64,7 @@ impl EventEmitter {
 
 fn masked(event: Event, redactor: &Redactor) -> Event {
     match event {
+        Event::Triaged(triage) => Event::Triaged(redactor.mask_all(&triage)),
         Event::Planned(plan) => Event::Planned(redactor.mask_all(&plan)),
         Event::Warned(warning) => Event::Warned(Warning { text: redactor.mask(&warning.text), ..warning }),
         Event::Noted(note) => Event::Noted(redactor.mask(&note)),

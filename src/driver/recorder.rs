@@ -6,7 +6,10 @@ use anyhow::Result;
 
 use super::emitter::EventEmitter;
 use crate::{
-    checks::{self, redaction::Redactor},
+    checks::{
+        self,
+        redaction::{self, Redactor},
+    },
     domain::{Backend, CallKey, Cancel, Event, Load, Phase, Query, Ranking, Run, Sink, Status, Warning, Weight},
     retrieval::{self, EmbeddingCache},
     runs::Lease,
@@ -129,7 +132,7 @@ impl Recorder {
 
     /// The run as anyone else may see it.
     fn published(&self) -> Run {
-        self.emitter.redactor.as_ref().map_or_else(|| self.job.run.clone(), |redactor| redactor.mask_all(&self.job.run))
+        self.emitter.redactor.as_ref().map_or_else(|| self.job.run.clone(), |redactor| redactor.mask_run(&self.job.run))
     }
 
     pub fn save(&mut self) -> Result<()> {
@@ -144,9 +147,11 @@ impl Recorder {
         self.job.run.answer.iter().for_each(|answer| self.emitter.extend_answer(answer, sink));
         self.job.run.error = error;
         // Checked as it is published, so that a finding holds no piece of what is masked, and its place is right.
-        let (findings, notes) = checks::of_run(&self.published());
+        let published = self.published();
+        let (findings, notes) = checks::of_run(&published);
         self.job.run.findings = findings;
         self.job.run.notes.splice(..0, notes);
+        self.job.run.notes.extend(redaction::describe_run(&published));
         self.settle(status);
         if let Err(cause) = self.save() {
             let text = format!("The record is incomplete: {cause:#}");

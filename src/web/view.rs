@@ -1,4 +1,4 @@
-//! A run as the macros in `templates/parts/run.html` and the memos want it.
+//! A run as the macros in `templates/parts/run.html` want it.
 
 use indexmap::IndexMap;
 use minijinja::Value;
@@ -9,17 +9,12 @@ use super::{
     sources::SourcesView,
     timeline::Timeline,
 };
-use crate::domain::{
-    Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections,
+use crate::{
+    checks::redaction,
+    domain::{
+        Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections,
+    },
 };
-
-/// What the prose in a view is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum ExportFormat {
-    #[value(alias = "md")]
-    Markdown,
-    Html,
-}
 
 /// Enough to show a run's answer.
 #[derive(Serialize)]
@@ -50,7 +45,7 @@ pub(super) struct RunTotals {
     cached: usize,
     pub completion: usize,
     /// None if no call was paid for.
-    cost_usd: Option<f64>,
+    pub cost_usd: Option<f64>,
 }
 
 /// Enough to show all of a run.
@@ -66,6 +61,8 @@ pub struct RunView<'a> {
     ballots: Vec<BallotView<'a>>,
     models: Vec<ModelRole<'a>>,
     timeline: Timeline,
+    /// Says which kinds of private value are masked, if it is redacted.
+    masked: Option<String>,
 }
 
 /// What a seat or a member wrote.
@@ -93,19 +90,17 @@ struct BallotView<'a> {
 
 /// A model, and who it spoke as.
 #[derive(Serialize)]
-struct ModelRole<'a> {
-    seat: &'a str,
-    model: &'a str,
-    sha256: &'a str,
-    endpoint: Option<&'a str>,
-    cutoff: Option<&'a str>,
-    sampling: Sampling,
+pub(super) struct ModelRole<'a> {
+    pub seat: &'a str,
+    pub model: &'a str,
+    pub sha256: &'a str,
+    pub endpoint: Option<&'a str>,
+    pub cutoff: Option<&'a str>,
+    pub sampling: Sampling,
 }
 
-impl ExportFormat {
-    fn write(self, prose: &Prose<'_>) -> Value {
-        Value::from_safe_string(if self == Self::Html { prose.html() } else { prose.markdown() })
-    }
+fn html(prose: &Prose<'_>) -> Value {
+    Value::from_safe_string(prose.html())
 }
 
 impl<'a> Findings<'a> {
@@ -138,10 +133,10 @@ impl RunTotals {
 }
 
 impl<'a> Outcome<'a> {
-    pub fn new(run: &'a Run, format: ExportFormat) -> Self {
+    pub fn new(run: &'a Run) -> Self {
         let findings = Findings::of(run, None);
         let text = run.answer.as_deref().unwrap_or_default();
-        let write = |part| format.write(&Prose::part(text, part, &findings.marks()));
+        let write = |part| html(&Prose::part(text, part, &findings.marks()));
         let (tensions, synthesis) = sections(text, true);
         let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
         Self {
@@ -158,7 +153,7 @@ impl<'a> Outcome<'a> {
 
 impl<'a> ContributionView<'a> {
     /// None if `seat` has made no call in `phase`. `text` takes the place of what those calls wrote.
-    fn of(run: &'a Run, seat: &'a str, phase: Phase, text: Option<&str>, format: ExportFormat) -> Option<Self> {
+    fn of(run: &'a Run, seat: &'a str, phase: Phase, text: Option<&str>) -> Option<Self> {
         let spoken = || run.calls.iter().filter(move |call| call.seat == seat && call.phase.speaks());
         let first_tries = || spoken().filter(|call| !call.key.is_correction());
         // A call that was cancelled and then made again counts once.
@@ -171,7 +166,7 @@ impl<'a> ContributionView<'a> {
             seat,
             model,
             tokens_per_second: speed(spoken()),
-            text: text.map(|text| format.write(&Prose::new(&text, &findings.marks()))),
+            text: text.map(|text| html(&Prose::new(&text, &findings.marks()))),
             faults: ended.iter().filter_map(|call| Some(call.usable().err()?.to_string())).collect(),
             stopped: !stopped.is_empty(),
             findings,
@@ -181,9 +176,9 @@ impl<'a> ContributionView<'a> {
 }
 
 impl<'a> RunView<'a> {
-    pub fn new(run: &'a Run, format: ExportFormat) -> Self {
-        let seat = |seat: &'a Seat| ContributionView::of(run, &seat.name, Phase::Consult, None, format);
-        let member = |name: &'a str, text| ContributionView::of(run, name, Phase::Answer, text, format);
+    pub fn new(run: &'a Run) -> Self {
+        let seat = |seat: &'a Seat| ContributionView::of(run, &seat.name, Phase::Consult, None);
+        let member = |name: &'a str, text| ContributionView::of(run, name, Phase::Answer, text);
         let members = run.settings.council.iter().flat_map(|council| &council.members);
         let responses = match (&run.review, &run.vote) {
             (Some(review), _) => review.responses.iter().flat_map(|one| member(&one.member, Some(&one.text))).collect(),
@@ -194,16 +189,17 @@ impl<'a> RunView<'a> {
         let ballot = |call: &'a Call| BallotView {
             member: &call.seat,
             is_recheck: call.phase == Phase::Recheck,
-            text: format.write(&Prose::new(&citation::spell_out(&call.output, &run.settings.documents), &[])),
+            text: html(&Prose::new(&citation::spell_out(&call.output, &run.settings.documents), &[])),
         };
         Self {
             run,
-            outcome: Outcome::new(run, format),
+            outcome: Outcome::new(run),
             seats: run.settings.seats.iter().filter_map(seat).collect(),
             responses,
             ballots: ballots.map(ballot).collect(),
             models: parts(run),
             timeline: Timeline::of(run),
+            masked: redaction::describe_run(run),
         }
     }
 }
@@ -220,7 +216,7 @@ pub(super) fn speed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<f64
 }
 
 /// A model's path is left out, since it names the user's account.
-fn parts(run: &Run) -> Vec<ModelRole<'_>> {
+pub(super) fn parts(run: &Run) -> Vec<ModelRole<'_>> {
     let (settings, council) = (&run.settings, run.settings.council.iter());
     let speakers: Vec<&Speaker> = [&settings.lead]
         .into_iter()

@@ -10,12 +10,12 @@ use crate::support::User;
 const HOSTILE: &str = "</pre><script>x()</script> ![a](https://example.com/a.png) [b](javascript:x()) \" style=\"x";
 const ANSWER: &str = "## Tensions\n\n- Rent is 3 × 4 = 13.\n\n## Synthesis\n\nLease, says the Zoë trial.";
 
-fn record(name: &str) -> Value {
+pub fn record(name: &str) -> Value {
     let path = format!("{}/tests/records/format-1-{name}.json", env!("CARGO_MANIFEST_DIR"));
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
-fn degraded() -> Value {
+pub fn degraded() -> Value {
     let mut run = record("experts");
     run["answer"] = ANSWER.into();
     run["status"] = "degraded".into();
@@ -29,7 +29,7 @@ fn degraded() -> Value {
     run
 }
 
-fn user_with(records: &[(&str, Value)]) -> User {
+pub fn user_with(records: &[(&str, Value)]) -> User {
     let user = User::new();
     fs::create_dir(user.path("runs")).unwrap();
     records.iter().for_each(|(id, record)| user.write(&format!("runs/{id}.json"), record.to_string()));
@@ -60,12 +60,12 @@ fn runs_on_different_documents_are_not_one_question_and_a_memo_names_what_it_fol
     let user = user_with(&[("a", about("north.pdf")), ("b", about("south.pdf"))]);
     user.run("report --out site").expect(0, &[]);
     assert!(["north.pdf: ", "south.pdf: "].iter().all(|title| read(&user, "site/index.html").contains(title)));
-    user.run("runs export a").expect(0, &["- Is it a fair rent?", "Documents: north", "Fast: "]);
-    user.run("runs export a --format html").expect(0, &["Follows up", "north.pdf"]);
+    user.run("runs export a").expect(0, &["- Is it a", "north.pdf"]);
+    user.run("runs export a --format html").expect(0, &["Asked before", "north.pdf"]);
 }
 
 #[track_caller]
-fn assert_in_order(text: &str, parts: &[&str]) {
+pub fn assert_in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in:\n{rest}")).1);
 }
 
@@ -78,25 +78,6 @@ fn poison(value: &mut Value, key: &str) {
         Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| poison(field, key)),
         _ => {}
     }
-}
-
-#[test]
-fn a_memo_puts_what_is_missing_above_the_answer_and_marks_findings_in_place() {
-    let user = user_with(&[("a", degraded())]);
-    let markdown = user.run("runs export a").expect(0, &[]).stdout;
-    user.run("runs export a --out memo.HTML").expect(0, &[]);
-    let html = read(&user, "memo.HTML");
-    for (memo, wrong) in [(&markdown, "13 \\[1\\]"), (&html, "13<sup>1</sup></mark>")] {
-        let above = ["Council memo", "degraded", "legal seat is missing", "Answer", "Lease, says", "One sum is wrong"];
-        let below = ["Tensions", wrong, "Findings", "It is 12.", "model memory", "Models and settings", "Seed"];
-        assert_in_order(memo, &[above.as_slice(), &below].concat());
-        assert!(!memo.contains("slip") && !memo.contains(".gguf"));
-    }
-    assert_eq!(user.path("memo.HTML").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    user.run("runs export a --out memo.HTML --format md").expect(2, &["add --force"]);
-    user.run("runs export a --out memo.pdf").expect(2, &["print the HTML"]);
-    user.run("runs export a --out memo.HTML --format md --force").expect(0, &[]);
-    assert_eq!(read(&user, "memo.HTML"), markdown);
 }
 
 #[test]
@@ -133,8 +114,8 @@ fn no_text_of_a_record_can_act_in_a_page_or_a_memo() {
     let mut pages: Vec<_> = pages.map(|name| read(&user, &format!("site/{name}"))).collect();
     assert_eq!(pages.len(), 6);
     for id in ["a", "b"] {
-        pages.push(user.run(&format!("runs export {id} --format html")).expect(0, &[]).stdout);
-        let markdown = user.run(&format!("runs export {id}")).expect(0, &["script"]).stdout;
+        pages.push(user.run(&format!("runs export {id} --appendix --format html")).expect(0, &[]).stdout);
+        let markdown = user.run(&format!("runs export {id} --appendix")).expect(0, &["script"]).stdout;
         let mut shown = String::new();
         pulldown_cmark::html::push_html(&mut shown, pulldown_cmark::Parser::new(&markdown));
         pages.push(shown);

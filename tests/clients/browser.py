@@ -1,6 +1,7 @@
 """Uses the pages in headless Chromium."""
 
 import re
+import zipfile
 
 from chromium import LINK, ORIGIN, go, launch, press
 from playwright.sync_api import Page, expect, sync_playwright
@@ -93,8 +94,13 @@ def search_and_delete(page: Page) -> None:
     expect(page.locator(".rows a")).to_have_count(1)
     page.locator(".rows a").click()
     with page.expect_download() as memo:
-        page.get_by_role("link", name="Markdown").click()
+        page.get_by_role("button", name="Markdown").click()
     assert "5,800" in memo.value.path().read_text()
+    page.locator("summary", has_text="Title, client").click()
+    page.get_by_label("Client", exact=True).fill("Acme Ltd")
+    with page.expect_download() as memo:
+        page.get_by_role("button", name="Word").click()
+    assert b"Acme Ltd" in zipfile.ZipFile(memo.value.path()).read("word/document.xml")
     page.locator("summary", has_text="Delete").click()
     press(page, "Delete for good")
     expect(page.get_by_role("status")).to_contain_text("Deleted 1 run")

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use pulldown_cmark::{Event, Tag};
 
-use super::{Piece, Prose};
+use super::Prose;
 use crate::regex;
 
 /// Plain text as one line of Markdown that shows just that text.
@@ -116,11 +116,10 @@ fn fenced(code: &str) -> String {
 }
 
 impl Prose<'_> {
-    /// A flag's number follows its words, in brackets.
     pub fn markdown(&self) -> String {
         let (mut outer, mut open) = (Vec::new(), Open::default());
-        for Piece { event, flag, ends_flag } in &self.pieces {
-            match event {
+        for event in self.events() {
+            match &event {
                 Event::Start(tag) => {
                     outer.push(std::mem::replace(&mut open, Open { tag: Some(tag.clone()), ..Open::default() }));
                 }
@@ -136,9 +135,6 @@ impl Prose<'_> {
                 Event::HardBreak => open.write("\n"),
                 Event::Rule => open.block("***".into()),
                 _ => {}
-            }
-            if let Some(number) = flag.filter(|_| *ends_flag).and_then(|flag| flag.number) {
-                open.text += &format!(" [{number}]");
             }
         }
         open.blocks()

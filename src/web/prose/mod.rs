@@ -2,6 +2,8 @@
 //!
 //! Raw HTML stays text, an image becomes its description and address, and only a link to http(s) stays a link.
 
+mod compose;
+mod docx;
 mod markdown;
 #[cfg(test)]
 mod tests;
@@ -12,7 +14,7 @@ use minijinja::HtmlEscape;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
 use serde::Serialize;
 
-pub use self::markdown::escape;
+pub use self::{compose::Item, markdown::escape};
 use crate::{
     cabinet::digest,
     domain::{Finding, FindingKind},
@@ -32,6 +34,7 @@ pub struct Flag<'a> {
 }
 
 /// Parsed text, from which nothing unsafe can be written.
+#[derive(Default)]
 pub struct Prose<'a> {
     pieces: Vec<Piece<'a>>,
 }
@@ -119,6 +122,14 @@ impl<'a> Prose<'a> {
             }
         }
         Self { pieces }
+    }
+
+    /// With each flag's number after its words, in brackets.
+    fn events(&self) -> impl Iterator<Item = Event<'a>> {
+        self.pieces.iter().flat_map(|Piece { event, flag, ends_flag }| {
+            let number = flag.filter(|_| *ends_flag).and_then(|flag| flag.number);
+            [event.clone()].into_iter().chain(number.map(|number| Event::Text(format!(" [{number}]").into())))
+        })
     }
 
     pub fn html(&self) -> String {

@@ -8,7 +8,7 @@ use crate::{
     domain::Run,
     regex,
     runs::{ComparedRun, Comparison, Figures, Item, Mark, Measure, Met},
-    web::view::{ExportFormat, Outcome},
+    web::view::Outcome,
 };
 
 #[derive(Serialize)]
@@ -124,7 +124,7 @@ impl<'a> CaseRow<'a> {
             href => run_page(run),
             read,
             run => outline,
-            ..Value::from(Serde(Outcome::new(run, ExportFormat::Html)))
+            ..Value::from(Serde(Outcome::new(run)))
         }
     }
 }

@@ -11,10 +11,7 @@ use minijinja::{context, value::Serde};
 use serde::Serialize;
 
 use self::cases::{CaseRow, run_page};
-use super::{
-    site, templates,
-    view::{ExportFormat, RunView},
-};
+use super::{site, templates, view::RunView};
 use crate::{
     domain::Role,
     runs::{ComparedRun, Comparison},
@@ -61,7 +58,7 @@ impl Page<'_> {
             Self::Run(entry) => {
                 let row = rows.iter().find(|row| row.place == entry.case);
                 let values = context! {
-                    view => Serde(RunView::new(&entry.run, ExportFormat::Html)),
+                    view => Serde(RunView::new(&entry.run)),
                     mode => Serde(&comparison.modes[entry.mode]),
                     series => entry.mode,
                     title => comparison.cases[entry.case].title.clone(),

@@ -3,14 +3,13 @@
 use axum::{
     Json, Router,
     extract::{Path, Query, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, StatusCode},
     response::{
         IntoResponse, Response,
         sse::{self, KeepAlive, Sse},
     },
     routing::{self, get, post},
 };
-use clap::ValueEnum;
 use futures_util::{Stream, StreamExt, future, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,6 +18,7 @@ use super::{
     app::App,
     app::SharedApp,
     error::ApiResult,
+    export::export,
     extract::{JsonBody, WithFiles},
     live::LogItem,
     pairs::{Marking, PairRequest},
@@ -28,12 +28,8 @@ use crate::{
     cabinet::{Case, prompts},
     domain::{Event, Mode, Run},
     driver::{Deletion, Job, Question},
-    refuse,
     runs::{self, Listing},
-    web::{
-        memo::{self, ExportFormat},
-        templates,
-    },
+    web::templates,
 };
 
 pub const USUAL_LIMIT: usize = 50;
@@ -77,11 +73,6 @@ struct Checking {
 struct Deleting {
     #[serde(default)]
     derived: bool,
-}
-
-#[derive(Deserialize)]
-struct ExportQuery {
-    format: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -188,17 +179,6 @@ fn deleted(app: &App, matter: Option<&str>, Deletion { deleted, derived, sweeps 
     let matter = matter.map(|name| format!("&matter={}", templates::urlencode(name))).unwrap_or_default();
     let page = format!("{}/runs?deleted={count}&kept={kept}&sweeps={held}{matter}", app.root);
     Json(json!({ "deleted": deleted, "derived": derived, "sweeps": sweeps, "page": page })).into_response()
-}
-
-async fn export(State(app): State<SharedApp>, Path(id): Path<String>, Query(export): Query<ExportQuery>) -> ApiResult {
-    let (format, kind, extension) = match export.format.map(|format| ExportFormat::from_str(&format, true)) {
-        None | Some(Ok(ExportFormat::Markdown)) => (ExportFormat::Markdown, "text/markdown; charset=utf-8", "md"),
-        Some(Ok(ExportFormat::Html)) => (ExportFormat::Html, "text/html; charset=utf-8", "html"),
-        Some(Err(_)) => refuse!("`format` is markdown or html"),
-    };
-    let name = format!("attachment; filename=\"council-{id}.{extension}\"");
-    let memo = app.blocking(move |app| Ok(memo::render(&app.record(&id)?, format)?)).await?;
-    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &name)], memo).into_response())
 }
 
 /// From the run's first event, or the one after `Last-Event-ID`. A run that is not going on has only its end.

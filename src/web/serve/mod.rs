@@ -7,6 +7,7 @@ mod api;
 mod app;
 mod error;
 mod eta;
+mod export;
 mod extract;
 mod guard;
 mod live;

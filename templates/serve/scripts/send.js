@@ -72,7 +72,11 @@ export function autosave(form, changed) {
 /** @param {SubmitEvent} event */
 export async function submit(event) {
   const form = event.target;
-  if (!(form instanceof HTMLFormElement) || form.method !== "post") return;
+  if (!(form instanceof HTMLFormElement)) return;
+  if (form.method !== "post") {
+    form.action = current(form.action);
+    return;
+  }
   event.preventDefault();
   if (form.ariaBusy) return;
   form.ariaBusy = "true";

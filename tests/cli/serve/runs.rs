@@ -119,7 +119,10 @@ fn a_run_is_redone_followed_up_found_exported_and_deleted() {
     }
     let memo = served.get(&format!("/api/runs/{id}/export?format=html"));
     assert!(memo.head.contains("content-disposition: attachment"));
-    memo.expect(200, &["Council memo", "Marigold"]);
+    memo.expect(200, &["Conclusion", "Marigold"]);
+    let export = |query: &str| served.get(&format!("/api/runs/{id}/export?{query}"));
+    export("title=&client=Acme+Ltd&appendix=true").expect(200, &["# Memo", "Acme Ltd", "Seed"]);
+    export("format=pdf").expect(400, &["docx"]);
     assert_eq!(served.send(&format!("DELETE /api/runs/{id}?derived=true"), &[], b"").json(200)["deleted"][2], next);
     assert!(served.user.records().is_empty());
     assert_eq!(served.get("/api/prompts").json(200), served.user.run("prompts --json").json());

@@ -12,7 +12,7 @@ use crate::{
     runs::{Comparison, Marks, Score, Sweep, Sweeps},
     web::{
         serve::{app::App, app::SharedApp, error::ApiResult},
-        view::{ExportFormat, Outcome},
+        view::Outcome,
     },
 };
 
@@ -80,6 +80,6 @@ fn reveal(comparison: &Comparison, sheet: &Sheet) -> ApiResult<Value> {
     score.add(&entry.marks);
     Ok(context! {
         mode => Serde(&comparison.modes[entry.mode]), score => Serde(score), run => Serde(&entry.run),
-        ..Value::from(Serde(Outcome::new(&entry.run, ExportFormat::Html)))
+        ..Value::from(Serde(Outcome::new(&entry.run)))
     })
 }

@@ -27,7 +27,7 @@ use crate::{
             progress::RunProgress,
             requests,
         },
-        view::{self, ExportFormat, RunView},
+        view::{self, RunView},
     },
 };
 
@@ -93,7 +93,7 @@ fn saved(app: &App, run: &Run) -> ApiResult<Value> {
     let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
     let writing = || run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen);
     Ok(context! {
-        view => Serde(RunView::new(run, ExportFormat::Html)),
+        view => Serde(RunView::new(run)),
         awaits_approval => requests::awaits_approval(run),
         speakers => Serde(speakers),
         writer => writing().next_back().map(|call| call.model.name.as_str()),

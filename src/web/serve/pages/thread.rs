@@ -18,7 +18,7 @@ use crate::{
             eta::SpeedHistory,
             requests,
         },
-        view::{ExportFormat, RunView},
+        view::RunView,
     },
 };
 
@@ -52,7 +52,7 @@ pub async fn page(State(app): State<SharedApp>, Path(id): Path<String>) -> ApiRe
 
 fn turn(app: &App, run: &Run) -> ApiResult<Value> {
     let values = context! {
-        view => Serde(RunView::new(run, ExportFormat::Html)),
+        view => Serde(RunView::new(run)),
         awaits_approval => requests::awaits_approval(run),
     };
     // Two turns may cite the same place in different versions of a file, and each must open its own.
