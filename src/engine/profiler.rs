@@ -20,7 +20,6 @@ use crate::domain::{Backend, Call, Cancel, Event, Request, Sink};
 pub struct Profiler<'a> {
     context: Context<'a>,
     draft: Option<Context<'a>>,
-    ///
     tuning: &'a Mutex<Tuning>,
     sampler: Sampler,
     /// Ordinary prose, repeated as far as needed.

@@ -125,7 +125,7 @@ fn bad_input_is_refused_with_no_load_and_no_record() {
     let long = format!("The code word is heron. {} What is the code word?", "Filler goes here. ".repeat(4000));
     for (stdin, args, cause) in [
         (&b" \n"[..], "ask", "the question is empty"),
-        (long.as_bytes(), "ask", "tokens, and smollm2-360m can take "),
+        (long.as_bytes(), "ask --mode single", "tokens, and smollm2-360m can take "),
         (&[b'a'; 2_000_000], "ask", "limit of 1 MB"),
         (b"caf\xe9?", "ask", "UTF-8"),
         (b"Why?", "ask -f -", "read only once"),
@@ -186,7 +186,7 @@ fn prompts_at_the_edge_of_a_pass_all_work() {
 #[test]
 fn ctrl_c_in_a_long_prefill_keeps_the_finished_calls() {
     let user = User::with_tiny();
-    user.write("long.txt", "Should we lease the scanner or buy it? ".repeat(600));
+    user.write("long.txt", "Should we lease the scanner or buy it? ".repeat(200));
     let mut child = user.command(QUICK).stdin(fs::File::open(user.path("long.txt")).unwrap()).spawn().unwrap();
     wait_for(&mut child, "synthesis (smollm2-360m): reading");
     signal(&child, "INT");
