@@ -31,7 +31,7 @@ impl Run {
             places
                 .entry(span.passage.label(documents))
                 .or_default()
-                .push(shorten(span.words(documents), LONGEST_SENTENCE));
+                .push(shorten(span.words(documents).trim_matches(['"', '“', '”']), LONGEST_SENTENCE));
         }
         places.into_iter().map(|(place, sentences)| Source { place, sentences }).collect()
     }

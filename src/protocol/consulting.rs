@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     markup::{numbered, quoted},
-    requests::HOW_TO_CITE,
+    requests::{CAUTION, HOW_TO_CITE},
     shape::Slot,
     state::{Contribution, ProtocolState},
 };
@@ -51,7 +51,7 @@ impl<'a> ProtocolState<'a> {
     /// The recency note is ours, since the Lead's would bring the other fields with it.
     fn brief_text(&self, slot: &Slot<'_>, brief: &Brief<'_>) -> String {
         let mut parts = self.quoted_passages(&brief.passages);
-        parts.extend((!parts.is_empty()).then(|| HOW_TO_CITE.into()));
+        parts.extend((!parts.is_empty()).then(|| CAUTION.into()));
         parts.extend(self.standing_facts());
         parts.extend(brief.material.iter().map(|text| {
             match *text == self.run.question && self.round(Phase::Consult).len() == 1 {
@@ -78,6 +78,7 @@ impl<'a> ProtocolState<'a> {
                 cutoff.unwrap_or_default()
             ));
         }
+        parts.extend((!brief.passages.is_empty()).then(|| HOW_TO_CITE.into()));
         parts.join("\n\n")
     }
 

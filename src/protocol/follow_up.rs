@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{
     form, history, limits,
     markup::quoted,
-    requests::HOW_TO_CITE,
+    requests::{CAUTION, HOW_TO_CITE},
     shape::Slot,
     state::{Halt, ProtocolState},
 };
@@ -77,7 +77,7 @@ impl<'a> ProtocolState<'a> {
         wanted: usize,
     ) -> Result<Request> {
         let mut parts = self.quoted_passages(passages);
-        parts.extend((!passages.is_empty()).then(|| HOW_TO_CITE.into()));
+        parts.extend((!passages.is_empty()).then(|| CAUTION.into()));
         let prompt = match self.lead_context()? {
             Some((system, user)) => {
                 parts.insert(0, user.into());
@@ -114,7 +114,8 @@ impl<'a> ProtocolState<'a> {
         let (run, context) = (self.run, self.lead_context()?.map(|(_, user)| user));
         let read = self.passages_in(context.unwrap_or_default());
         let new = self.new_passages(&read, context.map(|_| NEW_PASSAGES))?;
-        let request = self.follow_up_request(slot, &new, ANSWER, self.wanted_of(slot.speaker, limits::ANSWER))?;
+        let task = if run.settings.has_passages() { format!("{ANSWER} {HOW_TO_CITE}") } else { ANSWER.into() };
+        let request = self.follow_up_request(slot, &new, &task, self.wanted_of(slot.speaker, limits::ANSWER))?;
         let questions = run.settings.earlier.iter().flat_map(|earlier| &earlier.questions);
         let is_left_out = |question: &&String| !request.messages[1].content.contains(question.as_str());
         self.warn_of_turns_left_out(questions.take_while(is_left_out).count());
@@ -148,7 +149,7 @@ impl<'a> ProtocolState<'a> {
     }
 
     fn passages_in(&self, prompt: &str) -> BTreeSet<PassageId> {
-        let tags = regex!(r#"(?m)^<passage\S* cite="\[P([0-9]+)\]""#).captures_iter(prompt);
+        let tags = regex!(r"(?m)^<passage.*>\n\[P([0-9]+)\] ").captures_iter(prompt);
         tags.filter_map(|tag| PassageId::numbered(tag[1].parse().ok()?, &self.run.settings.documents)).collect()
     }
 }

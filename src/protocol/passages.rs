@@ -46,9 +46,10 @@ impl<'a> ProtocolState<'a> {
         let documents = &self.run.settings.documents;
         let (passage, document) = (id.of(documents), &documents[id.document]);
         let (cite, place) = (citation::marker([id.number(documents)]), document.unit.span(passage.place));
-        let mut attributes = vec![("cite", cite.as_str()), ("file", &document.name), ("at", &place)];
+        let mut attributes = vec![("file", document.name.as_str()), ("at", &place)];
         attributes.extend((!passage.heading.is_empty()).then_some(("under", passage.heading.as_str())));
-        quoted("passage", &attributes, passage.text.trim_end()) + &self.amendment_note(id).unwrap_or_default()
+        quoted("passage", &attributes, &format!("{cite} {}", passage.text.trim_end()))
+            + &self.amendment_note(id).unwrap_or_default()
     }
 
     pub(super) fn quoted_passages(&self, ids: &BTreeSet<PassageId>) -> Vec<String> {

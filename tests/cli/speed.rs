@@ -100,7 +100,13 @@ fn a_batch_loads_each_model_once_and_is_refused_whole_for_one_bad_line() {
     user.run("ask --batch questions.txt --mode single --max-tokens 4").expect(0, &["# 1. What is a lease?", "# 2. Qu"]);
 
     user.write("questions.txt", format!("Why?\n\n{}\n", "word ".repeat(9000)));
-    assert!(!user.run("ask --mode single --batch questions.txt").expect(2, &["line 3: the question is"]).stderr.contains("Load"));
+    assert!(
+        !user
+            .run("ask --mode single --batch questions.txt")
+            .expect(2, &["line 3: the question is"])
+            .stderr
+            .contains("Load")
+    );
     user.write("questions.txt", "\n");
     user.run("ask --batch questions.txt").expect(2, &["holds no questions"]);
 }

@@ -27,6 +27,9 @@ const FEWEST_MISQUOTED: usize = 3;
 /// A citation moves to a passage that has this much support, and this many times that of the cited one.
 const CLEAR_SUPPORT: f32 = 0.3;
 const CLEAR_LEAD: f32 = 1.4;
+/// A sentence of this many words, with this much support in one passage, gets its citation unasked.
+const FEWEST_CITED: usize = 8;
+const OWN_WORDS: f32 = 0.65;
 /// Words before a quotation that give it as a document's.
 const REPORTING: &str = "states state stated stating says say said reads provides specifies specifying stipulates \
     requires notes defines describes mentions indicates according section clause article lease agreement contract \
@@ -47,7 +50,7 @@ impl Citer {
 
     /// Where in `held` the first quotation or citation may begin.
     pub fn first_mark(held: &str) -> Option<usize> {
-        regex!(r#"["“]|\[(?:P[0-9]|P?$)"#).find(held).map(|mark| mark.start())
+        regex!(r#"["“]|\[(?:P[0-9]|P?$)|\(?(?-u:\b)P[0-9]"#).find(held).map(|mark| mark.start())
     }
 
     fn index(&self) -> &PassageIndex {
@@ -61,6 +64,43 @@ impl Citer {
 
     fn marker(&self, positions: impl IntoIterator<Item = usize>) -> String {
         citation::marker(positions.into_iter().map(|position| self.passages[position].number).collect::<IndexSet<_>>())
+    }
+
+    /// With `(P3)` and a bare `P3` as `[P3]`, unless that is a name in the passages, as P50 may be.
+    fn bracketed(&self, text: &str) -> String {
+        let is_number = |name: &str| {
+            let is_given = self.passages.iter().any(|passage| name[1..] == passage.number.to_string());
+            is_given && !self.passages.iter().any(|passage| passage.text.contains(name))
+        };
+        let forms = regex!(r"\[[^\]]*\]|`[^`]*`|\((P[0-9]+(?:, P[0-9]+)*)\)|(?-u:\b)(P[0-9]+)(?-u:\b)");
+        let bracketed = |found: &regex::Captures<'_>| match found.get(1).or(found.get(2)).map(|names| names.as_str()) {
+            Some(names) if names.split(", ").all(is_number) => format!("[{names}]"),
+            _ => found[0].into(),
+        };
+        forms.replace_all(text, bracketed).into()
+    }
+
+    /// Ends a sentence that has no citation with one, if it is nearly a passage's own words. Seeing that, a model
+    /// also goes on to cite by itself.
+    fn cite_unasked(&self, text: &str, held: Held<'_>) -> Revision {
+        if !held.is_last && regex!(r"(?:\. ?|\(P?|(?-u:\b)P)$").is_match(held.text) {
+            return Revision::Wait;
+        }
+        let Some(stop) = regex!(r"\.(?:\s*\n| \p{Lu}|\s*$)").find(held.text) else { return Revision::Keep };
+        let (before, after) = held.text.split_at(stop.start());
+        let whole = format!("{text}{before}");
+        let (earlier, line) = whole.split_at(whole.rfind('\n').map_or(0, |end| end + 1));
+        let sentence = &line[quotations::sentence_at(line, line.len())];
+        let is_uncited =
+            sentence.split_whitespace().count() >= FEWEST_CITED && citation::markers(sentence).next().is_none();
+        // "Inc." and "No." end no sentence.
+        if !is_uncited || is_data(earlier, line) || regex!(r"(?-u:\b)\p{Lu}\p{L}{0,2}$").is_match(sentence) {
+            return Revision::Keep;
+        }
+        match best_of(&self.index().support(sentence), OWN_WORDS) {
+            Some(best) => Revision::Write(format!("{before} {}{after}", self.marker([best])), Vec::new()),
+            None => Revision::Keep,
+        }
     }
 
     /// `line` from `start` on, with its quotations and citations put right.
@@ -122,8 +162,7 @@ impl Citer {
     /// The cited passages, with each that was not given, or that another clearly outdoes, changed to that other.
     fn recite(&self, claim: &str, numbers: &IndexSet<usize>) -> String {
         let (support, mut cited) = (self.index().support(claim), self.positions(numbers));
-        let best = (0..support.len()).rev().max_by(|a, b| support[*a].total_cmp(&support[*b]));
-        if let Some(best) = best.filter(|best| support[*best] >= CLEAR_SUPPORT) {
+        if let Some(best) = best_of(&support, CLEAR_SUPPORT) {
             // Each of several may bear out only a part of the claim.
             let lead = CLEAR_LEAD * cited.len() as f32;
             let count = cited.len();
@@ -141,7 +180,7 @@ impl Reviser for Citer {
     }
 
     fn revise(&self, text: &str, held: Held<'_>) -> Revision {
-        let Some(mark) = Self::first_mark(held.text) else { return Revision::Keep };
+        let Some(mark) = Self::first_mark(held.text) else { return self.cite_unasked(text, held) };
         let whole = format!("{text}{}", held.text);
         let mark = text.len() + mark;
         let start = whole[..mark].rfind('\n').map_or(0, |end| end + 1);
@@ -151,11 +190,17 @@ impl Reviser for Citer {
         } else if rest.is_empty() && !held.is_last && held.text.len() <= LONGEST_DRAFT && !is_over(line, mark - start) {
             return Revision::Wait;
         }
-        match [&whole[text.len()..mark], &self.rewrite(line, mark - start), rest].concat() {
+        let line = format!("{}{}", &line[..mark - start], self.bracketed(&line[mark - start..]));
+        match [&whole[text.len()..mark], &self.rewrite(&line, mark - start), rest].concat() {
             written if written == held.text || written.is_empty() => Revision::Keep,
             written => Revision::Write(written, Vec::new()),
         }
     }
+}
+
+/// The first passage with most support, if that is at `least` so much.
+fn best_of(support: &[f32], least: f32) -> Option<usize> {
+    (0..support.len()).rev().max_by(|a, b| support[*a].total_cmp(&support[*b])).filter(|best| support[*best] >= least)
 }
 
 /// Whether nothing that was begun since `start` is open, and its sentence has ended or a figure is due.

@@ -118,6 +118,11 @@ fn the_decoder_allows_only_true_quotations_and_fitting_citations() {
             "As [P7] has it, the floor is let as a dental surgery.",
             "As [P1] has it, the floor is let as a dental surgery.",
         ),
+        ("The late charge (P2) is due, as P2 says.", "The late charge [P2] is due, as [P2] says."),
+        (
+            "If rent is five days late, a charge of six percent is due. Pay.",
+            "If rent is five days late, a charge of six percent is due [P2]. Pay.",
+        ),
         ("Parking is dear [P4].", "Parking is dear (no source found)."),
     ] {
         for step in 1..=3 {
@@ -132,6 +137,7 @@ fn the_decoder_allows_only_true_quotations_and_fitting_citations() {
 fn the_decoder_leaves_terms_proposals_code_and_the_users_own_words() {
     for draft in [
         "The \"Premises\" hold a 24\" screen [sic], a \"fair deal\".",
+        "The P50 forecast (in brief) is that nobody at all will need 2.5 more chairs. Good.",
         "You ask: \"is rent due every single month?\" Yes.",
         "It should read: \"Tenant shall pay a charge of two percent (2%) of the overdue amount.\"",
         "{\"summary\": \"the tenant pays for all of it\"}",
