@@ -55,9 +55,9 @@ fn a_claim_about_the_cutoff_is_checked_against_the_one_given() {
 #[test]
 fn bad_input_is_refused_by_name() {
     let user = user();
-    user.write("latin.txt", b"caf\xe9");
+    user.write("binary.txt", b"ca\0fe");
     user.run("check absent.md").expect(2, &["absent.md"]);
-    user.run("check memo.md --source latin.txt").expect(2, &["latin.txt", "UTF-8"]);
+    user.run("check memo.md --source binary.txt").expect(2, &["binary.txt", "UTF-8"]);
     user.run("check - --source -").expect(2, &["only once"]);
     user.run("check memo.md --cutoff soon").expect(2, &["has no year"]);
 }
@@ -88,7 +88,7 @@ fn the_text_and_all_sources_together_have_their_limits() {
     user.pipe(&[b' '; 2_000_001], "check -").expect(2, &["limit of 2 MB"]);
     let half = format!("{}\n", "a".repeat(999)).repeat(10_001);
     ["a.csv", "b.csv"].iter().for_each(|name| user.write(name, &half));
-    user.run("check memo.md --source a.csv --source b.csv").expect(2, &["b.csv", "limit of 20 MB"]);
+    user.run("check memo.md --source a.csv --source b.csv").expect(2, &["limit of 20 MB in all"]);
 }
 
 #[test]

@@ -218,7 +218,7 @@ fn a_renamed_moved_or_unpinned_file_is_explained() {
     let (hub, _) = one_file(&[]);
     user_of(&hub, "file = 'old.gguf'")
         .run("fetch-models")
-        .expect(1, &["if it was renamed", "Model-Q8_0.gguf, Model-Q4_0.gguf"]);
+        .expect(1, &["no file matches `old.gguf`", "Model-Q8_0.gguf, Model-Q4_0.gguf"]);
     user_of(&hub, &format!("file = '*q8_0*'\nsha256 = '{}'", "0".repeat(64)))
         .run("fetch-models")
         .expect(1, &["the config pins 0000"]);

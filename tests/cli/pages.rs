@@ -98,8 +98,9 @@ fn a_run_with_no_answer_keeps_its_seats_work_and_one_with_no_calls_still_opens()
     (bare["calls"], bare["plan"], bare["status"]) = (json!([]), Value::Null, "running".into());
     let user = user_with(&[("a", failed), ("b", bare)]);
     for format in ["md", "html"] {
-        user.run(&format!("runs export a --format {format}")).expect(0, &["no memory", "no answer", "From "]);
-        user.run(&format!("runs export b --format {format}")).expect(0, &["interrupted", "no answer"]);
+        user.run(&format!("runs export a --appendix --format {format}"))
+            .expect(0, &["no memory", "No conclusion", "From "]);
+        user.run(&format!("runs export b --appendix --format {format}")).expect(0, &["interrupted", "No conclusion"]);
     }
     user.run("report --out site").expect(0, &["Runs reported: 2"]);
 }

@@ -62,7 +62,8 @@ fn a_vote_is_swept_against_one_call_on_json_lines_and_reported() {
         vote["calls"].as_array().unwrap().iter().any(|call| call["key"] == *chosen && call["output"] == vote["answer"])
     );
     for command in ["show", "export"] {
-        user.run(&format!("runs {command} {}", vote["id"].as_str().unwrap())).expect(0, &["Confidence: ", "not truth"]);
+        user.run(&format!("runs {command} {}", vote["id"].as_str().unwrap()))
+            .expect(0, &["answers reach this", "not truth"]);
     }
     user.run("report --out site").expect(0, &[]);
     let page = |name: &str| std::fs::read_to_string(user.path("site").join(name)).unwrap();

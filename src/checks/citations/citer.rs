@@ -185,8 +185,12 @@ impl Reviser for Citer {
         let mark = text.len() + mark;
         let start = whole[..mark].rfind('\n').map_or(0, |end| end + 1);
         let (line, rest) = whole[start..].split_at(whole[start..].find('\n').unwrap_or(whole.len() - start));
+        // A model may open a line with a number, as its passages do, before it knows what the line will say.
+        let label = regex!(r"^\[P[0-9]+\] +(\p{Lu})").captures(line).and_then(|found| found.get(1));
         if is_data(&whole[..start], line) {
             return Revision::Keep;
+        } else if let Some(first) = label.filter(|_| mark == start) {
+            return Revision::Write([&whole[text.len()..start], &whole[start + first.start()..]].concat(), Vec::new());
         } else if rest.is_empty() && !held.is_last && held.text.len() <= LONGEST_DRAFT && !is_over(line, mark - start) {
             return Revision::Wait;
         }

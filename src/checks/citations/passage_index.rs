@@ -51,6 +51,14 @@ impl PassageIndex {
         support.into_iter().map(|weight| weight / total).collect()
     }
 
+    /// A passage with a number of the claim's that none of `cited` has. Single digits are too common to tell by.
+    pub fn number_elsewhere(&self, claim: &str, cited: &[usize]) -> Option<usize> {
+        let numbers =
+            terms(claim).into_iter().filter(|term| term.len() > 1 && term.bytes().all(|byte| byte.is_ascii_digit()));
+        let mut having = numbers.filter_map(|number| self.postings.get(&number));
+        having.find(|passages| !passages.iter().any(|passage| cited.contains(passage))).map(|passages| passages[0])
+    }
+
     /// The sentence of a passage that has most of a claim's words. A table's sentences are its rows.
     pub fn nearest_sentence(&self, passage: usize, claim: &str) -> Range<usize> {
         let (text, wanted) = (&self.passages[passage].text, terms(claim));

@@ -136,10 +136,15 @@ impl Checker<'_> {
         let source = self.span(passage, self.index.nearest_sentence(passage, &claim));
         let is_alone = self.in_sentence(&sentence).count() == 1;
         let better = best_of(&mut (0..support.len()))
-            .filter(|best| is_alone && support[*best] >= STRONG_SUPPORT.max(2.0 * support[passage]));
+            .filter(|best| support[*best] >= STRONG_SUPPORT.max(2.0 * support[passage]))
+            .or_else(|| self.index.number_elsewhere(&claim, &cited))
+            .filter(|_| is_alone);
         match better {
             Some(best) => {
-                let message = format!("This sentence is nearer to {} than to anything there.", self.label(best));
+                let message = format!(
+                    "This sentence, or a number in it, is nearer to {} than to anything there.",
+                    self.label(best)
+                );
                 finding(UnverifiedCitation, message, Some(source))
             }
             None if support[passage] < LEAST_SUPPORT => {

@@ -60,7 +60,11 @@ fn a_sound_reference_passes_and_one_that_is_only_doubtful_is_no_error() {
     ] {
         assert_eq!(faults(text), [], "{text}");
     }
-    for text in ["Overdue rent has a late charge of six percent (lease.pdf, page 1).", "Section 8.2 allows it."] {
+    for text in [
+        "Overdue rent has a late charge of six percent (lease.pdf, page 1).",
+        "Section 8.2 allows it.",
+        "The dental surgery on the second floor costs $85 (lease.pdf, page 1).",
+    ] {
         assert!(matches!(&faults(text)[..], [(FindingKind::UnverifiedCitation, _)]), "{:?}", faults(text));
     }
 }
@@ -123,6 +127,7 @@ fn the_decoder_allows_only_true_quotations_and_fitting_citations() {
             "If rent is five days late, a charge of six percent is due. Pay.",
             "If rent is five days late, a charge of six percent is due [P2]. Pay.",
         ),
+        ("Yes.\n[P1] The rent is due.", "Yes.\nThe rent is due."),
         ("Parking is dear [P4].", "Parking is dear (no source found)."),
     ] {
         for step in 1..=3 {
