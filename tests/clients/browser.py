@@ -89,7 +89,7 @@ def mark_a_pair(page: Page) -> None:
 
 def search_and_delete(page: Page) -> None:
     go(page, "Results")
-    page.get_by_role("searchbox").fill("LEASE month")
+    page.get_by_role("searchbox").fill('LEASE "at $400 a month"')
     press(page, "Search")
     expect(page.locator(".rows a")).to_have_count(1)
     page.locator(".rows a").click()
