@@ -100,7 +100,7 @@ fn a_run_with_no_answer_keeps_its_seats_work_and_one_with_no_calls_still_opens()
     for format in ["md", "html"] {
         user.run(&format!("runs export a --appendix --format {format}"))
             .expect(0, &["no memory", "No conclusion", "From "]);
-        user.run(&format!("runs export b --appendix --format {format}")).expect(0, &["interrupted", "No conclusion"]);
+        user.run(&format!("runs export b --appendix --format {format}")).expect(0, &["No conclusion", "ended before"]);
     }
     user.run("report --out site").expect(0, &["Runs reported: 2"]);
 }
