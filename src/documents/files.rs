@@ -29,7 +29,7 @@ type Parse = fn(&str, Vec<u8>) -> Result<Vec<Document>>;
 /// Reads each file once, in the order given, and all the files in each folder. `-` is standard input.
 ///
 /// Files that were named and cannot be read are one [`Refusal`], which gives each one's cause. A file in a folder or
-/// an attachment that cannot be read is a document that is [`Document::unreadable`].
+/// an attachment that cannot be read is a document that is `unreadable`.
 pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
     read_confined(paths, &|_| true)
 }
