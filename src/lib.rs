@@ -14,7 +14,7 @@
 //!
 //! `examples/ask.rs` streams an answer and follows it up.
 
-// Each module imports only from those listed after it. docs/architecture.md says what each is for.
+// Each module imports only from those listed after it. docs/internals/architecture.md says what each is for.
 mod cli;
 
 mod chamber;
@@ -60,7 +60,7 @@ pub use self::{
     driver::Question,
 };
 
-/// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/runs.md` describes.
+/// The parts of a [`Run`] and of an [`Event`]. They serialise as the record that `docs/reference/runs.md` describes.
 pub mod record {
     pub use crate::domain::{
         Ballot, Build, Call, CallKey, Council, Critique, Document, Earlier, EarlierAnswer, Finding, FindingKind, Load,

@@ -60,7 +60,7 @@ pub enum Source<'a> {
     Endpoint,
 }
 
-/// One `[models.NAME]` entry. docs/configuration.md describes the keys.
+/// One `[models.NAME]` entry. docs/reference/configuration.md describes the keys.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {

@@ -7,7 +7,7 @@ use super::{
 use crate::{domain::AnswerKey, regex};
 
 /// What `text` concludes, so that two texts which say the same thing read the same. None if it does not say.
-/// The rule is the same for a one-line conclusion and a long answer; docs/metrics.md spells it out.
+/// The rule is the same for a one-line conclusion and a long answer; docs/reference/comparing.md spells it out.
 pub fn concluded(key: &AnswerKey, question: &str, text: &str) -> Option<String> {
     let sentences: Vec<_> = regex!(r"(?m)^\s*(?:Step )?[0-9]+[.):] |[.!?](?:\s|$)|\n")
         .split(text)

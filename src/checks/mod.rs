@@ -1,4 +1,4 @@
-//! Checks on text, made by code: text in, findings out. docs/checks.md says what they catch and what they miss.
+//! Checks on text, made by code: text in, findings out. docs/reference/checks.md says what they catch and miss.
 
 mod answer_key;
 mod calculator;

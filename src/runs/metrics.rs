@@ -1,4 +1,4 @@
-//! What saved runs say about each mode, and whether the council earns its time. docs/metrics.md has the definitions.
+//! What saved runs say about each mode, and whether the council pays off. docs/reference/comparing.md defines it.
 
 use indexmap::IndexMap;
 use serde::Serialize;

@@ -1,5 +1,5 @@
 //! Masks private values: those known by their form or label, those in a table's labelled columns, and the names that
-//! a matter lists. docs/privacy.md says what it misses.
+//! a matter lists. docs/reference/privacy.md says what it misses.
 
 mod inputs;
 mod kind;

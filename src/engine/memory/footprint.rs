@@ -1,4 +1,4 @@
-//! Predicts a model's memory from its header. docs/memory.md compares the predictions with measurements.
+//! Predicts a model's memory from its header. docs/internals/performance.md compares the predictions with measurements.
 
 use crate::engine::{
     llama::context::{BATCH_TOKENS, ContextSize, MAX_DRAFT_WIDTH},
