@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Ask {
-    /// The question. Anything piped to standard input goes with it, or is the whole question
+    /// The question. Piped text is added to it, or takes its place
     #[arg(value_name = "QUESTION")]
     arguments: Vec<String>,
     #[arg(skip)]
@@ -33,13 +33,13 @@ pub struct Ask {
     case: Option<String>,
     #[command(flatten)]
     asking: QuestionOptions,
-    /// Ask each line of this file, loading each model once for them all
+    /// Ask each line of this file as a question
     #[arg(long, value_name = "FILE", conflicts_with_all = ["case", "plan", "follow_up"])]
     batch: Option<PathBuf>,
-    /// Skip the triage of auto mode: low is single, medium is light, high is review
+    /// Pick the mode by what is at stake: low is single, medium light, high review
     #[arg(long)]
     stakes: Option<Stakes>,
-    /// Consult exactly these seats. The Lead still writes their sub-questions
+    /// Consult exactly these seats
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     seats: Option<Vec<String>>,
     /// Print the plan as JSON, and stop

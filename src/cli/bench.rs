@@ -13,11 +13,11 @@ use crate::{
 
 #[derive(Subcommand)]
 pub enum BenchCommand {
-    /// Tokens per second for the Lead and each seat
+    /// Measure tokens per second for each seat
     Speed(Speed),
-    /// Run cases through several modes, to see whether the council beats one model
+    /// Run cases in several modes, and compare them
     Compare(compare::Compare),
-    /// Mark a sweep's answers against their rubrics, blind to the mode
+    /// Mark a sweep's answers, blind to the mode
     Score(score::ScoreArgs),
     /// List sweeps, or show or delete one
     Sweeps(sweeps::SweepsArgs),
@@ -25,7 +25,7 @@ pub enum BenchCommand {
 
 #[derive(Args)]
 pub struct Speed {
-    /// Measure only these; `lead` is the Lead
+    /// Measure only these seats, or `lead`
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     seats: Option<Vec<String>>,
     /// Tokens to prefill in each repeat
@@ -34,7 +34,7 @@ pub struct Speed {
     /// Tokens to decode in each repeat
     #[arg(long, value_name = "N", default_value = "64", value_parser = count(1))]
     decode_tokens: usize,
-    /// Tokens already in the context for the second measurement; 0 leaves it out
+    /// Also measure with this many tokens of context; 0 skips it
     #[arg(long, value_name = "N", default_value = "2048", value_parser = count(0))]
     depth: usize,
     /// Timed repeats, after a warm-up

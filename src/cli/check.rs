@@ -20,15 +20,15 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct CheckArgs {
-    /// The text, PDF or DOCX to check, or - for standard input
+    /// The file to check; - is standard input
     file: PathBuf,
-    /// A file that its figures and citations may come from; can be repeated
+    /// A file that its figures and citations may come from. Repeatable
     #[arg(long = "source", value_name = "FILE")]
     sources: Vec<PathBuf>,
-    /// The training cutoff of the model that wrote it, such as "June 2024"
+    /// Its author's training cutoff, such as "June 2024"
     #[arg(long, value_name = "DATE")]
     cutoff: Option<String>,
-    /// Exit 4 if an error is proved
+    /// Exit 4 if the checks prove an error
     #[arg(long)]
     strict: bool,
 }

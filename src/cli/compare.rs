@@ -31,32 +31,32 @@ The same command again resumes a sweep that did not finish.";
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Compare {
-    /// Run only this case; repeatable [default: the five professional cases, or all of --cases]
+    /// Run only this case. Repeatable
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     case: Vec<String>,
     /// Your own cases: a .jsonl, .toml or .txt file, or a folder of them
     #[arg(long, value_name = "PATH")]
     cases: Option<PathBuf>,
-    /// Run the cases that have one right answer, which code scores
+    /// Run the cases that have one right answer
     #[arg(long, conflicts_with = "case")]
     keyed: bool,
-    /// Any MODE or MODE:CABINET; local-, gptoss- or opus- with council or single; local-plain; local-thinking
-    /// [default: the local and gptoss council and single]
+    /// Each is MODE, MODE:CABINET, {local,gptoss,opus}-{council,single}, local-plain or local-thinking
+    /// [default: {local,gptoss}-{council,single}]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     modes: Vec<String>,
     /// Runs of each case in each mode
     #[arg(long, value_name = "N", default_value = "1", value_parser = count(1))]
     repeat: usize,
-    /// The most tokens in each seat's answer and in the final one
+    /// The most tokens in each answer
     #[arg(long, value_name = "N", value_parser = count(1))]
     max_tokens: Option<usize>,
-    /// The first repeat's seed, the same in every mode [default: random]
+    /// The first repeat's seed [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The most cases that a mode answers together [default: 64 for a .jsonl file, and otherwise 1]
+    /// Cases to answer together [default: 64 for .jsonl, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
     batch: Option<u8>,
-    /// Begin a new sweep even if one like it is unfinished
+    /// Start again instead of resuming
     #[arg(long)]
     fresh: bool,
 }

@@ -7,6 +7,7 @@ use super::{Exit, output};
 #[derive(Args)]
 #[command(after_help = "Example, in ~/.zshrc after compinit:\n  source <(council completions zsh)")]
 pub struct Completions {
+    /// The shell to complete in
     shell: Shell,
 }
 

@@ -18,12 +18,12 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ExportArgs {
-    /// An id, its start or end, or `last`
+    /// The run
     id: String,
-    /// [default: as --out ends, or else markdown]
+    /// The memo's format [default: by the ending of --out, else markdown]
     #[arg(long)]
     format: Option<MemoFormat>,
-    /// Write to this file, which only you can read
+    /// Write to this file
     #[arg(short, long, value_name = "FILE", visible_alias = "output")]
     out: Option<PathBuf>,
     /// Replace the file if it exists

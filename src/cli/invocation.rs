@@ -1,4 +1,4 @@
-//! What every command is given, and what it gives back.
+//! The common options, and the exit codes.
 
 use std::path::PathBuf;
 
@@ -20,29 +20,28 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The Lead and seats to use: experts, resident, gemma, gpt-oss, compact, small, tiny, or your own
+    /// The set of models to use; see `council models`
     #[arg(long, global = true, value_name = "NAME")]
     pub cabinet: Option<String>,
-    /// A model for every seat, or for one: a name that `council models` lists, Ollama's and LM Studio's among them, a
-    /// GGUF's path, or OWNER/REPO:QUANT. Repeatable
+    /// A model for every seat, or for one: a listed name, a GGUF's path or OWNER/REPO:QUANT. Repeatable
     #[arg(long = "model", global = true, value_name = "[SEAT=]MODEL")]
     models: Vec<String>,
     /// What `cabinet` was before [`Invocation::name_chosen_cabinet`].
     #[arg(skip)]
     base_cabinet: Option<String>,
-    /// The members of a review: resample, mixed, roles, code, contract, architecture, or your own
+    /// Who takes part in a vote or a review; see `council models`
     #[arg(long, global = true, value_name = "NAME")]
     pub council: Option<String>,
-    /// The matter to ask in, or whose runs are meant. Without it, those that have none
+    /// The matter to work in
     #[arg(long, global = true, value_name = "NAME")]
     pub matter: Option<String>,
-    /// A models.toml to lay over the built-in one
+    /// A models.toml to use in place of your own
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The most memory to use, such as 20GB
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     pub memory_budget: Option<u64>,
-    /// Let text go to an `endpoint` that is off this machine
+    /// Allow text to go to a model server off this machine
     #[arg(long, global = true)]
     pub allow_remote: bool,
     /// Print JSON
@@ -50,7 +49,7 @@ pub struct Common {
     pub json: bool,
 }
 
-/// What every command gets.
+/// What every command is given.
 pub struct Invocation {
     pub common: Common,
     pub home: Home,

@@ -32,6 +32,7 @@ pub enum MatterCommand {
     List,
     /// Show a matter's documents, facts, names and conversations
     Show {
+        /// The matter
         name: String,
         /// The most conversations to list
         #[arg(long, value_name = "N", default_value = "50")]
@@ -39,10 +40,11 @@ pub enum MatterCommand {
     },
     /// Add documents, facts, names or conversations
     Add(Change),
-    /// Take them out again. Your own files are not touched, and earlier answers keep what they read
+    /// Remove documents, facts, names or conversations
     Remove(Change),
-    /// Delete a matter with its runs and uploads. Your own files are not touched
+    /// Delete a matter with its runs and uploads, but not your own files
     Delete {
+        /// The matter
         name: String,
         /// Do not ask first
         #[arg(long)]
@@ -52,21 +54,21 @@ pub enum MatterCommand {
 
 #[derive(Args)]
 pub struct Change {
-    /// The matter's name, in any case
+    /// The matter
     name: String,
-    /// Files or folders, which are read again at each question
+    /// Files or folders, read again at each question
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The same, as `ask` takes them
-    #[arg(short, long = "file", value_name = "PATH")]
+    #[arg(short, long = "file", value_name = "PATH", hide = true)]
     files: Vec<PathBuf>,
-    /// A fact that every question gets. To remove one, its number will do. Repeatable
+    /// A fact for every question; remove it by its text or number. Repeatable
     #[arg(long = "fact", value_name = "TEXT")]
     facts: Vec<String>,
     /// A name to mask under --redact. Repeatable
     #[arg(long = "mask", value_name = "NAME")]
     private_names: Vec<String>,
-    /// A run that was asked without a matter, to move with its conversation. Repeatable
+    /// A run to move, with its conversation. Repeatable
     #[arg(long = "run", value_name = "ID")]
     runs: Vec<String>,
 }

@@ -1,7 +1,6 @@
 //! The command line: parse, call the library, print.
 
 mod ask;
-
 mod bars;
 mod batch;
 mod bench;
@@ -10,7 +9,6 @@ mod chat;
 mod check;
 mod compare;
 mod completions;
-
 mod doctor;
 mod explain;
 mod export;
@@ -60,11 +58,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Put a question to the council
+    /// Answer a question
     Ask(Box<ask::Ask>),
-    /// Hold a conversation, with the models kept loaded between questions
+    /// Hold a conversation, keeping the models loaded
     Chat(Box<chat::Chat>),
-    /// Keep a client's documents, facts and conversations together, and apart from all others
+    /// Keep a client's documents, facts and conversations together
     #[command(subcommand)]
     Matter(matter::MatterCommand),
     /// Serve web pages and an OpenAI-compatible API on 127.0.0.1
@@ -75,21 +73,21 @@ enum Command {
     Check(check::CheckArgs),
     /// Download, verify and prepare a cabinet's models
     FetchModels(fetch::Fetch),
-    /// Show a cabinet's models and memory plan, which cabinets fit, and Ollama's and LM Studio's models
+    /// List models, cabinets and councils, and what fits in memory
     Models,
     /// Test the build, the machine and each model
     Doctor,
-    /// Find each model's fastest settings on this machine, and save them
+    /// Find and save each model's fastest settings
     Tune(tune::Tune),
     /// Measure speed, and compare modes on your cases
     #[command(subcommand)]
     Bench(bench::BenchCommand),
-    /// Write a static site from a sweep or from saved runs
+    /// Write web pages on a sweep or on saved runs
     Report(report::ReportArgs),
-    /// List, search, show, resume, redo, export or delete saved runs
+    /// Work with saved runs
     #[command(subcommand)]
     Runs(runs::Runs),
-    /// Time, tokens, disagreement and accuracy over saved runs
+    /// Show time, tokens and accuracy over saved runs
     Metrics,
     /// List the built-in cases, or show one
     Cases(cases::Cases),

@@ -10,31 +10,31 @@ use crate::{documents, domain::Mode, driver::Question};
 
 #[derive(Args)]
 pub struct QuestionOptions {
-    /// Files or folders to answer from: PDF, Word, spreadsheets, e-mail, or any text. - is standard input
+    /// Files or folders to answer from; - is standard input
     #[arg(short, long = "file", value_name = "PATH")]
     pub files: Vec<PathBuf>,
-    /// Go on from an earlier run, with its conversation, documents and cabinet
+    /// Continue this run's conversation
     #[arg(long, value_name = "ID")]
     follow_up: Option<String>,
     /// How to answer [default: experts; review with --council; auto with --stakes]
     #[arg(long)]
     mode: Option<Mode>,
-    /// Write the parts of each answer at the same time. Faster, and less joined up
+    /// Write an answer's parts at the same time: faster, less joined up
     #[arg(long)]
     fast: bool,
-    /// Let every model that can reason do so before it answers
+    /// Let models reason before they answer
     #[arg(long, conflicts_with = "no_think")]
     think: bool,
-    /// Make every model answer without reasoning first
+    /// Make models answer without reasoning
     #[arg(long)]
     no_think: bool,
-    /// Mask contact details, ID numbers, keys and a matter's private names in the output and the record
+    /// Mask private details in the output and the record
     #[arg(long)]
     pub redact: bool,
-    /// The most tokens in each seat's answer and in the final one
+    /// The most tokens in each answer
     #[arg(long, value_name = "N", value_parser = count(1))]
     max_tokens: Option<usize>,
-    /// The same seed gives the same answer on the same machine [default: random]
+    /// Fix the random draws [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Keep no record

@@ -19,16 +19,16 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ReportArgs {
-    /// The folder to write. An earlier report there is replaced, and nothing else is touched
+    /// The folder to write, replacing any earlier report
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Report on this sweep: an id, its start or end, or `last`
+    /// Report on this sweep
     #[arg(long, value_name = "ID", conflicts_with_all = ["run", "all"])]
     sweep: Option<String>,
-    /// Report on this run; repeatable
+    /// Report on this run. Repeatable
     #[arg(long, value_name = "ID", value_delimiter = ',', conflicts_with = "all")]
     run: Vec<String>,
-    /// Report on every saved run. --cabinet and --council narrow them
+    /// Report on every saved run
     #[arg(long)]
     all: bool,
 }

@@ -1,4 +1,4 @@
-//! Drives one run and prints it, for `ask`, `runs resume` and `runs redo`.
+//! Drives one run and prints it, for `ask`, `chat`, `runs resume` and `runs redo`.
 
 use std::io;
 
@@ -15,13 +15,13 @@ use crate::{
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// After a vote or a review, show each member's answer, and any critiques, ranking and chairman's reasons
+    /// Show the answers and critiques behind a vote or a review
     #[arg(long)]
     pub explain: bool,
-    /// The reference path: no snapshots, speculation or batching
+    /// Turn off prompt caching, speculation and batching
     #[arg(long)]
     plain: bool,
-    /// Exit 4 if the checks prove an error in the answer
+    /// Exit 4 if the checks prove an error
     #[arg(long)]
     strict: bool,
 }

@@ -17,33 +17,34 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(after_help = "Name a run by its id, the start or end of its id, or `last`.")]
 pub enum Runs {
     /// List saved runs, newest first
     List {
-        /// List only runs with all these words or "phrases" in their id, question, replies or documents
+        /// List only runs with all these words or "phrases"
         words: Vec<String>,
         /// The same, as an option
-        #[arg(long, value_name = "WORDS", conflicts_with = "words")]
+        #[arg(long, value_name = "WORDS", conflicts_with = "words", hide = true)]
         search: Option<String>,
         /// The most runs to list
         #[arg(long, value_name = "N", default_value = "50")]
         limit: usize,
     },
-    /// Show a run: its plan, each seat's answer, and the final answer
+    /// Show a run's answer, and how it was reached
     Show {
-        /// An id, its start or end, or `last`
+        /// The run
         id: String,
     },
-    /// Finish an interrupted or failed run, without repeating a finished call
+    /// Finish an interrupted or failed run
     Resume {
-        /// An id, its start or end, or `last`
+        /// The run
         id: String,
         #[command(flatten)]
         options: RunOptions,
     },
-    /// Ask one seat again, and then whatever depends on it, as a new run
+    /// Ask one seat again, as a new run
     Redo {
-        /// An id, its start or end, or `last`
+        /// The run
         id: String,
         /// A seat, a member, `lead` or `chairman`
         #[arg(long, value_name = "NAME")]
@@ -51,20 +52,20 @@ pub enum Runs {
         /// A correction or instruction for that seat
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
-        /// [default: random]
+        /// Fix the random draws [default: random]
         #[arg(long, value_name = "N")]
         seed: Option<u64>,
         #[command(flatten)]
         options: RunOptions,
     },
-    /// Write a run as a memo, in Word, printable HTML or Markdown
+    /// Write a run as a memo, in Word, HTML or Markdown
     Export(ExportArgs),
     /// Delete runs
     Delete {
-        /// Ids, their starts or ends, or `last`
+        /// The runs
         #[arg(required = true)]
         ids: Vec<String>,
-        /// Also delete the runs that redo, follow up or take the plan of these, which hold their text
+        /// Also delete the runs that came from these, which hold their text
         #[arg(long)]
         derived: bool,
     },

@@ -24,10 +24,10 @@ const KEYS: &str = "y: it does, n: it does not, -: does not apply, b: back, s: s
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ScoreArgs {
-    /// An id, its start or end, or `last`
+    /// The sweep to mark
     #[arg(long, value_name = "ID", default_value = "last")]
     sweep: String,
-    /// Offer answers that are already marked, too
+    /// Include answers that are already marked
     #[arg(long)]
     again: bool,
     /// Take the marks from sheets that --json printed

@@ -13,13 +13,13 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
-    /// The port on 127.0.0.1. 0 takes any that is free
+    /// The port; 0 takes any that is free
     #[arg(long, default_value = "8000")]
     port: u16,
-    /// The most questions that may wait their turn
+    /// The most questions that may wait
     #[arg(long, value_name = "N", default_value = "32", value_parser = RangedU64ValueParser::<usize>::new().range(2..=100))]
     queue: usize,
-    /// The most runs that may be started in a minute
+    /// The most runs started in a minute
     #[arg(long, value_name = "N", default_value = "60", value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
     rate: usize,
 }

@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct SweepsArgs {
-    /// Show this sweep's results: an id, its start or end, or `last`
+    /// Show this sweep's results
     id: Option<String>,
     /// Delete it instead, with its runs and marks
     #[arg(long, requires = "id")]

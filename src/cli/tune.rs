@@ -9,7 +9,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Tune {
-    /// The tokens in the context while settings are compared
+    /// Tokens of context to measure with
     #[arg(long, value_name = "N", default_value = "2048", value_parser = RangedU64ValueParser::<usize>::new().range(32..=32768))]
     depth: usize,
 }

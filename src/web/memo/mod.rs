@@ -48,13 +48,13 @@ pub struct MemoOptions {
     /// Who it is from
     #[arg(long)]
     author: Option<String>,
-    /// Add the conversation's earlier questions and answers
+    /// Add the earlier questions and answers
     #[arg(long)]
     conversation: bool,
-    /// Add the models, the settings and every warning as it was recorded
+    /// Add the models, settings and every warning
     #[arg(long)]
     appendix: bool,
-    /// Mask private details, even if the question was asked without --redact
+    /// Mask private details
     #[arg(long)]
     redact: bool,
 }
