@@ -24,6 +24,8 @@ mod piped;
 mod progress;
 mod prompts;
 mod question_options;
+#[cfg(test)]
+mod reference;
 mod report;
 mod run_options;
 mod runs;

@@ -14,6 +14,7 @@ mod files;
 mod hub;
 mod library;
 mod loopback;
+mod manual;
 mod matters;
 mod mcp;
 mod memo;
