@@ -1,6 +1,6 @@
 //! Progress for work on files: a bar on a terminal, and a line elsewhere.
 
-use std::time::Duration;
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -9,7 +9,7 @@ use crate::models::Progress;
 
 /// Clones share one bar.
 #[derive(Clone, Default)]
-pub struct Bars(std::rc::Rc<std::cell::RefCell<Option<ProgressBar>>>);
+pub struct Bars(Rc<RefCell<Option<ProgressBar>>>);
 
 /// A bar that goes away when dropped. It draws nothing unless stderr is a terminal.
 pub fn transient(template: &str, length: u64) -> ProgressBar {

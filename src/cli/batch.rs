@@ -44,7 +44,7 @@ pub fn drive(
     saved: bool,
 ) -> Result<Exit> {
     let (cancel, first) = (interrupt::listen()?, create(&questions[0].1, false)?.run);
-    let mut router = options.router(invocation, config, &first)?;
+    let mut router = options.open(invocation, config, &first)?;
     for (line, question) in questions {
         let run = create(question, false)?.run;
         protocol::forecast(&run, &router).with_context(|| format!("line {line}")).map_err(Refusal::of)?;

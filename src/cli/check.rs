@@ -52,9 +52,12 @@ impl CheckArgs {
         let omissions = [document.as_slice(), &sources].into_iter().flat_map(documents::omissions);
         let faults = sources.iter().filter_map(Document::fault);
         let doubts = checks::notation_notes(("the text to check", &text), &sources);
-        for warning in empty.map(|name| format!("{name} is empty")).chain(faults).chain(omissions).chain(doubts) {
-            output::aside(&output::warning_line(&warning));
-        }
+        empty
+            .map(|name| format!("{name} is empty"))
+            .chain(faults)
+            .chain(omissions)
+            .chain(doubts)
+            .for_each(output::warn);
         let evidence = Evidence::of_documents(&sources);
         let findings = checks::check(&text, &evidence, Author { seat: None, cutoff: self.cutoff.as_deref() });
         if invocation.common.json {

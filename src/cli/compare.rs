@@ -86,7 +86,9 @@ impl Compare {
             Ok(if setup.paid.is_some() {
                 Box::new(anthropic()?)
             } else {
-                Box::new(invocation.router(&config, run, Optimizations::default())?)
+                let mut router = invocation.router(Optimizations::default());
+                router.open(&config, &[run])?;
+                Box::new(router)
             })
         };
         let sweep = sweeper.run(&mut open, &cancel, &mut |progress| show(progress, &mut view, batch > 1))?;
@@ -176,8 +178,6 @@ fn show(progress: SweepEvent<'_>, view: &mut BatchView, is_batched: bool) {
                 MeasureUnit::Seconds.show(run.seconds)
             ));
         }
-        SweepEvent::Skipped { what, reason } => {
-            output::aside(&output::warning_line(&format!("Skipping {what}: {reason}")))
-        }
+        SweepEvent::Skipped { what, reason } => output::warn(format!("Skipping {what}: {reason}")),
     }
 }

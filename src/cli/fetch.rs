@@ -24,7 +24,7 @@ impl Fetch {
         let (mut fetcher, mut bars) = (Fetcher::new(&invocation.home), Bars::default());
         let (mut jobs, mut failures) = (Vec::new(), Vec::new());
         let mut note_failure = |model: &str, failure: anyhow::Error| match without(&cabinet, model) {
-            Some(effect) => output::aside(&output::warning_line(&format!("{failure:#}\n{effect}"))),
+            Some(effect) => output::warn(format!("{failure:#}\n{effect}")),
             None => failures.push(format!("{failure:#}")),
         };
         for model in cabinet.models.values().chain(cabinet.drafts()).chain(&cabinet.embedding) {

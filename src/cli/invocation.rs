@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use crate::{
     cabinet::{Cabinet, Config, Home},
-    domain::{Mode, Run, Status},
+    domain::{Mode, Refusal, Status},
     driver::{BackendRouter, RunService},
     engine::{Engine, EngineOptions, Optimizations, WorkingSet},
     matters::{Matters, place},
@@ -97,11 +97,9 @@ impl Invocation {
         EngineOptions { memory_budget: self.common.memory_budget, ..EngineOptions::default() }
     }
 
-    /// With the models that `run` may call.
-    pub fn router(&self, config: &Config, run: &Run, optimizations: Optimizations) -> Result<BackendRouter> {
-        let options = EngineOptions { optimizations, ..self.engine_options() };
-        let mut router = BackendRouter::new(&self.home, options, self.policy());
-        router.open(config, &[run]).map(|()| router)
+    /// With no model open yet.
+    pub fn router(&self, optimizations: Optimizations) -> BackendRouter {
+        BackendRouter::new(&self.home, EngineOptions { optimizations, ..self.engine_options() }, self.policy())
     }
 
     pub fn engine(&self, cabinet: &Cabinet, models: &[&str]) -> Result<Engine> {
@@ -131,6 +129,12 @@ impl Invocation {
     pub fn cabinet_in(&self, config: &Config) -> Result<Cabinet> {
         let Common { cabinet, council, .. } = &self.common;
         config.cabinet_for(Mode::implied(false, council.is_some()), cabinet.as_deref(), council.as_deref())
+    }
+}
+
+impl Exit {
+    pub fn of(error: &anyhow::Error) -> Self {
+        if error.is::<Refusal>() { Self::Refused } else { Self::Failed }
     }
 }
 

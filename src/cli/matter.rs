@@ -123,13 +123,9 @@ impl Change {
     }
 }
 
-fn warn(faults: &[String]) {
-    faults.iter().for_each(|fault| output::aside(&output::warning_line(fault)));
-}
-
 fn list(matters: &Matters, json: bool) -> Result<()> {
     let listing = matters.list()?;
-    warn(&listing.unreadable);
+    listing.unreadable.iter().for_each(output::warn);
     if json {
         return output::json(&listing);
     } else if listing.matters.is_empty() {
@@ -145,7 +141,7 @@ fn list(matters: &Matters, json: bool) -> Result<()> {
 fn show(matter: &Matter, limit: usize, json: bool) -> Result<()> {
     let overview = matter.overview(limit)?;
     let found = &overview.conversations;
-    warn(&found.unreadable);
+    found.unreadable.iter().for_each(output::warn);
     if json {
         return output::json(&overview);
     }

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::{Exit, Invocation, interrupt, output};
 use crate::{
-    driver::BackendRouter,
+    engine::Optimizations,
     mcp::{self, Scope, Tools},
 };
 
@@ -39,7 +39,7 @@ impl Mcp {
         config.prefer(common.cabinet.as_deref(), common.council.as_deref());
         let scope = Scope::new(home, &self.folders, &self.matters)?;
         output::note(&format!("Serving MCP on standard input and output. {scope}"));
-        let router = BackendRouter::new(home, invocation.engine_options(), invocation.policy());
+        let router = invocation.router(Optimizations::default());
         let cancel = interrupt::listen()?;
         mcp::serve(Tools::new(home, config, router, scope, !self.no_save), &cancel)?;
         Ok(if cancel.is_set() { Exit::Interrupted } else { Exit::Complete })

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Common, Exit, Invocation, output, sweeps};
+use super::{Common, Exit, Invocation, output};
 use crate::{
     domain::CONFIDENT,
     runs::{Comparison, MeasureUnit, Metrics, ModeMetrics, Rate, RunSummary},
@@ -9,7 +9,9 @@ use crate::{
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let (store, Common { cabinet, council, .. }) = (invocation.store()?, &invocation.common);
     let ids = store.ids()?;
-    let readable = RunSummary::load_all(&store, &ids).into_iter().filter_map(|run| run.inspect_err(sweeps::warn).ok());
+    let readable = RunSummary::load_all(&store, &ids)
+        .into_iter()
+        .filter_map(|run| run.inspect_err(|fault| output::warn(fault)).ok());
     let runs = readable.filter(|run| run.used(cabinet.as_deref(), council.as_deref()));
     let metrics = Metrics::over(runs, &Comparison::known_cases(&invocation.home)?);
     match metrics.runs {
@@ -18,7 +20,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         0 => output::line(format!("None of the {} saved runs used that cabinet and council.", ids.len()))?,
         _ => print(&metrics)?,
     }
-    metrics.warnings.iter().for_each(|warning| output::aside(&output::warning_line(warning)));
+    metrics.warnings.iter().for_each(output::warn);
     Ok(Exit::Complete)
 }
 

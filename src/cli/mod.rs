@@ -34,13 +34,13 @@ mod serve;
 mod sweeps;
 mod tune;
 
-use std::{io::ErrorKind, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::invocation::{Common, Exit, Invocation};
-use crate::{cabinet::Home, domain::Refusal, refuse};
+use crate::{cabinet::Home, refuse};
 
 const EXAMPLES: &str = "Examples:
   council fetch-models                      download the default cabinet, once
@@ -107,15 +107,14 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
-        // The reader has all that it wanted.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        if output::is_broken_pipe(&error) {
             return Exit::Complete;
         }
         if interrupt::happened() {
             return Exit::Interrupted;
         }
         output::error(&format!("{error:#}"));
-        if error.is::<Refusal>() { Exit::Refused } else { Exit::Failed }
+        Exit::of(&error)
     });
     ExitCode::from(exit as u8)
 }

@@ -16,7 +16,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     let cabinets: Vec<_> = config.cabinet_names().collect();
     let catalog = Catalog::of(&invocation.home, invocation.common.memory_budget)?;
     let installed = Installed::discover();
-    installed.faults.iter().for_each(|fault| output::aside(&output::warning_line(fault)));
+    installed.faults.iter().for_each(output::warn);
     let installed = InstalledRow::all(&installed, &invocation.home);
     if invocation.common.json {
         let plan = survey.plan.as_ref().ok();

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    fmt::Display,
     io::{self, Write},
 };
 
@@ -72,10 +73,20 @@ pub fn warning_line(text: &str) -> String {
     format!("{} {}", style("warning:").for_stderr().yellow().bold(), inert(text))
 }
 
+/// An error is shown with its causes.
+pub fn warn(warning: impl Display) {
+    aside(&warning_line(&format!("{warning:#}")));
+}
+
 /// If `event` says that a part of the answer is absent, the paragraph that tells a reader of stdout alone.
 pub fn missing_part(event: &Event) -> Option<String> {
     let Event::Warned(Warning { weight: Weight::Missing, text }) = event else { return None };
     Some(format!("> Warning: {}\n\n", text.replace('\n', " ")))
+}
+
+/// Whether the reader of stdout has left, having all that it wanted.
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn error(text: &str) {

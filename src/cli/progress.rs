@@ -7,7 +7,7 @@ use std::{
 };
 
 use console::style;
-use indicatif::{MultiProgress, ProgressBar};
+use indicatif::{HumanDuration, MultiProgress, ProgressBar};
 
 use super::{bars, output};
 use crate::domain::{Call, CallKey, Event, Plan, Stop, Triage, text};
@@ -51,8 +51,8 @@ impl ProgressView {
     pub fn show(&mut self, event: Event) {
         let seen_together = || io::stdout().is_terminal() && io::stderr().is_terminal();
         self.missing.extend(output::missing_part(&event).filter(|_| !seen_together()));
-        // Embedding may also end in a fault or a cancellation.
-        self.embedding.take_if(|_| !matches!(event, Event::Embedded { done, total } if done < total));
+        // Indexing may also end in a fault or a cancellation, and then the run moves on.
+        self.embedding.take_if(|_| matches!(event, Event::Loading { .. } | Event::Started { .. } | Event::Ended));
         match event {
             Event::Loading { .. } | Event::Started { .. } if self.held.is_some() => {}
             Event::Triaged(triage) => self.say(&triage_line(&triage)),
@@ -77,8 +77,8 @@ impl ProgressView {
                 self.calls.insert(key, CallBar { bar, prompt_tokens, first: None });
             }
             Event::Prefilled { key, tokens } => {
-                if let Some(live) = self.calls.get(&key) {
-                    live.bar.set_message(format!("read {tokens} of {} tokens", live.prompt_tokens));
+                if let Some(call) = self.calls.get(&key) {
+                    call.bar.set_message(format!("read {tokens} of {} tokens", call.prompt_tokens));
                 }
             }
             Event::Wrote { key, tokens, reasoning, .. } => self.wrote(&key, tokens, reasoning),
@@ -101,27 +101,31 @@ impl ProgressView {
 
     fn embedded(&mut self, done: usize, total: usize) {
         if done == 0 {
-            let bar = bars::transient("{prefix} [{bar:24}] {percent}%, {eta} left", total as u64);
+            let bar = bars::transient("{prefix} [{bar:24}] {percent}%{msg}", total as u64);
             let bar = self.bars.add(bar.with_prefix("Indexing the documents"));
             if bar.is_hidden() {
                 self.say(&bar.prefix());
             }
             self.embedding = Some(bar);
         }
-        self.embedding.iter().for_each(|bar| bar.set_position(done as u64));
+        self.embedding.take_if(|_| done == total);
+        if let Some(bar) = self.embedding.as_ref().filter(|_| done > 0) {
+            bar.set_position(done as u64);
+            bar.set_message(format!(", {:#} left", HumanDuration(bar.eta())));
+        }
     }
 
     fn wrote(&mut self, key: &CallKey, tokens: usize, reasoning: bool) {
-        let Some(live) = self.calls.get_mut(key) else { return };
-        let (since, from) = *live.first.get_or_insert_with(|| (Instant::now(), tokens));
-        let speed = (tokens - from) as f64 / since.elapsed().as_secs_f64().max(0.001);
+        let Some(call) = self.calls.get_mut(key) else { return };
+        let (since, from) = *call.first.get_or_insert_with(|| (Instant::now(), tokens));
+        let speed = tokens.saturating_sub(from) as f64 / since.elapsed().as_secs_f64().max(0.001);
         let activity = if reasoning { "thinking" } else { "writing" };
-        live.bar.set_message(format!("{activity}, {tokens} tokens, {speed:.1} tokens/s"));
+        call.bar.set_message(format!("{activity}, {tokens} tokens, {speed:.1} tokens/s"));
     }
 
     fn answer(&mut self, text: &str) {
         if self.held.is_none() {
-            self.calls.drain().for_each(|(_, live)| live.bar.finish_and_clear());
+            self.calls.drain().for_each(|(_, call)| call.bar.finish_and_clear());
             self.say("");
             self.held = Some(vec![String::new()]);
             let missing = std::mem::take(&mut self.missing).concat();

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Common, Exit, Invocation, output, sweeps};
+use super::{Common, Exit, Invocation, output};
 use crate::{
     driver::RunService,
     refuse,
@@ -36,7 +36,7 @@ pub struct ReportArgs {
 impl ReportArgs {
     pub fn run(self, invocation: &Invocation) -> Result<Exit> {
         let comparison = self.comparison(invocation)?;
-        comparison.faults.iter().for_each(sweeps::warn);
+        comparison.faults.iter().for_each(output::warn);
         if comparison.entries.is_empty() {
             refuse!("there is no such run to report on; see `council runs list`, or `council bench compare`");
         }

@@ -11,6 +11,7 @@ use crate::{
     domain::{Run, SOURCES_CAUTION, Source, Status},
     driver::{self, BackendRouter, Job},
     engine::Optimizations,
+    web::dispute,
 };
 
 #[derive(Args)]
@@ -27,12 +28,16 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// With no model open yet.
+    pub fn router(&self, invocation: &Invocation) -> BackendRouter {
+        invocation.router(if self.plain { Optimizations::plain() } else { Optimizations::default() })
+    }
+
     /// Opens the back end for runs like this one, and says what it is.
-    pub fn router(&self, invocation: &Invocation, config: &Config, run: &Run) -> Result<BackendRouter> {
-        let optimizations = if self.plain { Optimizations::plain() } else { Optimizations::default() };
-        let router = invocation.router(config, run, optimizations)?;
-        let cabinet = output::cabinet_label(&run.settings.cabinet, run.settings.cabinet_note.as_ref());
-        output::note(&format!("Cabinet {cabinet} on {router}"));
+    pub fn open(&self, invocation: &Invocation, config: &Config, run: &Run) -> Result<BackendRouter> {
+        let mut router = self.router(invocation);
+        router.open(config, &[run])?;
+        announce(&router, run);
         Ok(router)
     }
 
@@ -45,7 +50,7 @@ impl RunOptions {
         is_kept: impl Fn() -> bool,
     ) -> Result<Exit> {
         job.cancel = interrupt::listen()?;
-        let mut router = self.router(invocation, config, &job.run)?;
+        let mut router = self.open(invocation, config, &job.run)?;
         Ok(self.drive_on(&mut router, job, invocation.common.json, is_kept)?.1)
     }
 
@@ -92,9 +97,16 @@ impl RunOptions {
     }
 }
 
+/// Says where the run's models are.
+pub fn announce(router: &BackendRouter, Run { settings, .. }: &Run) {
+    let cabinet = output::cabinet_label(&settings.cabinet, settings.cabinet_note.as_ref());
+    output::note(&format!("Cabinet {cabinet} on {router}"));
+}
+
 /// What goes under the answer.
 pub fn closing_parts(run: &Run) -> impl Iterator<Item = String> {
-    run.agreement().into_iter().chain(sources(run)).chain(notes(run))
+    let dispute = dispute::of_run(run).map(|warning| format!("> Warning: {warning}"));
+    dispute.into_iter().chain(run.agreement()).chain(sources(run)).chain(notes(run))
 }
 
 fn sources(run: &Run) -> Option<String> {
@@ -103,7 +115,7 @@ fn sources(run: &Run) -> Option<String> {
     (!items.is_empty()).then(|| format!("## Sources\n\n{items}\n{SOURCES_CAUTION}"))
 }
 
-pub fn notes(run: &Run) -> Option<String> {
+fn notes(run: &Run) -> Option<String> {
     let items: Vec<_> = run.notes.iter().map(|note| format!("- {}", note.replace('\n', " "))).collect();
     (!items.is_empty() && run.answer.is_some()).then(|| format!("## Notes\n\n{}", items.join("\n")))
 }

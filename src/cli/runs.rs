@@ -114,7 +114,7 @@ fn delete(invocation: &Invocation, given: &[String], with_derived: bool) -> Resu
 
 fn list(store: &Store, query: &Query, limit: usize, json: bool) -> Result<()> {
     let listing = store.list(query, limit)?;
-    listing.faults.iter().for_each(|(_, fault)| sweeps::warn(fault));
+    listing.faults.iter().for_each(|(_, fault)| output::warn(fault));
     if json {
         return output::json(&listing);
     }

@@ -48,7 +48,7 @@ impl ScoreArgs {
         let sweep = sweeps.load(&sweeps.resolve(usual.as_ref().unwrap_or(&self.sweep))?)?;
         let comparison = Comparison::of_sweep(sweep.clone(), home);
         // A fault names a run, but only one that is not offered.
-        comparison.faults.iter().for_each(sweeps::warn);
+        comparison.faults.iter().for_each(output::warn);
         let mut sheets = score::sheets(&comparison);
         if sheets.is_empty() {
             output::note("This sweep has no answer with a rubric to mark. Code scores the cases that have a key.");

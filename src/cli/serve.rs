@@ -1,9 +1,14 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{Args, builder::RangedU64ValueParser};
 use serde_json::json;
 
 use super::{Exit, Invocation, interrupt, output};
-use crate::web::serve::{QueueLimits, Server, ServerOptions};
+use crate::web::{
+    serve::{QueueLimits, Server, ServerOptions},
+    shared_folders::SharedFolders,
+};
 
 const EXAMPLES: &str = "Examples:
   council serve                              then open the link that it prints
@@ -13,6 +18,9 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
+    /// Folders whose files the pages may add to a matter by path
+    #[arg(value_name = "FOLDER")]
+    folders: Vec<PathBuf>,
     /// The port; 0 takes any that is free
     #[arg(long, default_value = "8000")]
     port: u16,
@@ -34,6 +42,7 @@ impl Serve {
             engine: invocation.engine_options(),
             policy: invocation.policy(),
             limits: QueueLimits { queue: self.queue, runs_a_minute: self.rate },
+            folders: SharedFolders::new(&invocation.home, &self.folders)?,
         };
         let server = Server::bind(invocation.home.clone(), config, options)?;
         let (cancel, origin) = (interrupt::listen()?, server.origin());

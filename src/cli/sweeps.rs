@@ -37,7 +37,8 @@ impl SweepsArgs {
 }
 
 fn list(folder: &Sweeps, json: bool) -> Result<()> {
-    let sweeps: Vec<_> = folder.ids()?.iter().filter_map(|id| folder.load(id).inspect_err(warn).ok()).collect();
+    let sweeps: Vec<_> =
+        folder.ids()?.iter().filter_map(|id| folder.load(id).inspect_err(|fault| output::warn(fault)).ok()).collect();
     if json {
         return output::json(&json!({ "sweeps": sweeps }));
     }
@@ -52,11 +53,6 @@ fn list(folder: &Sweeps, json: bool) -> Result<()> {
     output::table(["Id", "State", "Cases", "Repeats", "Modes"], rows)
 }
 
-/// Tells of a file that is left out because it would not open.
-pub fn warn(fault: &anyhow::Error) {
-    output::aside(&output::warning_line(&format!("{fault:#}")));
-}
-
 /// Names each place where the text of deleted runs stays.
 pub fn warn_of_copies(Deletion { derived, sweeps, .. }: &Deletion) {
     let runs = (!derived.is_empty()).then(|| derived.join(" ")).map(|ids| {
@@ -69,12 +65,12 @@ pub fn warn_of_copies(Deletion { derived, sweeps, .. }: &Deletion) {
             "A sweep still holds the question. To delete it with its other runs: council bench sweeps {id} --delete"
         )
     });
-    runs.into_iter().chain(sweeps).for_each(|warning| output::aside(&output::warning_line(&warning)));
+    runs.into_iter().chain(sweeps).for_each(output::warn);
 }
 
 /// A sweep's results, mode beside mode.
 pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
-    comparison.faults.iter().for_each(warn);
+    comparison.faults.iter().for_each(output::warn);
     let (Some(sweep), mut figures) = (&comparison.sweep, comparison.figures()) else { return Ok(()) };
     let (fields, ranking) = (comparison.by_field(), comparison.ranking());
     if json {

@@ -5,42 +5,36 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::{
     cabinet::Home,
     documents,
-    domain::{Document, Refusal, text},
+    domain::{Document, text},
     matters::{Matter, Matters},
     refuse,
+    web::shared_folders::SharedFolders,
 };
 
 /// It prints as a few sentences for the assistant.
 pub struct Scope {
-    /// With no links in them.
-    folders: Vec<PathBuf>,
+    folders: SharedFolders,
     matter_names: Vec<String>,
     matters: Matters,
-    home: Home,
 }
 
 impl Scope {
     pub fn new(home: &Home, folders: &[PathBuf], matter_names: &[String]) -> Result<Self> {
-        let real = |folder: &PathBuf| {
-            let real = folder.canonicalize().and_then(|real| real.read_dir().map(|_| real));
-            real.with_context(|| format!("cannot share the folder {}", folder.display())).map_err(Refusal::of)
-        };
         let matters = Matters::new(home);
         Ok(Self {
-            folders: folders.iter().map(real).collect::<Result<_>>()?,
+            folders: SharedFolders::new(home, folders)?,
             matter_names: matter_names.iter().map(|name| Ok(matters.open(name)?.name)).collect::<Result<_>>()?,
             matters,
-            home: home.clone(),
         })
     }
 
     pub fn folders(&self) -> &[PathBuf] {
-        &self.folders
+        self.folders.paths()
     }
 
     /// The one with that name or, with no name, the only one that is shared. A refusal does not say whether it exists.
@@ -59,14 +53,14 @@ impl Scope {
     /// Each path is absolute, or relative to a shared folder.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Vec<Document>> {
         let paths = paths.iter().map(|path| self.locate(path)).collect::<Result<Vec<_>>>()?;
-        documents::read_confined(&paths, &|path| self.allows(path))
+        documents::read_confined(&paths, &|path| self.folders.allows(path))
     }
 
     /// A refusal does not say whether a path outside the scope exists.
     fn locate(&self, given: &Path) -> Result<PathBuf> {
         let goes_up = given.components().any(|part| part == Component::ParentDir);
-        let mut found: Vec<_> = self.folders.iter().map(|folder| folder.join(given)).collect();
-        found.retain(|path| !goes_up && self.allows(path));
+        let mut found: Vec<_> = self.folders().iter().map(|folder| folder.join(given)).collect();
+        found.retain(|path| !goes_up && self.folders.allows(path));
         found.dedup();
         match <[_; 1]>::try_from(found) {
             Ok([path]) => Ok(path),
@@ -74,21 +68,12 @@ impl Scope {
             Err(_) => refuse!("`{}` is in several of the shared folders; give its whole path", given.display()),
         }
     }
-
-    /// Whether it is a file or a folder that lies in a shared folder once its links are followed. The council's own
-    /// state holds every matter and run, so it does not come along with a folder around it.
-    fn allows(&self, path: &Path) -> bool {
-        let Some(real) = path.canonicalize().ok().filter(|real| real.is_file() || real.is_dir()) else { return false };
-        let mut state: Vec<_> = self.home.folders().iter().flat_map(|folder| folder.canonicalize()).collect();
-        state.retain(|own| real.starts_with(own));
-        self.folders.iter().any(|folder| real.starts_with(folder) && !state.iter().any(|own| own.starts_with(folder)))
-    }
 }
 
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let listed = |names: Vec<String>| if names.is_empty() { "none".into() } else { text::list(names) };
-        let folders = listed(self.folders.iter().map(|folder| format!("`{}`", folder.display())).collect());
+        let folders = listed(self.folders().iter().map(|folder| format!("`{}`", folder.display())).collect());
         let matters = listed(self.matter_names.iter().map(|name| format!("`{name}`")).collect());
         write!(f, "Shared folders: {folders}. Shared matters, each one client's documents and facts: {matters}.")
     }

@@ -50,13 +50,13 @@ struct CompletionBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     chat_template_kwargs: Option<Value>,
     #[serde(flatten)]
-    particular: Particular,
+    server_settings: ServerSettings,
 }
 
 /// The settings that servers name differently. Those that are off are sent too, since a server's default is not off.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Particular {
+enum ServerSettings {
     Generic { max_tokens: usize },
     OpenAi { max_completion_tokens: usize },
     LlamaCpp { max_tokens: usize, top_k: u32, min_p: f32, repeat_penalty: f32 },
@@ -85,13 +85,13 @@ pub fn supported(model: &ServedModel, sampling: Sampling) -> Sampling {
 fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
     let Sampling { temperature, top_k, top_p, repeat_penalty, presence_penalty, frequency_penalty } = call.sampling;
     let max_tokens = call.max_tokens + model.thinking_budget;
-    let particular = match model.server {
-        ServerKind::Generic => Particular::Generic { max_tokens },
-        ServerKind::OpenAi => Particular::OpenAi { max_completion_tokens: max_tokens },
-        ServerKind::LlamaCpp => Particular::LlamaCpp { max_tokens, top_k, min_p: 0.0, repeat_penalty },
+    let server_settings = match model.server {
+        ServerKind::Generic => ServerSettings::Generic { max_tokens },
+        ServerKind::OpenAi => ServerSettings::OpenAi { max_completion_tokens: max_tokens },
+        ServerKind::LlamaCpp => ServerSettings::LlamaCpp { max_tokens, top_k, min_p: 0.0, repeat_penalty },
         ServerKind::Vllm => {
             let top_k = if top_k == 0 { -1 } else { top_k.into() };
-            Particular::Vllm { max_tokens, top_k, min_p: 0.0, repetition_penalty: repeat_penalty }
+            ServerSettings::Vllm { max_tokens, top_k, min_p: 0.0, repetition_penalty: repeat_penalty }
         }
     };
     let settable = |value| (!has_fixed_sampling(model)).then_some(value);
@@ -108,7 +108,7 @@ fn body<'a>(model: &'a ServedModel, call: &'a Call) -> CompletionBody<'a> {
         stop: sent_stop_strings(model, call),
         chat_template_kwargs: (model.thinking.filter(|_| has_thinking_switch(model)))
             .map(|thinking| serde_json::json!({ "enable_thinking": thinking })),
-        particular,
+        server_settings,
     }
 }
 

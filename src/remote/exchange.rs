@@ -65,7 +65,7 @@ enum Halt {
 
 /// Blocks until `make` has made each call, as [`Backend::run`](crate::domain::Backend::run) does.
 pub fn run(
-    remote_calls: Vec<RemoteCall<'_>>,
+    calls: Vec<RemoteCall<'_>>,
     cancel: &Cancel,
     sink: Sink<'_>,
     make: impl AsyncFn(&mut Exchange<'_>) -> Result<Stop>,
@@ -74,27 +74,25 @@ pub fn run(
         Ok(runtime) => runtime,
         Err(error) => {
             let error = anyhow!(error).context("cannot use the network");
-            return remote_calls
-                .into_iter()
-                .for_each(|remote_call| sink(Event::Finished(Box::new(remote_call.call.failed(&error)))));
+            return calls.into_iter().for_each(|queued| sink(Event::Finished(Box::new(queued.call.failed(&error)))));
         }
     };
     let sink = RefCell::new(sink);
     let send = |event| sink.borrow_mut()(event);
-    let call = async |remote_call: RemoteCall<'_>| {
-        if !cancel.is_set() && !remote_call.cancel.is_set() {
-            let mut exchange = Exchange::begin(remote_call, cancel, &send);
+    let make_one = async |queued: RemoteCall<'_>| {
+        if !cancel.is_set() && !queued.cancel.is_set() {
+            let mut exchange = Exchange::begin(queued, cancel, &send);
             let outcome = make(&mut exchange).await;
             exchange.finish(outcome);
         }
     };
     let mut queues = IndexMap::<_, Vec<_>>::new();
-    remote_calls
-        .into_iter()
-        .for_each(|remote_call| queues.entry(remote_call.endpoint.address.to_string()).or_default().push(remote_call));
+    for call in calls {
+        queues.entry(call.endpoint.address.to_string()).or_default().push(call);
+    }
     runtime.block_on(future::join_all(queues.into_values().map(|queue| {
-        let concurrency = queue.iter().map(|remote_call| remote_call.endpoint.limits.concurrency).min();
-        stream::iter(queue).for_each_concurrent(concurrency, &call)
+        let concurrency = queue.iter().map(|call| call.endpoint.limits.concurrency).min();
+        stream::iter(queue).for_each_concurrent(concurrency, &make_one)
     })));
     // A name that is still being looked up is not waited for.
     runtime.shutdown_background();
@@ -136,7 +134,11 @@ impl<'a> Exchange<'a> {
             let transient = error.downcast_ref::<Failure>().filter(|failure| failure.is_transient());
             let Some(failure) = transient.filter(|_| self.first_text.is_none()) else { return Err(error) };
             let wait = backoff.after(failure)?;
-            (self.send)(Event::Noted(format!("{}; trying again in {:.1} s", self.blame(&error), wait.as_secs_f64())));
+            (self.send)(Event::Noted(format!(
+                "{}; trying again in {:.1} s",
+                self.describe(&error),
+                wait.as_secs_f64()
+            )));
             watched(sleep(wait), &cancels, &RefCell::new(Watchdog::new(None))).await?;
         }
     }
@@ -160,7 +162,8 @@ impl<'a> Exchange<'a> {
         (self.send)(Event::Wrote { key, text: fresh.unwrap_or_default(), tokens, reasoning });
     }
 
-    fn blame(&self, error: &anyhow::Error) -> String {
+    /// The error as it is shown: after the address, and with no credential.
+    fn describe(&self, error: &anyhow::Error) -> String {
         format!("{}: {}", self.endpoint.address, self.endpoint.secrets.mask_error(&format!("{error:#}")))
     }
 
@@ -186,7 +189,7 @@ impl<'a> Exchange<'a> {
                 None => (Stop::Error, Some(error)),
             },
         };
-        let error = error.map(|error| self.blame(&error));
+        let error = error.map(|error| self.describe(&error));
         let first_text = self.first_text.unwrap_or_else(Instant::now);
         let decode = self.first_text.map_or(0.0, |first| first.elapsed().as_secs_f64());
         let seconds = Seconds { load: 0.0, prefill: (first_text - self.began).as_secs_f64(), decode };

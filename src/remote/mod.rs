@@ -197,17 +197,17 @@ impl Backend for Remote {
     }
 
     fn run(&mut self, round: &[Request], cancel: &Cancel, sink: Sink<'_>) {
-        let mut remote_calls = Vec::new();
+        let mut calls = Vec::new();
         for request in round {
             match self.remote_call(request) {
-                Ok(remote_call) => remote_calls.push(remote_call),
+                Ok(call) => calls.push(call),
                 Err(error) => {
                     let id = ModelId { name: request.model.clone(), ..ModelId::default() };
                     sink(Event::Finished(Box::new(Call::begin(request, id).failed(&error))));
                 }
             }
         }
-        exchange::run(remote_calls, cancel, sink, async |exchange| {
+        exchange::run(calls, cancel, sink, async |exchange| {
             chat::complete(self.served(&exchange.call.model.name)?, exchange).await
         });
     }

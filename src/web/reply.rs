@@ -7,7 +7,7 @@ use anyhow::Result;
 use minijinja::{context, value::Serde};
 use serde_json::{Value, json};
 
-use super::{sources::SourcesView, templates};
+use super::{dispute, prose::EmbedEscaper, sources::SourcesView, templates};
 use crate::{
     domain::{Council, Event, Run, Settings, Status, Warning, Weight},
     regex,
@@ -27,12 +27,14 @@ pub struct ReplyWriter {
     /// The end of the answer, while it may be the start of a stop string.
     held: String,
     has_stopped: bool,
+    escaper: EmbedEscaper,
 }
 
 impl ReplyWriter {
     pub fn new(settings: &Settings) -> Self {
         let (council, stop_strings) = (settings.council.clone(), StopStrings::new(settings.stop_strings.clone()));
-        Self { council, stop_strings, above: Vec::new(), has_begun: false, held: String::new(), has_stopped: false }
+        let (above, held, escaper) = Default::default();
+        Self { council, stop_strings, above, has_begun: false, held, has_stopped: false, escaper }
     }
 
     /// What `event` adds to the reply, which may be nothing.
@@ -49,11 +51,12 @@ impl ReplyWriter {
 
     /// The rest of the reply, once `run` has its answer.
     pub fn close(&mut self, run: &Run) -> Result<String> {
-        let below: Vec<_> = run.warnings.iter().filter(|warning| !self.above.contains(warning)).cloned().collect();
+        let mut below = dispute::with_warnings(run);
+        below.retain(|warning| !self.above.contains(warning));
         let (sources, notes) = (SourcesView::of(run), all_anonymous(self.council.as_ref(), &run.notes));
         let more = context! { agreement => run.agreement(), sources => Serde(sources), notes => Serde(notes) };
         let coda = format!("\n\n{}", self.render(&below, more)?);
-        Ok(std::mem::take(&mut self.held) + coda.trim_end())
+        Ok(self.escaper.finish(&self.held) + coda.trim_end())
     }
 
     pub fn has_stopped(&self) -> bool {
@@ -76,7 +79,7 @@ impl ReplyWriter {
             self.has_stopped = true;
         }
         let settled = self.stop_strings.settled(&self.held).len();
-        self.held.drain(..settled).collect()
+        self.escaper.push(self.held.drain(..settled).as_str())
     }
 
     fn render(&self, warnings: &[String], more: minijinja::Value) -> Result<String> {
@@ -93,7 +96,7 @@ pub fn summary(run: &Run) -> Value {
     );
     json!({
         "status": run.status, "confidence": run.confidence(), "conclusion": run.conclusion,
-        "warnings": all_anonymous(council, &run.warnings), "findings": findings.collect::<Vec<_>>(),
+        "warnings": all_anonymous(council, &dispute::with_warnings(run)), "findings": findings.collect::<Vec<_>>(),
     })
 }
 

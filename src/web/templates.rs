@@ -8,8 +8,14 @@ use jiff::{Timestamp, tz::TimeZone};
 use minijinja::{Environment, UndefinedBehavior, Value, escape_formatter, syntax::SyntaxConfig, value::Serde};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::prose::{self, Prose};
-use crate::{domain::text, runs::MeasureUnit};
+use super::{
+    dispute,
+    prose::{self, Prose},
+};
+use crate::{
+    domain::{Review, text},
+    runs::MeasureUnit,
+};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
@@ -54,6 +60,7 @@ fn environment() -> Environment<'static> {
     environment.add_filter("counted", |count: usize, noun: &str| {
         format!("{} {noun}{}", MeasureUnit::Count.show(count as f64), if count == 1 { "" } else { "s" })
     });
+    environment.add_filter("dispute", |review: Serde<Review>| dispute::of_review(&review));
     environment.add_filter("urlencode", urlencode);
     environment.add_filter("alike", |texts: Vec<String>| Value::from(Serde(group_alike(&texts))));
     environment.add_filter("excerpt", |whole: &str| text::shorten(whole, 110));

@@ -12,7 +12,8 @@ use super::{
 use crate::{
     checks::redaction,
     domain::{
-        Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, citation, sections,
+        Call, ComputedFigure, Finding, FindingKind, Phase, Run, Sampling, Seat, Speaker, Stop, Tokens, citation,
+        sections,
     },
 };
 
@@ -42,7 +43,6 @@ struct Findings<'a> {
 #[derive(Serialize)]
 pub(super) struct RunTotals {
     pub prompt: usize,
-    cached: usize,
     pub completion: usize,
     /// None if no call was paid for.
     pub cost_usd: Option<f64>,
@@ -122,13 +122,9 @@ impl<'a> Findings<'a> {
 
 impl RunTotals {
     pub fn of(run: &Run) -> Self {
-        let total = |read: fn(&Call) -> usize| run.calls.iter().map(read).sum();
-        Self {
-            prompt: total(|call| call.tokens.prompt),
-            cached: total(|call| call.tokens.cached),
-            completion: total(|call| call.tokens.completion),
-            cost_usd: run.calls.iter().filter_map(|call| call.cost_usd).reduce(|sum, cost| sum + cost),
-        }
+        let Tokens { prompt, completion, .. } = total_tokens(run);
+        let cost_usd = run.calls.iter().filter_map(|call| call.cost_usd).reduce(|sum, cost| sum + cost);
+        Self { prompt, completion, cost_usd }
     }
 }
 
@@ -138,12 +134,11 @@ impl<'a> Outcome<'a> {
         let text = run.answer.as_deref().unwrap_or_default();
         let write = |part| html(&Prose::part(text, part, &findings.marks()));
         let (tensions, synthesis) = sections(text, true);
-        let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
         Self {
             answer: run.answer.is_some().then(|| write(synthesis)),
             tensions: tensions.map(write),
             agreement: run.agreement(),
-            computed: computed(run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen)),
+            computed: computed(answering_calls(run)),
             totals: RunTotals::of(run),
             sources: SourcesView::of(run),
             findings,
@@ -197,10 +192,28 @@ impl<'a> RunView<'a> {
             seats: run.settings.seats.iter().filter_map(seat).collect(),
             responses,
             ballots: ballots.map(ballot).collect(),
-            models: parts(run),
+            models: model_roles(run),
             timeline: Timeline::of(run),
             masked: redaction::describe_run(run),
         }
+    }
+}
+
+/// The calls that wrote the answer.
+pub(super) fn answering_calls(run: &Run) -> impl DoubleEndedIterator<Item = &Call> {
+    let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
+    run.calls.iter().filter(move |call| call.phase.answers() || Some(&call.key) == chosen)
+}
+
+/// Of all its calls.
+pub(super) fn total_tokens(run: &Run) -> Tokens {
+    let total = |count: fn(&Tokens) -> usize| run.calls.iter().map(|call| count(&call.tokens)).sum();
+    Tokens {
+        prompt: total(|tokens| tokens.prompt),
+        cached: total(|tokens| tokens.cached),
+        cache_written: total(|tokens| tokens.cache_written),
+        completion: total(|tokens| tokens.completion),
+        reasoning: total(|tokens| tokens.reasoning),
     }
 }
 
@@ -216,7 +229,7 @@ pub(super) fn speed<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<f64
 }
 
 /// A model's path is left out, since it names the user's account.
-pub(super) fn parts(run: &Run) -> Vec<ModelRole<'_>> {
+pub(super) fn model_roles(run: &Run) -> Vec<ModelRole<'_>> {
     let (settings, council) = (&run.settings, run.settings.council.iter());
     let speakers: Vec<&Speaker> = [&settings.lead]
         .into_iter()
@@ -225,7 +238,7 @@ pub(super) fn parts(run: &Run) -> Vec<ModelRole<'_>> {
         .collect();
     // The last call has the sampling that wrote the text; a plan's is always greedy.
     let last_calls: IndexMap<_, _> = run.calls.iter().map(|call| ((&call.seat, &call.model.name), call)).collect();
-    let parts = last_calls.into_values().map(|Call { seat, model, sampling, .. }| ModelRole {
+    let roles = last_calls.into_values().map(|Call { seat, model, sampling, .. }| ModelRole {
         seat,
         model: &model.name,
         sha256: model.sha256.get(..12).unwrap_or_default(),
@@ -233,10 +246,10 @@ pub(super) fn parts(run: &Run) -> Vec<ModelRole<'_>> {
         cutoff: speakers.iter().find(|speaker| speaker.model == model.name).and_then(|one| one.cutoff.as_deref()),
         sampling: *sampling,
     });
-    parts.collect()
+    roles.collect()
 }
 
 /// Each model that the run called, with its training cutoff.
 pub(super) fn cutoffs(run: &Run) -> impl Iterator<Item = (&str, Option<&str>)> {
-    parts(run).into_iter().map(|part| (part.model, part.cutoff))
+    model_roles(run).into_iter().map(|role| (role.model, role.cutoff))
 }

@@ -1,8 +1,14 @@
 //! `council chat`, and questions about files in the terminal.
 
+use std::{io::Write, process::Stdio};
+
 use serde_json::Value;
 
-use crate::support::{User, each};
+use crate::{
+    openai::{self, Script, words},
+    remote::user_of,
+    support::{User, each, finish, signal},
+};
 
 #[test]
 fn a_chat_loads_once_reads_nothing_twice_and_outlives_a_mistake() {
@@ -19,6 +25,33 @@ fn a_chat_loads_once_reads_nothing_twice_and_outlives_a_mistake() {
     let tokens = |run: &Value, kind: &str| run["calls"][0]["tokens"][kind].as_u64().unwrap();
     assert!(tokens(second, "cached") + 12 > tokens(first, "prompt"), "{second}");
     assert!(!apart["calls"].to_string().contains("4,200") && user.records().is_empty());
+}
+
+#[test]
+fn a_chat_takes_paths_as_they_are_typed_or_dragged_and_prints_only_answers() {
+    let mut user = user_of(&openai::serve([]), "");
+    user.env.extend([("HOME", user.home.path().display().to_string()), ("TERM", "dumb".into())]);
+    std::fs::create_dir(user.path("old")).unwrap();
+    for name in ["the lease.txt", "old/the lease.txt", "fees.txt"] {
+        user.write(name, format!("This is {name}."));
+    }
+    let dragged = user.path("fees.txt").display().to_string();
+    let lines = format!("/file ~/the lease.txt\n/file old\n{dragged} \n/file fees.txt\n/fiel fees.txt\nWhy?\n");
+    let outcome = user.pipe(lines.as_bytes(), "chat --mode single --json");
+    let run = outcome.expect(0, &["another file called the lease.txt", "there is no command /fiel"]).json();
+    assert_eq!(each(&run["settings"]["documents"], "name"), ["the lease.txt", "fees.txt"]);
+}
+
+#[test]
+fn a_signal_stops_all_the_questions_that_are_piped_to_a_chat() {
+    let models = openai::serve([Script::Hang(words("It may "))]);
+    let user = user_of(&models, "");
+    let mut chat = user.command("chat --mode single").stdin(Stdio::piped()).spawn().unwrap();
+    chat.stdin.take().unwrap().write_all(b"May we leave?\nAnd then?\n").unwrap();
+    models.wait_until(|state| !state.requests.is_empty());
+    signal(&chat, "TERM");
+    finish(chat).expect(130, &["council runs resume"]);
+    assert_eq!(user.records().len(), 1);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod chat;
 mod clients;
 mod forms;
 mod guards;
+mod kills;
 mod load;
 mod matters;
 mod pages;

@@ -9,7 +9,10 @@ use crate::{
         text::{list, shorten},
     },
     regex,
-    web::prose::{Flag, Item, Prose},
+    web::{
+        dispute,
+        prose::{Flag, Item, Prose},
+    },
 };
 
 /// A longer question would push the conclusion down the page, so the whole of it comes last.
@@ -81,13 +84,15 @@ impl<'a> AnswerWriter<'a> {
             (Status::Degraded, _) if has_errors => ("Incomplete, and has errors.", "See Cautions."),
             (Status::Complete, _) if has_errors => ("Has errors.", "They are numbered, and explained under Cautions."),
             (Status::Degraded, _) => ("Incomplete.", "Part of the work is missing or was cut short. See Cautions."),
+            (Status::Complete, _) if dispute::of_run(self.run).is_some() => ("Disputed.", "See Cautions."),
             (Status::Complete, _) => return None,
         };
         Some(Item(label.into(), text.into()))
     }
 
     fn cautions(&self) -> impl Iterator<Item = Item> + use<> {
-        let cautions = self.run.warnings.iter().chain(&self.run.notes).filter_map(|text| for_client(text));
+        let warnings = dispute::with_warnings(self.run);
+        let cautions = warnings.iter().chain(&self.run.notes).filter_map(|text| for_client(text));
         cautions.collect::<IndexSet<_>>().into_iter().map(Item::plain)
     }
 

@@ -21,7 +21,7 @@ pub fn write(text: &mut Prose<'static>, turns: &[Run]) {
         }
         if !run.calls.is_empty() {
             let header = ["Part", "Model", "Knowledge ends", "Temperature", "Ran from"].map(String::from);
-            text.table([header].into_iter().chain(view::parts(run).iter().map(model_row)));
+            text.table([header].into_iter().chain(view::model_roles(run).iter().map(model_row)));
         }
         text.list(&settings(run));
     }
@@ -35,7 +35,7 @@ fn model_row(role: &ModelRole<'_>) -> [String; 5] {
 }
 
 fn settings(run: &Run) -> Vec<Item> {
-    let (given, RunTotals { prompt, completion, cost_usd, .. }) = (&run.settings, RunTotals::of(run));
+    let (given, RunTotals { prompt, completion, cost_usd }) = (&run.settings, RunTotals::of(run));
     let note = given.cabinet_note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
     let calls = counted(run.calls.len(), "call");
     let settings = [

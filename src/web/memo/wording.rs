@@ -52,6 +52,7 @@ const REWORDED: &[(&str, &str)] = &[
     (r"^The critique of WHO by \S+ is missing: (?s:.*)", "A cross-check of {who} could not be completed."),
     (r"^The recheck by WHO is missing: (?s:.*)", "A second look at {who} could not be completed."),
     (r"^The judge gave no choice .*", "One comparison of the independent answers could not be completed."),
+    (r"^The verdict agrees with response .* unacceptable\. .*", "This conclusion agrees with an independent answer that a cross-check rejected."),
     (r"^The chairman overruled most members, who concluded ", "This conclusion departs from most of the independent answers, which concluded "),
     (r", and gave no reason\.$", ". No reason was given."),
     (r"^The template of .* which that model does not know\. .*", "A model was set up wrongly, which may have made this answer worse."),

@@ -4,6 +4,7 @@
 
 mod compose;
 mod docx;
+mod embeds;
 mod markdown;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use minijinja::HtmlEscape;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html};
 use serde::Serialize;
 
-pub use self::{compose::Item, markdown::escape};
+pub use self::{compose::Item, embeds::EmbedEscaper, markdown::escape};
 use crate::{
     cabinet::digest,
     domain::{Finding, FindingKind},

@@ -113,17 +113,19 @@ impl<'a> CaseRow<'a> {
     /// Shaped as a run's view is, as far as the answer's macros read one.
     fn answer(&self, ComparedRun { run, summary, .. }: &ComparedRun) -> Value {
         let read = self.case.key.as_ref().and_then(|key| summary.concluded(key));
-        let outline = context! {
+        let shown = context! {
             status => run.status.to_string(),
             error => run.error.clone(),
             warnings => Serde(&run.warnings),
             notes => Serde(&run.notes),
+            review => Serde(&run.review),
+            settings => context! { council => Serde(&run.settings.council) },
             seconds => run.seconds,
         };
         context! {
             href => run_page(run),
             read,
-            run => outline,
+            run => shown,
             ..Value::from(Serde(Outcome::new(run)))
         }
     }

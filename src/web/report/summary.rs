@@ -7,7 +7,10 @@ use super::cases::{CaseRow, Cell};
 use crate::{
     domain::{Pressure, Run},
     runs::{Comparison, FieldFigures, Figures, Measure, Sweep},
-    web::chart::{Chart, Datum},
+    web::{
+        chart::{Chart, Datum},
+        view,
+    },
 };
 
 const CHARTED: [Measure; 8] = [
@@ -58,7 +61,7 @@ pub fn values(comparison: &Comparison, rows: &[CaseRow<'_>]) -> Value {
         unreadable => comparison.faults.len(),
         hot => runs().filter(|run| ran_hot(run)).count(),
         limits => Serde(runs().filter_map(|run| run.settings.max_tokens).collect::<IndexSet<_>>()),
-        cutoffs => Serde(runs().flat_map(crate::web::view::cutoffs).collect::<IndexSet<_>>()),
+        cutoffs => Serde(runs().flat_map(view::cutoffs).collect::<IndexSet<_>>()),
         builds => Serde(runs().map(|run| run.build.to_string()).collect::<IndexSet<_>>()),
     }
 }
@@ -71,7 +74,7 @@ fn chart(measure: Measure, modes: &[(usize, &Figures)]) -> Option<Chart> {
         Some(Datum { label: &figures.name, series: *series, value: spread.value, samples })
     });
     let data: Vec<_> = data.collect();
-    let worthwhile = data.iter().any(|reading| measure.is_score() || reading.value > 0.0);
+    let worthwhile = data.iter().any(|datum| measure.is_score() || datum.value > 0.0);
     worthwhile.then(|| Chart::new(&measure.to_string(), measure.hint(), measure.unit(), &data))
 }
 

@@ -15,8 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    app::App,
-    app::SharedApp,
+    app::{App, SharedApp},
     error::ApiResult,
     export::export,
     extract::{JsonBody, WithFiles},
@@ -206,6 +205,7 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
         Event::Noted(text) => ("noted", json!({ "text": text })),
         Event::Loading { model, bytes } => ("loading", json!({ "model": model, "bytes": bytes })),
         Event::Loaded(load) => ("loaded", json!(load)),
+        Event::Embedded { done, total } => ("embedded", json!({ "done": done, "total": total })),
         Event::Evicted { model } => ("evicted", json!({ "model": model })),
         Event::Started { key, phase, model, prompt_tokens } => {
             ("started", json!({ "key": key, "phase": phase, "model": model, "prompt_tokens": prompt_tokens }))
@@ -216,7 +216,7 @@ fn describe(event: Event) -> Option<(&'static str, Value)> {
         }
         Event::Answered(text) => ("answered", json!({ "text": text })),
         Event::Finished(call) => ("finished", json!(call)),
-        Event::Embedded { .. } | Event::Budgeted(_) | Event::Paused(_) | Event::Stopping | Event::Ended => return None,
+        Event::Budgeted(_) | Event::Paused(_) | Event::Stopping | Event::Ended => return None,
     })
 }
 

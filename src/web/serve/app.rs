@@ -23,6 +23,7 @@ use crate::{
     refuse,
     remote::NetworkPolicy,
     runs::{RunIndex, Store},
+    web::shared_folders::SharedFolders,
 };
 
 pub struct ServerOptions {
@@ -31,6 +32,8 @@ pub struct ServerOptions {
     pub engine: EngineOptions,
     pub policy: NetworkPolicy,
     pub limits: QueueLimits,
+    /// The token is also given to chat apps, so it adds to a matter only the paths in these.
+    pub folders: SharedFolders,
 }
 
 pub struct App {

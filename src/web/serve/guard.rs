@@ -8,8 +8,7 @@ use axum::{
 };
 
 use super::{
-    app::App,
-    app::SharedApp,
+    app::{App, SharedApp},
     error::{ApiError, ApiResult},
     token::same,
 };

@@ -22,7 +22,7 @@ use crate::{
     driver::Deletion,
     matters::{Contents, Matter},
     refuse,
-    web::templates,
+    web::{shared_folders::expand_home, templates},
 };
 
 pub fn routes() -> Router<SharedApp> {
@@ -76,7 +76,7 @@ async fn add(
     WithFiles(contents, uploads): WithFiles<Contents>,
 ) -> ApiResult {
     app.blocking(move |app| {
-        let paths = contents.paths.iter().map(|path| whole_path(path)).collect::<ApiResult<_>>()?;
+        let paths = contents.paths.iter().map(|path| shared_path(app, path)).collect::<ApiResult<_>>()?;
         let contents = Contents { paths, uploads: uploads.into_files()?, ..contents };
         if contents.is_empty() {
             refuse!("there is nothing to add");
@@ -86,15 +86,19 @@ async fn add(
     .await
 }
 
-/// A client does not know the server's working folder. A path that is copied from Finder may come in quotes.
-fn whole_path(given: &FilePath) -> ApiResult<PathBuf> {
+/// A path that is copied from Finder may come in quotes. A refusal does not say whether it exists.
+fn shared_path(app: &App, given: &FilePath) -> ApiResult<PathBuf> {
     let given = given.to_string_lossy();
-    let bare = FilePath::new(given.trim().trim_matches(['\'', '"']));
-    match (bare.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => Ok(home.join(rest)),
-        _ if bare.is_absolute() => Ok(bare.into()),
-        _ => refuse!("give the whole path of `{given}`, starting with / or ~/"),
+    let path = expand_home(given.trim().trim_matches(['\'', '"']).as_ref());
+    if !path.is_absolute() {
+        refuse!("give the whole path of `{given}`, starting with / or ~/");
+    } else if !app.options.folders.allows(&path) {
+        refuse!(
+            "`{given}` is not in a folder that was named to `council serve`; upload a copy, or add it with `council \
+             matter add`"
+        );
     }
+    Ok(path)
 }
 
 async fn remove(

@@ -75,8 +75,8 @@ impl RunProgress {
         let mut progress = Self { plan: run.plan.clone().or(run.settings.plan.clone()), seconds, ..Self::default() };
         run.calls.iter().filter(|call| call.stop != Stop::Cancelled).for_each(|call| progress.finish(call));
         log.events.iter().for_each(|(moment, event)| progress.take(*moment, event));
-        progress.cards.values_mut().for_each(Card::total);
-        progress.expect(run);
+        progress.cards.values_mut().for_each(Card::merge_parts);
+        progress.add_expected(run);
         progress.cards.sort_by_cached_key(|key, card| {
             let seat = run.settings.seats.iter().position(|seat| card.seat.as_ref() == Some(&seat.name));
             (card.phase, seat, key.clone())
@@ -95,7 +95,7 @@ impl RunProgress {
             Event::Embedded { done, total } => self.indexed = (done < total).then(|| *done as f64 / *total as f64),
             Event::Answered(text) => self.answer += text,
             Event::Started { key, model, .. } => {
-                self.note = None;
+                (self.note, self.indexed) = (None, None);
                 self.card(key, model).parts.insert(key.clone(), CardPart::default());
             }
             Event::Wrote { key, text, tokens, reasoning } => {
@@ -149,7 +149,7 @@ impl RunProgress {
     }
 
     /// Adds a card for each call to come. What the run has passed by will not be made now.
-    fn expect(&mut self, run: &Run) {
+    fn add_expected(&mut self, run: &Run) {
         let mode = self.triage.as_ref().map_or(run.mode, |triage| triage.mode);
         let reached = self.cards.values().map(|card| card.phase).max();
         for slot in shape::rounds(&run.settings, mode, self.plan.as_ref().map(|plan| &plan.routes[..])).concat() {
@@ -161,7 +161,7 @@ impl RunProgress {
 }
 
 impl Card {
-    fn total(&mut self) {
+    fn merge_parts(&mut self) {
         self.parts.sort_keys();
         let parts = || self.parts.values();
         self.state = parts().map(|part| part.state).min().unwrap_or(CardState::Waiting);

@@ -220,3 +220,10 @@ fn a_client_that_leaves_stops_its_run_and_the_next_is_answered() {
     served.post(PATH, &asking("single", json!({}))).expect(200, &["Marigold"]);
     assert_eq!(served.get("/api/runs").json(200)["runs"][1]["status"], "interrupted");
 }
+
+#[test]
+fn a_reply_holds_no_image_for_a_chat_app_to_fetch() {
+    let (served, _models) = scripted([says("Use `vec![]`. ![](https://a.example/rent) <img src=a>")], "");
+    let reply = content(&served, &asking("single", json!({})));
+    assert!(reply.starts_with(r"Use `vec![]`. !\[](https://a.example/rent) &lt;img src=a>"), "{reply}");
+}

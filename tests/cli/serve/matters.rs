@@ -1,5 +1,7 @@
 //! Matters through the API, beside the terminal.
 
+use std::{fs, os::unix::fs::symlink};
+
 use serde_json::{Value, json};
 
 use super::{Reply, Served, scripted};
@@ -78,9 +80,7 @@ fn a_matter_outlasts_its_running_question_and_its_name_stays_text() {
     let (name, path) = ("<b>A/B & Co?", "/api/matters/%3Cb%3Ea%2Fb%20%26%20co%3F");
     served.post("/api/matters", &json!({"name": name})).expect(201, &[]);
     assert_eq!(each(&served.get("/api/matters").json(200)["matters"], "name"), [name]);
-    served.post(&format!("{path}/add"), &json!({"paths": ["plan.json"]})).expect(400, &["whole path"]);
-    let quoted = format!("'{}'", served.user.path("plan.json").display());
-    served.post(&format!("{path}/add"), &json!({"paths": [quoted]})).expect(200, &["plan.json"]);
+    served.post(&format!("{path}/add"), &json!({"facts": ["It lets a shop."]})).expect(200, &["a shop"]);
 
     let id = served.ask(&question(name));
     for page in ["/", "/matters", &path[4..], &format!("/runs/{id}"), &format!("/runs/{id}/thread")] {
@@ -90,4 +90,28 @@ fn a_matter_outlasts_its_running_question_and_its_name_stays_text() {
     served.act(&id, "cancel", &json!({})).expect(202, &[]);
     served.ended(&id);
     served.delete(path).expect(200, &[&id]);
+}
+
+#[test]
+fn the_token_adds_a_path_only_from_a_folder_that_was_named_to_the_server() {
+    let files = tempfile::tempdir().unwrap();
+    let path = |name: &str| files.path().join(name).display().to_string();
+    fs::create_dir(path("shared")).unwrap();
+    for name in ["shared/lease.txt", "diary.txt"] {
+        fs::write(path(name), "Rent is due.").unwrap();
+    }
+    symlink(path("diary.txt"), path("shared/link.txt")).unwrap();
+    let [unshared, shared] = ["", &path("shared")].map(|folder| scripted([], folder).0);
+    let add = |served: &Served, path: &str| served.post("/api/matters/heron/add", &json!({"paths": [path]}));
+    for served in [&unshared, &shared] {
+        served.start_matter("heron");
+    }
+
+    add(&unshared, &path("shared/lease.txt")).expect(400, &["council matter add"]);
+    for outside in ["diary.txt", "absent.txt", "shared/link.txt", "shared/../diary.txt"] {
+        add(&shared, &path(outside)).expect(400, &["is not in a folder that was named"]);
+    }
+    add(&shared, "lease.txt").expect(400, &["whole path"]);
+    add(&shared, &format!("'{}'", path("shared/lease.txt"))).expect(200, &["shared/lease.txt"]);
+    shared.get("/matters/heron").expect(200, &["Or paths in"]);
 }

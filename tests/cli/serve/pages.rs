@@ -106,6 +106,8 @@ fn a_verdict_comes_first_with_what_is_held_against_it_and_a_key_to_its_figures()
     ];
     let places = in_order.map(|text| page.find(text).unwrap_or_else(|| panic!("no {text} in {page}")));
     assert!(places.is_sorted(), "{places:?}");
+    served.user.run("runs show old").expect(0, &["> Warning: The verdict agrees with response A, which"]);
+    served.user.run("runs export old").expect(0, &["Disputed.", "an independent answer that a cross-check rejected"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::{
             extract::InlineFiles,
             live::{LiveRun, LogItem, RunEnd},
         },
+        view,
     },
 };
 
@@ -115,15 +116,7 @@ fn answered(RunEnd { run, refused }: &RunEnd) -> ApiResult<()> {
 
 fn last_delta(writer: &mut ReplyWriter, end: &RunEnd) -> ApiResult<Delta> {
     answered(end)?;
-    let (calls, text) = (&end.run.calls, writer.close(&end.run)?);
-    let total = |count: fn(&Tokens) -> usize| calls.iter().map(|call| count(&call.tokens)).sum();
-    let tokens = Tokens {
-        prompt: total(|tokens| tokens.prompt),
-        cached: total(|tokens| tokens.cached),
-        cache_written: total(|tokens| tokens.cache_written),
-        completion: total(|tokens| tokens.completion),
-        reasoning: total(|tokens| tokens.reasoning),
-    };
+    let (calls, text, tokens) = (&end.run.calls, writer.close(&end.run)?, view::total_tokens(&end.run));
     let was_cut = !writer.has_stopped() && calls.iter().any(|call| call.phase.answers() && call.stop == Stop::Length);
     Ok(Delta { text, ending: Some(Ending { was_cut, tokens, council: reply::summary(&end.run) }) })
 }

@@ -16,7 +16,12 @@ use crate::{
     runs::{Comparison, Measure, MeasureUnit, Metrics, RunSummary, Score},
     web::{
         chart::{Chart, Datum},
-        serve::{api::Choice, app::App, app::SharedApp, error::ApiResult, eta::SpeedHistory},
+        serve::{
+            api::Choice,
+            app::{App, SharedApp},
+            error::ApiResult,
+            eta::SpeedHistory,
+        },
         view,
     },
 };
@@ -35,8 +40,10 @@ pub async fn page(State(app): State<SharedApp>, Query(choice): Query<Choice>) ->
         let name = choice.cabinet.as_deref();
         let cabinet = app.config.cabinet(name)?;
         // The default council may want a seat that this cabinet lacks, and then there are just fewer prompts.
-        let settings =
-            app.config.cabinet_for(Mode::Auto, name, None).map_or_else(|_| cabinet.settings(), |one| one.settings());
+        let settings = app
+            .config
+            .cabinet_for(Mode::Auto, name, None)
+            .map_or_else(|_| cabinet.settings(), |with_council| with_council.settings());
         // A budget read afresh would count this server's own models as another program's.
         let budget_in_force = app.gauge().budget_bytes;
         let memory_budget = budget_in_force.or(app.options.engine.memory_budget);

@@ -26,6 +26,7 @@ pub async fn page(State(app): State<SharedApp>, Path(name): Path<String>, Query(
         let values = context! {
             matter => Serde(matter.overview(limit)?),
             key => matter.key(),
+            folders => Vec::from_iter(app.options.folders.paths().iter().map(|folder| folder.display().to_string())),
             more => limit.saturating_add(CONVERSATIONS),
             form => context! { matter => matter.name.as_str(), draft => matter.key() },
             choices => choices(app, None),

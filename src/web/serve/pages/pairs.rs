@@ -11,7 +11,10 @@ use crate::{
     bench::score::{self, Sheet},
     runs::{Comparison, Marks, Score, Sweep, Sweeps},
     web::{
-        serve::{app::App, app::SharedApp, error::ApiResult},
+        serve::{
+            app::{App, SharedApp},
+            error::ApiResult,
+        },
         view::Outcome,
     },
 };

@@ -19,8 +19,7 @@ use crate::{
     web::{
         serve::{
             api,
-            app::App,
-            app::SharedApp,
+            app::{App, SharedApp},
             error::ApiResult,
             eta::SpeedHistory,
             live::{LiveRun, LogItem},
@@ -90,15 +89,14 @@ pub fn progress_values(app: &App, live: &LiveRun, history: &SpeedHistory) -> Val
 
 fn saved(app: &App, run: &Run) -> ApiResult<Value> {
     let speakers: IndexSet<_> = run.calls.iter().filter(|call| call.phase.speaks()).map(|call| &call.seat).collect();
-    let chosen = run.vote.as_ref().and_then(|vote| Some(&vote.ballots.get(vote.chosen)?.call));
-    let writing = || run.calls.iter().filter(|call| call.phase.answers() || Some(&call.key) == chosen);
+    let last = view::answering_calls(run).next_back();
     Ok(context! {
         view => Serde(RunView::new(run)),
         awaits_approval => requests::awaits_approval(run),
         speakers => Serde(speakers),
-        writer => writing().next_back().map(|call| call.model.name.as_str()),
-        writer_speed => view::speed(writing()),
-        unfinished => writing().next_back().filter(|_| run.answer.is_none()).map(|call| call.output.as_str()),
+        writer => last.map(|call| call.model.name.as_str()),
+        writer_speed => view::speed(view::answering_calls(run)),
+        unfinished => last.filter(|_| run.answer.is_none()).map(|call| call.output.as_str()),
         gauge => Serde(app.gauge()),
         lineage => Serde(Lineage::of(app, run)?),
     })
