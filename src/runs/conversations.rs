@@ -1,8 +1,9 @@
-//! A store's runs as conversations.
+//! A store's runs by what they came from: as families, and as conversations.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{ListedRun, RunSummary, Store};
@@ -26,6 +27,15 @@ pub struct Conversations {
 }
 
 impl Store {
+    /// The other runs that redo, follow up or take the plan of these, at any remove, and so hold their text. Oldest first.
+    pub fn derived(&self, ids: &[String]) -> Result<Vec<String>> {
+        let family: BTreeSet<_> = ids.iter().collect();
+        let Some(&oldest) = family.first() else { return Ok(Vec::new()) };
+        let later = self.ids()?.into_par_iter().rev().filter(|id| id > oldest && !family.contains(id));
+        let descends = |run: RunSummary| run.ancestors.iter().any(|id| family.contains(id));
+        Ok(later.filter(|id| RunSummary::load(self, id).is_ok_and(descends)).collect())
+    }
+
     /// This run and every other that shares an ancestor with it, at any remove. Oldest first.
     pub fn relatives(&self, id: &str) -> Result<Vec<String>> {
         let (mut family, mut found) = (BTreeSet::new(), vec![id.to_owned()]);

@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result};
 use jiff::Timestamp;
-use rayon::{iter::Either, prelude::*};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Query, RunSummary, Store};
@@ -44,24 +44,20 @@ impl ListedRun {
 }
 
 impl Store {
+    /// The matches past the limit are only counted.
     pub fn list(&self, query: &Query, limit: usize) -> Result<Listing> {
-        let (ids, mut runs, mut faults) = (self.ids()?, Vec::new(), Vec::new());
-        let summary = |id: &String| match RunSummary::load(self, id) {
-            Ok(run) => Either::Left(ListedRun::new(id, run)),
-            Err(fault) => Either::Right((id.clone(), fault)),
-        };
-        // With no words to look for, the runs past the limit are only counted.
-        let (wanted, mut unread) = (if query.is_empty() { limit } else { usize::MAX }, &ids[..]);
-        while runs.len() < wanted && !unread.is_empty() {
+        let matches: Vec<_> = self.ids()?.into_par_iter().filter(|id| query.accepts(self, id)).collect();
+        let (mut runs, mut faults, mut unread) = (Vec::new(), Vec::new(), &matches[..]);
+        while runs.len() < limit && !unread.is_empty() {
             let next;
-            (next, unread) = unread.split_at(unread.len().min(wanted - runs.len()));
-            let (found, failed): (Vec<_>, Vec<_>) =
-                next.par_iter().filter(|id| !query.excludes(self, id)).map(summary).collect();
-            runs.extend(found);
-            faults.extend(failed);
+            (next, unread) = unread.split_at(unread.len().min(limit - runs.len()));
+            for (id, summary) in next.iter().zip(RunSummary::load_all(self, next)) {
+                match summary {
+                    Ok(summary) => runs.push(ListedRun::new(id, summary)),
+                    Err(fault) => faults.push((id.clone(), fault)),
+                }
+            }
         }
-        let total = runs.len() + unread.len();
-        runs.truncate(limit);
-        Ok(Listing { runs, total, faults })
+        Ok(Listing { total: runs.len() + unread.len(), runs, faults })
     }
 }

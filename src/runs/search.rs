@@ -1,12 +1,9 @@
-//! Finds saved runs by their words, and by what they came from.
+//! Finds saved runs by their words.
 
-use std::collections::BTreeSet;
-
-use rayon::prelude::*;
 use serde::Deserialize;
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
-use super::{RunSummary, Store};
+use super::Store;
 use crate::{cabinet::Home, domain::Document};
 
 /// Words and quoted phrases that must all be somewhere in a run, whatever their case and accents.
@@ -49,9 +46,9 @@ impl Query {
         self.0.is_empty()
     }
 
-    /// A record that will not open is not ruled out.
-    pub(super) fn excludes(&self, store: &Store, id: &str) -> bool {
-        !self.is_empty() && Home::read_note(&store.path(id)).is_some_and(|run| !self.matches(id, run))
+    /// A record that will not open is accepted, so that its fault is reported.
+    pub(super) fn accepts(&self, store: &Store, id: &str) -> bool {
+        self.is_empty() || Home::read_note(&store.path(id)).is_none_or(|run| self.matches(id, run))
     }
 
     fn matches(&self, id: &str, Searched { question, answer, calls, settings }: Searched) -> bool {
@@ -71,29 +68,43 @@ impl Query {
 
 /// In lower case, with no accents, straight quotes and single spaces.
 fn folded(text: &str) -> String {
-    let plain = |c| match c {
-        '‘' | '’' => '\'',
-        '“' | '”' | '„' => '"',
-        c => c,
+    let mut folded = String::with_capacity(text.len());
+    let mut push = |c: char| match c {
+        _ if !c.is_whitespace() => folded.push(c.to_ascii_lowercase()),
+        _ if !folded.ends_with(' ') => folded.push(' '),
+        _ => {}
     };
-    let lower = text.to_lowercase();
-    let bare = match lower.is_ascii() {
-        true => lower,
-        false => lower.replace('ß', "ss").nfkd().filter(|c| !is_combining_mark(*c)).map(plain).collect(),
-    };
-    bare.split_whitespace().collect::<Vec<_>>().join(" ")
+    for c in text.chars() {
+        if c.is_ascii() {
+            push(c);
+        } else {
+            decompose_compatible(c, |part| part.to_lowercase().for_each(|lower| fold_letter(lower, &mut push)));
+        }
+    }
+    folded
 }
 
-impl Store {
-    /// The other runs that redo, follow up or take the plan of these, at any remove, and so hold their text. Oldest first.
-    pub fn derived(&self, ids: &[String]) -> anyhow::Result<Vec<String>> {
-        let (family, oldest): (BTreeSet<_>, _) = (ids.iter().collect(), ids.iter().min());
-        let later = self
-            .ids()?
-            .into_par_iter()
-            .rev()
-            .filter(|id| oldest.is_some_and(|oldest| id > oldest) && !family.contains(id));
-        let descends = |run: RunSummary| run.ancestors.iter().any(|id| family.contains(id));
-        Ok(later.filter(|id| RunSummary::load(self, id).is_ok_and(descends)).collect())
+fn fold_letter(lower: char, push: &mut impl FnMut(char)) {
+    match lower {
+        '‘' | '’' => push('\''),
+        '“' | '”' | '„' => push('"'),
+        'ß' => "ss".chars().for_each(push),
+        'ς' => push('σ'),
+        _ if is_combining_mark(lower) => {}
+        _ => push(lower),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_accents_quotes_and_spacing_do_not_count() {
+        assert_eq!(
+            folded("ZÜRICH’s \u{a0}STRAẞE\r\n\tﬁrm™ “İzmir” ΟΔΌΣ οδός"),
+            "zurich's strasse firmtm \"izmir\" οδοσ οδοσ"
+        );
+        assert_eq!(Query::new(" Rent  “VAN\n fleet ” é").0, ["rent", "van fleet", "e"]);
     }
 }
