@@ -12,6 +12,7 @@ use crate::{
     driver::BackendRouter,
     engine::{EngineOptions, Hardware, SystemMemory, ThermalPolicy, WorkingSet, ffi, slowdowns},
     models::{self, Progress},
+    regex,
     remote::NetworkPolicy,
 };
 
@@ -216,7 +217,7 @@ fn available_features() -> Vec<&'static str> {
 
 fn cpu_features(system_info: &str, available: &[&str]) -> Check {
     let in_use: Vec<_> =
-        crate::regex!(r"(\w+) = 1").captures_iter(system_info).map(|found| found.extract::<1>().1[0]).collect();
+        regex!(r"(\w+) = 1").captures_iter(system_info).map(|found| found.extract::<1>().1[0]).collect();
     let unused = text::list(available.iter().filter(|feature| !in_use.contains(feature)));
     if unused.is_empty() {
         return check("CPU features", Health::Ok, in_use.join(" "));

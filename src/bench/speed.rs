@@ -128,7 +128,8 @@ pub fn measure(
             if !by_file.is_empty() {
                 bench.thermal.pause(seat, cancel, bench.sink);
             }
-            by_file.insert(file, bench.model(model, tokens).with_context(|| format!("cannot measure {model}"))?);
+            by_file
+                .insert(file, bench.measure_model(model, tokens).with_context(|| format!("cannot measure {model}"))?);
         }
         seats.push(SeatSpeed { seat: seat.into(), model: model.into(), ..by_file[&file].clone() });
     }
@@ -157,7 +158,7 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    fn model(&mut self, model: &str, tokens: usize) -> Result<SeatSpeed> {
+    fn measure_model(&mut self, model: &str, tokens: usize) -> Result<SeatSpeed> {
         let (workload, mut load_seconds) = (self.workload, 0.0);
         let mut watcher = None;
         let profilers = self.engine.profilers(&[model], tokens, self.prose, self.cancel, &mut |event| {
@@ -182,7 +183,7 @@ impl Bench<'_> {
         let sustained = sustain(profiler, workload, self.thermal, self.sink)?;
         drop(loaded);
         Ok(SeatSpeed {
-            prose: self.prose(model)?,
+            prose: self.measure_prose(model)?,
             seat: String::new(),
             model: model.into(),
             load_seconds,
@@ -194,7 +195,7 @@ impl Bench<'_> {
     }
 
     /// The same answer each time, but for rounding. The first try is not timed, since the cost model may measure in it.
-    fn prose(&mut self, model: &str) -> Result<Option<ProseSpeed>> {
+    fn measure_prose(&mut self, model: &str) -> Result<Option<ProseSpeed>> {
         (self.sink)(Event::Noted(format!("Measuring {model} on prose, with and without drafting")));
         let (entry, tokens) = (self.engine.planner.entry(model)?, 2 * self.workload.decode_tokens);
         let request = Request::new(
@@ -211,9 +212,9 @@ impl Bench<'_> {
         };
         write(&[], tokens.min(24))?;
         let (with, without) = (write(&[], tokens)?, write(&[Optimization::Speculation], tokens)?);
-        Ok(with.tokens_per_second().zip(without.tokens_per_second()).map(|speeds| ProseSpeed {
-            tokens_per_second_with_drafting: speeds.0,
-            tokens_per_second_without_drafting: speeds.1,
+        Ok(with.tokens_per_second().zip(without.tokens_per_second()).map(|(drafted, plain)| ProseSpeed {
+            tokens_per_second_with_drafting: drafted,
+            tokens_per_second_without_drafting: plain,
             passes_per_token: with.work.passes / with.tokens.completion as f64,
         }))
     }

@@ -63,16 +63,16 @@ impl Tuner<'_> {
     fn run(&mut self) -> Result<Tuned> {
         let (mut best, mut speed_up) = (self.engine.planner.hardware().default_params(), 1.0);
         let mut changes: Vec<fn(ContextParams) -> ContextParams> = vec![
-            |setup| ContextParams { flash_attention: false, ..setup },
-            |setup| ContextParams { batch_tokens: 256, ..setup },
-            |setup| ContextParams { batch_tokens: 128, ..setup },
+            |params| ContextParams { flash_attention: false, ..params },
+            |params| ContextParams { batch_tokens: 256, ..params },
+            |params| ContextParams { batch_tokens: 128, ..params },
         ];
         if self.engine.planner.hardware().has_kernels() {
-            changes.insert(0, |setup| ContextParams { kernels: true, ..setup });
+            changes.insert(0, |params| ContextParams { kernels: true, ..params });
         }
         if self.engine.planner.hardware().gpu.is_none() {
-            changes.push(|setup| ContextParams { threads: (setup.threads * 3 / 4).max(1), ..setup });
-            changes.push(|setup| ContextParams { threads: (setup.threads * 2 / 3).max(1), ..setup });
+            changes.push(|params| ContextParams { threads: (params.threads * 3 / 4).max(1), ..params });
+            changes.push(|params| ContextParams { threads: (params.threads * 2 / 3).max(1), ..params });
         }
         let (mut tried, mut seconds) = (vec![best], self.seconds(best)?);
         for change in changes {
@@ -94,9 +94,9 @@ impl Tuner<'_> {
         Ok(Tuned { model: self.model.into(), setup: best, speed_up, costs })
     }
 
-    fn profiler(&mut self, setup: ContextParams) -> Result<Profiler<'_>> {
+    fn profiler(&mut self, params: ContextParams) -> Result<Profiler<'_>> {
         self.thermal.pause(self.model, self.cancel, self.sink);
-        self.engine.planner.set_params(self.model, setup)?;
+        self.engine.planner.set_params(self.model, params)?;
         let profilers =
             self.engine.profilers(&[self.model], self.depth + DECODED + 1, self.prose, self.cancel, self.sink)?;
         let mut profiler = profilers.and_then(|mut profilers| profilers.pop()).context("it does not fit")?;
@@ -107,18 +107,18 @@ impl Tuner<'_> {
     }
 
     /// For a typical call.
-    fn seconds(&mut self, setup: ContextParams) -> Result<f64> {
-        (self.sink)(Event::Noted(format!("Trying {} with {setup}", self.model)));
-        let (depth, mut profiler) = (self.depth, self.profiler(setup)?);
-        let reading = profiler.prefill(depth)? / depth as f64;
+    fn seconds(&mut self, params: ContextParams) -> Result<f64> {
+        (self.sink)(Event::Noted(format!("Trying {} with {params}", self.model)));
+        let (depth, mut profiler) = (self.depth, self.profiler(params)?);
+        let prefill = profiler.prefill(depth)? / depth as f64;
         profiler.decode(1)?;
-        Ok(TYPICAL_CALL.0 * reading + TYPICAL_CALL.1 * profiler.decode(DECODED)? / DECODED as f64)
+        Ok(TYPICAL_CALL.0 * prefill + TYPICAL_CALL.1 * profiler.decode(DECODED)? / DECODED as f64)
     }
 
     /// At 256 tokens and each doubling of it.
-    fn costs(&mut self, setup: ContextParams) -> Result<IndexMap<usize, Costs>> {
+    fn costs(&mut self, params: ContextParams) -> Result<IndexMap<usize, Costs>> {
         (self.sink)(Event::Noted(format!("Measuring what wider passes of {} cost", self.model)));
-        let (deepest, mut profiler, mut held) = (self.depth, self.profiler(setup)?, 0);
+        let (deepest, mut profiler, mut held) = (self.depth, self.profiler(params)?, 0);
         let depths = std::iter::successors(Some(deepest.min(256)), |depth| Some(2 * depth));
         let measure = |depth| {
             profiler.prefill(depth - std::mem::replace(&mut held, depth))?;

@@ -139,16 +139,18 @@ fn parse(path: &Path, source: &str) -> Result<Vec<Case>> {
             case.key.iter().all(AnswerKey::is_readable),
             "no answer could match the key of `{name}`; give a number of six decimals at most, or choices of one word each"
         );
-        Ok(if case.id.is_empty() { Case { id: name, ..case } } else { case })
+        let id = if case.id.is_empty() { name } else { case.id };
+        Ok(Case { id, title: case.title.filter(|title| !title.trim().is_empty()), ..case })
     };
     cases.into_iter().map(named).collect()
 }
 
 fn parse_line(number: usize, line: &str) -> Result<Case> {
+    ensure!(line.trim_start().starts_with('{'), "line {number} is no case; put one JSON object on each line");
     // The blank lines make an error name the line that it is on in the file.
     let fault = |_| text::parse_json::<Case>(&("\n".repeat(number - 1) + line));
     let case: Case = serde_json::from_str(line).or_else(fault)?;
-    Ok(Case { question: text::typed("the question", &case.question)?, ..case })
+    Ok(Case { question: text::typed(&format!("the question on line {number}"), &case.question)?, ..case })
 }
 
 #[cfg(test)]
@@ -204,6 +206,7 @@ mod tests {
             (&[(".a.txt.icloud", "")], "a.txt (in iCloud"),
             (&[("a.txt", " \n")], "`a` is empty"),
             (&[("a.jsonl", "{\"question\": \"Hm?\"}\n\n{\"question\": }")], "line 3"),
+            (&[("a.jsonl", "[\n{\"question\": \"Hm?\"}\n]")], "put one JSON object on each line"),
             (&[("a.toml", "questoin = 'Hm?'")], "unknown field `questoin`"),
             (&[("a.toml", "question = 'Hm?'"), ("a.txt", "Eh?")], "two cases are called `a`"),
         ] {

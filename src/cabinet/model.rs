@@ -37,7 +37,7 @@ pub enum TemplateName {
 }
 
 /// The kinds of OpenAI-compatible server, which differ in the settings that they take.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ServerKind {
     /// Is sent only what every server takes.

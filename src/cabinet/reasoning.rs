@@ -1,9 +1,9 @@
 //! How a model sets its reasoning apart from its answer.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A reply is `open`, the reasoning, `close`, `bridge`, the answer and `end`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReasoningMarkers {
     /// Empty if every reply begins with reasoning.

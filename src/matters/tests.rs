@@ -113,6 +113,15 @@ fn a_matter_is_not_deleted_under_a_run_and_no_run_begins_in_a_deleted_one() {
 }
 
 #[test]
+fn a_matter_that_an_editor_saved_again_opens_the_same() {
+    let (_folder, matters) = matters();
+    let matter = matters.create("Mill", facts(&["Rent is £900."])).unwrap();
+    let file = matter.folder.join("matter.json");
+    fs::write(&file, format!("\u{feff}{}", fs::read_to_string(&file).unwrap().replace('\n', "\r\n"))).unwrap();
+    assert_eq!(matters.open("Mill").unwrap(), matter);
+}
+
+#[test]
 fn a_damaged_matter_is_reported_and_can_be_deleted() {
     let (_folder, matters) = matters();
     let matter = matters.create("Mill", Contents::default()).unwrap();

@@ -30,7 +30,7 @@ pub fn check_space(home: &Home, jobs: &[FetchJob]) -> Result<()> {
         ensure!(
             *needed <= free,
             "{} of disk space is needed at {}, and {} is free. Free some, or move HF_HOME or COUNCIL_HOME to a \
-                 larger disk",
+             larger disk",
             text::size(*needed),
             folder.display(),
             text::size(free)

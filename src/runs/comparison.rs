@@ -4,7 +4,7 @@ use anyhow::{Error, Result};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{Contender, Mark, Marks, RunSummary, Store, Sweep, Sweeps};
+use super::{Contender, Mark, Marks, RunSummary, Store, Sweep, Sweeps, Trial};
 use crate::{
     cabinet::{Case, Home, digest},
     domain::{Run, text},
@@ -44,8 +44,8 @@ impl Comparison {
     pub fn of_sweep(sweep: Sweep, home: &Home) -> Self {
         let (store, marks) = (Store::new(home), Marks::new(home));
         let mut comparison = Self { modes: sweep.modes.clone(), cases: sweep.cases.clone(), ..Self::default() };
-        let load = |trial: &super::Trial| {
-            let id = trial.run.as_ref().filter(|id| store.path(id).exists())?;
+        let load = |trial: &Trial| {
+            let id = trial.run.as_ref().filter(|id| store.has(id))?;
             let mode = sweep.modes.iter().position(|mode| mode.name == trial.mode)?;
             let case = sweep.cases.iter().position(|case| case.id == trial.case)?;
             Some(store.load(id).map(|run| {
@@ -62,8 +62,7 @@ impl Comparison {
         Self { sweep: Some(sweep), ..comparison }
     }
 
-    /// Those of these runs that `wanted` accepts. Runs of the same question, on the same documents and after the
-    /// same answer, share a case.
+    /// Those of these runs that `wanted` accepts. Runs with the same [`topic`] share a case.
     pub fn of_runs(
         store: &Store,
         ids: &[String],
@@ -73,25 +72,15 @@ impl Comparison {
         let (marks, known) = (Marks::new(home), Self::known_cases(home)?);
         let (mut comparison, mut modes, mut cases) = (Self::default(), IndexMap::new(), IndexMap::new());
         let is_wanted = |id: &&String| RunSummary::load(store, id).map_or(true, |run| wanted(&run));
-        for run in ids.par_iter().filter(is_wanted).map(|id| store.load(id)).collect::<Vec<_>>() {
-            let entry = run.map(|run| {
-                let (mode, settings) = (run.chosen_mode(), &run.settings);
-                let council = settings.council.as_ref().filter(|_| mode.needs_council());
-                let council = council.map(|council| format!(" ({})", council.name)).unwrap_or_default();
-                let contender = Contender::new(&format!("{mode}:{}{council}", settings.cabinet), mode, settings);
-                let case = Case::asked(&known, run.case.as_deref(), &run.question).cloned();
-                let case = case.unwrap_or_else(|| {
-                    let files = text::list(settings.documents.iter().map(|document| &document.name));
-                    let title = (!files.is_empty()).then(|| format!("{files}: {}", run.question));
-                    Case { title, question: run.question.clone(), ..Case::default() }
-                });
-                let (mode_key, case_key) = (
-                    (contender.name.clone(), contender.about.clone()),
-                    (case.id.clone(), digest::key(&(&run.question, &settings.documents, &settings.earlier))),
-                );
-                let mode = *modes.entry(mode_key).or_insert_with(|| place(&mut comparison.modes, contender));
-                let case = *cases.entry(case_key).or_insert_with(|| place(&mut comparison.cases, case));
-                ComparedRun::new(run, mode, case, 0)
+        let load = |id: &String| store.load(id).map(|run| (topic(&run), ComparedRun::new(run, 0, 0, 0)));
+        for loaded in ids.par_iter().filter(is_wanted).map(load).collect::<Vec<_>>() {
+            let entry = loaded.map(|(topic, entry)| {
+                let (contender, case) = (contender_of(&entry.run), case_of(&entry.run, &known));
+                let (mode_key, case_key) =
+                    ((contender.name.clone(), contender.about.clone()), (case.id.clone(), topic));
+                let mode = *modes.entry(mode_key).or_insert_with(|| append(&mut comparison.modes, contender));
+                let case = *cases.entry(case_key).or_insert_with(|| append(&mut comparison.cases, case));
+                ComparedRun { mode, case, ..entry }
             });
             comparison.add(entry, &marks);
         }
@@ -134,7 +123,28 @@ impl Comparison {
     }
 }
 
-fn place<T>(list: &mut Vec<T>, item: T) -> usize {
+/// The same for runs of one question, on the same documents and after the same answer.
+fn topic(run: &Run) -> String {
+    digest::key(&(&run.question, &run.settings.documents, &run.settings.earlier))
+}
+
+fn contender_of(run: &Run) -> Contender {
+    let (mode, settings) = (run.chosen_mode(), &run.settings);
+    let council = settings.council.as_ref().filter(|_| mode.needs_council());
+    let council = council.map(|council| format!(" ({})", council.name)).unwrap_or_default();
+    Contender::new(&format!("{mode}:{}{council}", settings.cabinet), mode, settings)
+}
+
+fn case_of(run: &Run, known: &[Case]) -> Case {
+    Case::asked(known, run.case.as_deref(), &run.question).cloned().unwrap_or_else(|| {
+        let files = text::list(run.settings.documents.iter().map(|document| &document.name));
+        let title = (!files.is_empty()).then(|| format!("{files}: {}", run.question));
+        Case { title, question: run.question.clone(), ..Case::default() }
+    })
+}
+
+/// Gives the item's place.
+fn append<T>(list: &mut Vec<T>, item: T) -> usize {
     list.push(item);
     list.len() - 1
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{ComparedRun, Comparison, Score};
+use super::{ComparedRun, Comparison, Level, Score};
 use crate::domain::{Mode, Status, text};
 
 /// For a 95% interval.
@@ -49,34 +48,28 @@ impl Comparison {
             return None;
         }
         let scores: Vec<_> = (0..self.modes.len()).map(|mode| self.scores(mode, is_keyed)).collect();
-        let (ran, mut differences) =
-            (Vec::from_iter((0..scores.len()).filter(|mode| !scores[*mode].is_empty())), Vec::new());
-        let mut leads = IndexMap::<_, Vec<bool>>::new();
-        for (mode, baseline) in
-            ran.iter().flat_map(|&mode| self.baselines(mode, &ran).map(move |baseline| (mode, baseline)))
-        {
+        let ran: Vec<_> = (0..scores.len()).filter(|mode| !scores[*mode].is_empty()).collect();
+        let pairs = ran.iter().flat_map(|&mode| self.baselines(mode, &ran).map(move |baseline| [mode, baseline]));
+        // Each clear difference is a win, kept as its winner and loser.
+        let (mut differences, mut wins) = (Vec::new(), Vec::new());
+        for [mode, baseline] in pairs {
             let gaps = scores[mode].iter().filter_map(|(case, score)| Some(score - scores[baseline].get(case)?));
             let names = [mode, baseline].map(|place| self.modes[place].name.as_str());
             let Some(difference) = Difference::of(names, &gaps.collect::<Vec<_>>(), is_keyed) else { continue };
             if difference.is_clear() {
-                leads.entry(mode).or_default().push(difference.low > 0.0);
-                leads.entry(baseline).or_default().push(difference.high < 0.0);
+                wins.push(if difference.low > 0.0 { (mode, baseline) } else { (baseline, mode) });
             }
             differences.push(difference);
         }
-        let mean = |mode: &usize| scores[*mode].values().sum::<f64>() / scores[*mode].len() as f64;
-        let unbeaten = leads.iter().filter(|(_, leads)| !leads.contains(&false)).map(|(mode, _)| *mode);
-        let winner = unbeaten.max_by(|a, b| mean(a).total_cmp(&mean(b))).map(|mode| self.modes[mode].name.clone());
-        let beaten = differences.iter().filter(|one| one.is_clear()).filter_map(|one| match &winner {
-            Some(winner) if *winner == one.mode => Some(&one.baseline),
-            Some(winner) if *winner == one.baseline => Some(&one.mode),
-            _ => None,
-        });
-        let summary = match &winner {
-            Some(winner) => format!("{winner} won: it beat {} by more than chance explains.", text::list(beaten)),
+        let unbeaten = wins.iter().map(|win| win.0).filter(|mode| wins.iter().all(|win| win.1 != *mode));
+        let winner = unbeaten.max_by(|a, b| mean(scores[*a].values()).total_cmp(&mean(scores[*b].values())));
+        let beaten = wins.iter().filter(|win| Some(win.0) == winner).map(|win| &self.modes[win.1].name);
+        let name = winner.map(|mode| self.modes[mode].name.clone());
+        let summary = match &name {
+            Some(name) => format!("{name} won: it beat {} by more than chance explains.", text::list(beaten)),
             None => "No mode won: every difference could be chance.".into(),
         };
-        (!differences.is_empty()).then_some(Ranking { winner, summary, differences })
+        (!differences.is_empty()).then_some(Ranking { winner: name, summary, differences })
     }
 
     /// The single calls on the mode's own cabinet, or else the first on any, or else the first mode.
@@ -94,25 +87,34 @@ impl Comparison {
     fn scores(&self, mode: usize, is_keyed: bool) -> Scores {
         let mut samples = BTreeMap::<_, Vec<_>>::new();
         for entry in self.entries.iter().filter(|entry| entry.mode == mode) {
-            self.score(entry, is_keyed)
-                .into_iter()
-                .for_each(|score| samples.entry(entry.case).or_default().push(score));
+            if let Some(score) = self.score(entry, is_keyed) {
+                samples.entry(entry.case).or_default().push(score);
+            }
         }
-        samples.into_iter().map(|(case, scores)| (case, scores.iter().sum::<f64>() / scores.len() as f64)).collect()
+        samples.into_iter().map(|(case, scores)| (case, mean(scores.iter()))).collect()
     }
 
-    /// A run that failed counts as wrong, and one that is unfinished not at all.
+    /// A run that failed scores 0, and one that is unfinished does not count.
     fn score(&self, entry: &ComparedRun, is_keyed: bool) -> Option<f64> {
-        if matches!(entry.run.status, Status::Running | Status::Interrupted) {
-            return None;
-        } else if is_keyed {
-            let key = self.cases[entry.case].key.as_ref()?;
-            return Some((entry.summary.concluded(key) == Some(key.right())).into());
+        match entry.run.status {
+            Status::Running | Status::Interrupted => None,
+            _ if is_keyed => {
+                let key = self.cases[entry.case].key.as_ref()?;
+                Some((entry.summary.concluded(key) == Some(key.right())).into())
+            }
+            Status::Failed => entry.marks.iter().any(|mark| mark.item.level == Level::Must).then_some(0.0),
+            Status::Complete | Status::Degraded => {
+                let mut score = Score::default();
+                score.add(&entry.marks);
+                score.must.share
+            }
         }
-        let mut score = Score::default();
-        score.add(&entry.marks);
-        score.must.share
     }
+}
+
+fn mean<'a>(scores: impl ExactSizeIterator<Item = &'a f64>) -> f64 {
+    let count = scores.len() as f64;
+    scores.sum::<f64>() / count
 }
 
 impl Difference {

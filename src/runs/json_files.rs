@@ -1,11 +1,15 @@
 //! JSON files that carry a `format` number beside their fields.
 
-use std::{fs, io::ErrorKind, path::Path};
+use std::{
+    fs,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{cabinet::Home, refuse};
+use crate::{cabinet::Home, domain::text, refuse};
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -51,21 +55,36 @@ pub fn resolve(folder: &Path, given: &str, kind: &str, command: &str) -> Result<
 
 /// None if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path, newest_format: u32) -> Result<Option<T>> {
-    let read = || {
-        let json = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            json => json?,
-        };
-        let Versioned { format, body } = serde_json::from_slice(&json)?;
+    let json = match text::read_json(path) {
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::NotFound) => return Ok(None),
+        json => json?,
+    };
+    let parse = || {
+        let Versioned { format, body } = text::parse_json(&json)?;
         ensure!(format <= newest_format, "a newer council wrote it, in format {format}");
         Ok(Some(serde_json::from_value(body)?))
     };
-    read().with_context(|| format!("cannot open {}", path.display()))
+    parse().with_context(|| format!("cannot open {}", path.display()))
 }
 
+/// The caller holds the file's lock.
 pub fn write(path: &Path, format: u32, body: &impl Serialize) -> Result<()> {
-    Home::write(path, &serde_json::to_vec_pretty(&Versioned { format, body })?)
+    replace(path, &Versioned { format, body })
+}
+
+/// [`write()`], for a value that has its own `format`.
+pub fn replace(path: &Path, value: &impl Serialize) -> Result<()> {
+    Home::write_through(&draft(path), path, &serde_json::to_vec_pretty(value)?)
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Where a file is written first. The name is fixed, so that what a kill left half written can be deleted.
+pub fn draft(path: &Path) -> PathBuf {
+    path.with_extension("draft")
+}
+
+pub fn delete_with_draft(path: &Path) -> Result<()> {
+    delete(&draft(path)).and_then(|()| delete(path))
 }
 
 /// A file that is already gone is no fault.

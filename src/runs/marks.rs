@@ -105,7 +105,7 @@ impl Marks {
         Ok(json_files::read(&self.path(run), FORMAT)?.unwrap_or_default())
     }
 
-    /// Holds a lock throughout, so that two markers at once both have their way.
+    /// Holds a lock throughout, so that neither of two markers undoes the other's change.
     fn update(&self, run: &str, change: impl FnOnce(&mut MarksFile)) -> Result<()> {
         let lock = Home::open_lock(&self.folder.with_extension("lock")).context("cannot save the marks")?;
         lock.lock()?;
@@ -136,6 +136,6 @@ impl Marks {
     }
 
     pub fn delete(&self, run: &str) -> Result<()> {
-        json_files::delete(&self.path(run))
+        json_files::delete_with_draft(&self.path(run))
     }
 }

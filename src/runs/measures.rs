@@ -1,6 +1,6 @@
 //! What a comparison measures. The terminal, the tables and the charts all read this one list.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde::Serialize;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
@@ -193,21 +193,26 @@ impl Comparison {
         self.figures_of(|_| true)
     }
 
-    /// Empty if no case names a field.
+    /// Empty if no case names a field. A field's letter case and outer spaces do not count, and its first spelling is shown.
     pub fn by_field(&self) -> Vec<FieldFigures> {
-        let mut fields: IndexSet<_> = self.cases.iter().map(|case| case.field.as_deref()).collect();
-        if fields.iter().all(Option::is_none) {
-            fields.clear();
+        let spelling = |case: &Case| case.field.as_deref().unwrap_or_default().trim().to_owned();
+        let keys: Vec<_> = self.cases.iter().map(|case| spelling(case).to_lowercase()).collect();
+        if keys.iter().all(String::is_empty) {
+            return Vec::new();
         }
-        let of_field = |field: Option<&str>| FieldFigures {
-            field: field.unwrap_or("no field").into(),
-            modes: self.figures_of(|case| case.field.as_deref() == field),
-        };
-        fields.into_iter().map(of_field).collect()
+        let mut fields = IndexMap::new();
+        for (key, case) in keys.iter().zip(&self.cases) {
+            fields.entry(key).or_insert_with(|| FieldFigures {
+                field: if key.is_empty() { "no field".into() } else { spelling(case) },
+                modes: self.figures_of(|case| keys[case] == *key),
+            });
+        }
+        fields.into_values().collect()
     }
 
-    fn figures_of(&self, wanted: impl Fn(&Case) -> bool) -> Vec<Figures> {
-        let entries = || self.entries.iter().filter(|entry| wanted(&self.cases[entry.case]));
+    /// `wanted` is given a case's place.
+    fn figures_of(&self, wanted: impl Fn(usize) -> bool) -> Vec<Figures> {
+        let entries = || self.entries.iter().filter(|entry| wanted(entry.case));
         let of_mode = |mode| entries().filter(|entry| entry.mode == mode).collect::<Vec<_>>();
         (0..self.modes.len()).map(|mode| Figures::over(self, mode, &of_mode(mode))).collect()
     }

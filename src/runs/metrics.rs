@@ -188,7 +188,9 @@ impl Tally {
             self.right.add(is_right);
             if let Some(confidence) = run.confidence() {
                 self.confident.add(confidence > CONFIDENT);
-                (confidence > CONFIDENT).then(|| self.confident_right.add(is_right));
+                if confidence > CONFIDENT {
+                    self.confident_right.add(is_right);
+                }
             }
         }
     }

@@ -134,15 +134,14 @@ impl Store {
     }
 
     pub fn delete(&self, id: &str) -> Result<()> {
-        let lease = self.lease(id)?;
-        [lease.draft(), lease.record.clone()].iter().try_for_each(|file| json_files::delete(file))
+        json_files::delete_with_draft(&self.lease(id)?.record)
     }
 
     /// Deletes what was half written by runs that were killed before their first save, and so have no record.
     pub fn delete_orphans(&self) -> Result<()> {
         for id in json_files::names(&self.folder, ".draft")?.iter().filter(|id| !self.path(id).exists()) {
             if let Ok(lease) = self.lease(id) {
-                json_files::delete(&lease.draft())?;
+                json_files::delete(&json_files::draft(&lease.record))?;
             }
         }
         Ok(())
@@ -150,19 +149,13 @@ impl Store {
 }
 
 impl Lease {
-    /// Has a fixed name, so that deleting a run also deletes what a kill left half written.
-    fn draft(&self) -> PathBuf {
-        self.record.with_extension("draft")
-    }
-
     pub fn move_to(self, target: &Self) -> Result<()> {
-        json_files::delete(&self.draft())?;
+        json_files::delete(&json_files::draft(&self.record))?;
         fs::rename(&self.record, &target.record).with_context(|| format!("cannot move {}", self.record.display()))
     }
 
     pub fn save(&self, run: &Run) -> Result<()> {
-        Home::write_through(&self.draft(), &self.record, &serde_json::to_vec_pretty(run)?)
-            .with_context(|| format!("cannot write {}", self.record.display()))
+        json_files::replace(&self.record, run)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +100,7 @@ impl Contender {
                 format!("{members} members of the {} council, chaired by {chairman}", council.name)
             }
             _ => {
-                let models: indexmap::IndexSet<_> = settings.seats.iter().map(|seat| &seat.speaker.model).collect();
+                let models: IndexSet<_> = settings.seats.iter().map(|seat| &seat.speaker.model).collect();
                 format!("{lead} leads, with {} in the seats", text::list(models))
             }
         };
@@ -162,7 +162,7 @@ impl Sweeps {
     /// The newest of those that still have a saved run and that `wanted` accepts. One that will not open is not passed
     /// over, so that its fault is reported.
     pub fn newest(&self, wanted: impl Fn(&Sweep) -> bool) -> Result<Option<String>> {
-        let has_runs = |sweep: &Sweep| sweep.runs().any(|run| self.store.path(run).exists());
+        let has_runs = |sweep: &Sweep| sweep.runs().any(|run| self.store.has(run));
         Ok(self.ids()?.into_iter().find(|id| self.load(id).map_or(true, |sweep| has_runs(&sweep) && wanted(&sweep))))
     }
 
@@ -187,7 +187,7 @@ impl Sweeps {
 
 impl SweepLease {
     pub fn delete(self) -> Result<()> {
-        json_files::delete(&self.path)?;
+        json_files::delete_with_draft(&self.path)?;
         json_files::delete(&self.path.with_extension("lock"))
     }
 

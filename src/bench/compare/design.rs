@@ -19,27 +19,14 @@ pub struct Design {
 }
 
 impl Design {
+    /// Differs if anything that decides the results does.
     fn digest(&self) -> String {
         let modes: Vec<_> =
             self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
         let models =
             self.modes.iter().filter(|setup| setup.paid.is_none()).flat_map(|setup| setup.cabinet.models.values());
-        let describe = |model: &Model| {
-            let place =
-                (model.shown_endpoint(), &model.served_name, &model.path, &model.repo, &model.revision, &model.file);
-            let key = digest::key(&(
-                place,
-                &model.sha256,
-                model.quantize,
-                &model.template,
-                model.context,
-                model.thinking_budget,
-            ));
-            // Sweeps of format 1 have no `thinking`, and must keep their keys.
-            model.thinking.map_or(key.clone(), |thinking| digest::key(&(key, thinking)))
-        };
-        let key = digest::key(&(&self.cases, modes, models.map(describe).collect::<Vec<_>>(), self.repeats, self.seed));
-        if self.batch > 1 { digest::key(&(key, self.batch)) } else { key }
+        let models: Vec<_> = models.map(model_digest).collect();
+        digest::key(&(&self.cases, modes, models, self.repeats, self.seed, self.batch))
     }
 
     /// A sweep with every trial still to make.
@@ -70,4 +57,11 @@ impl Design {
             trials,
         }
     }
+}
+
+/// Of what decides a model's replies and is not in a run's settings.
+fn model_digest(model: &Model) -> String {
+    let source = (model.source(), model.shown_endpoint(), &model.served_name, &model.sha256, model.quantize);
+    let reasoning = (model.thinking, model.thinking_budget, &model.reasoning);
+    digest::key(&(source, reasoning, model.server, &model.template, model.context))
 }

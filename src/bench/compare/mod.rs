@@ -25,7 +25,7 @@ use crate::{
     runs::{Sweep, SweepLease, Sweeps, Trial},
 };
 
-/// The sweep's file is rewritten for each run, and this many already take weeks.
+/// The sweep's file is rewritten for each batch, and this many already take weeks.
 const MAX_TRIALS: usize = 5_000;
 
 /// Opens the back end for a run, without loading weights, or says why it cannot.
@@ -106,7 +106,7 @@ impl Sweeper {
             }
             let (trial, count) = (&self.sweep.trials[batch[0]], batch.len());
             watch(SweepEvent::Began { trial, count, done: done - count, of });
-            *denial = self.make(batch, open, cancel, watch).unwrap_or_else(|cause| {
+            *denial = self.run_batch(batch, open, cancel, watch).unwrap_or_else(|cause| {
                 batch.iter().for_each(|trial| self.skip(*trial, &cause, watch));
                 None
             });
@@ -180,17 +180,22 @@ impl Sweeper {
 
     /// The trial's run as far as it got, or a new one. Its id is saved first, so that a crash cannot orphan its record.
     pub fn job(&mut self, trial: usize) -> Result<Job> {
+        let job = self.unsaved_job(trial)?;
+        self.lease.save(&self.sweep).map(|()| job)
+    }
+
+    fn unsaved_job(&mut self, trial: usize) -> Result<Job> {
         let job = match self.saved_run(&self.sweep.trials[trial]) {
             Some(saved) => self.service.reopen(&saved.id, |run| Ok(Run { status: Status::Running, ..run }))?,
             None => self.service.start(self.new_run(trial), true)?,
         };
         self.sweep.trials[trial].run = Some(job.run.id.clone());
-        self.lease.save(&self.sweep).map(|()| job)
+        Ok(job)
     }
 
     /// A case that is refused, as too long for the mode or for its memory, is skipped alone. Gives the reason if a call
     /// was denied.
-    fn make(
+    fn run_batch(
         &mut self,
         batch: &[usize],
         open: Opener<'_>,
@@ -199,14 +204,15 @@ impl Sweeper {
     ) -> Result<Option<String>> {
         let started = Instant::now();
         let backend = open(self.setup(batch[0]), &self.new_run(batch[0]))?;
-        let (mut backend, mut runs_together, mut trials) =
-            (StopIfDenied { backend, cancel, denial: None }, RunBatch::default(), Vec::new());
-        for &trial in batch {
-            let admitted = self.job(trial).and_then(|job| {
-                let made = job.run.calls.len();
-                runs_together
-                    .admit(&mut vec![job], &mut backend, &mut |place, event| watch(SweepEvent::Event(place, event)))
-                    .map(|()| made)
+        let mut backend = StopIfDenied { backend, cancel, denial: None };
+        let jobs: Vec<_> = batch.iter().map(|trial| self.unsaved_job(*trial)).collect();
+        self.lease.save(&self.sweep)?;
+        // Each trial that was admitted, with the number of calls that its run already had.
+        let (mut trials, mut running) = (Vec::new(), RunBatch::default());
+        for (&trial, job) in batch.iter().zip(jobs) {
+            let admitted = job.and_then(|job| {
+                let (made, sink) = (job.run.calls.len(), &mut |place, event| watch(SweepEvent::Event(place, event)));
+                running.admit(&mut vec![job], &mut backend, sink).map(|()| made)
             });
             match admitted {
                 Ok(made) => trials.push((trial, made)),
@@ -214,7 +220,7 @@ impl Sweeper {
             }
         }
         let (mut runs, sink) = (BTreeMap::new(), &mut |place, event| watch(SweepEvent::Event(place, event)));
-        while runs_together.step(&mut backend, sink, &mut |place, run| _ = runs.insert(place, run)) {}
+        while running.step(&mut backend, sink, &mut |place, run| _ = runs.insert(place, run)) {}
 
         let calls: Vec<_> = runs.values().zip(&trials).map(|(run, (_, made))| &run.calls[*made..]).collect();
         let shares = shares::of(started.elapsed().as_secs_f64(), &calls);

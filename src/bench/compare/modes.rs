@@ -51,10 +51,7 @@ impl ModeSetup {
                 text::list(Mode::value_variants().iter().map(Mode::to_string))
             );
         };
-        let mut cabinet = config.cabinet(own.or(cabinet))?;
-        if mode.needs_council() {
-            config.add_council(&mut cabinet, council)?;
-        }
+        let cabinet = config.cabinet_for(mode, own.or(cabinet), council)?;
         let paid = (usual.is_some() && name.starts_with("opus-")).then(|| config.prices().model);
         Ok(Self { name: name.into(), mode, cabinet, paid })
     }

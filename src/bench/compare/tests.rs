@@ -19,6 +19,7 @@ struct Log {
     /// The user presses Ctrl-C after this many.
     interrupt_after: Option<usize>,
     absent_mode: &'static str,
+    failing_mode: &'static str,
 }
 
 struct Echo {
@@ -60,7 +61,8 @@ impl Backend for Echo {
                 _ => "It is 160.",
             };
             let call = Call::begin(request, ModelId { name: request.model.clone(), ..ModelId::default() });
-            sink(Event::Finished(Box::new(Call { output: output.into(), stop: Stop::End, ..call })));
+            let stop = if log.failing_mode == self.mode { Stop::Error } else { Stop::End };
+            sink(Event::Finished(Box::new(Call { output: output.into(), stop, ..call })));
             if log.interrupt_after == Some(log.calls.len()) {
                 cancel.set();
             }
@@ -177,7 +179,7 @@ fn a_batched_sweep_shares_out_its_time_and_names_a_winner_by_field() {
     let bench = Bench { batch: 5, ..Bench::new(Log::default()) };
     let case = |number: usize| Case {
         id: number.to_string(),
-        field: Some(["tax", "rent"][number % 2].into()),
+        field: Some(["tax", "rent", " Tax ", "RENT"][number % 4].into()),
         ..Case::find("discount").unwrap()
     };
     let long = Case { question: "word ".repeat(20_000), ..case(9) };
@@ -196,6 +198,28 @@ fn a_batched_sweep_shares_out_its_time_and_names_a_winner_by_field() {
     let fields: Vec<_> =
         comparison.by_field().into_iter().map(|one| (one.field, one.modes[1].outline().remove(0))).collect();
     assert_eq!(fields, ["rent", "tax"].map(|field| (field.to_owned(), "4 of 4 right".to_owned())));
+}
+
+#[test]
+fn a_mode_whose_runs_fail_loses_on_the_rubric_too() {
+    let bench = Bench::new(Log { failing_mode: "single:tiny", ..Log::default() });
+    let cases: Vec<_> = (0..6).map(|id| Case { id: id.to_string(), ..Case::find("closet").unwrap() }).collect();
+    let sweep = bench.sweep(&cases, &["single:tiny", "single:small"], 1);
+    let load = || Comparison::of_sweep(sweep.clone(), &bench.home);
+    let mut sheets = score::sheets(&load());
+    sheets.iter_mut().flat_map(|sheet| &mut sheet.marks).for_each(|mark| mark.met = Some(Met::Yes));
+    score::record(&load(), &sheets, &Marks::new(&bench.home)).unwrap();
+    let summary = load().ranking().unwrap().summary;
+    assert_eq!(summary, "single:small won: it beat single:tiny by more than chance explains.");
+}
+
+#[test]
+fn deleting_a_sweep_also_deletes_what_a_kill_left_half_written() {
+    let bench = Bench::new(Log::default());
+    let id = bench.sweep(&cases(["closet"]), &["local-single"], 1).id;
+    std::fs::write(bench.home.sweeps().join(format!("{id}.draft")), "{\"cases\": [").unwrap();
+    RunService::new(&bench.home).delete_sweep(&id).unwrap();
+    assert_eq!(bench.home.sweeps().read_dir().unwrap().count(), 0);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Proves a model: that its system prompt arrives, and that the optimisations do not change what it writes.
+//! Checks that a model works: that its system prompt arrives, and that the optimisations do not change what it writes.
 
 use anyhow::{Context, Result, bail, ensure};
 
