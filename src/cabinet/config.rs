@@ -51,7 +51,9 @@ impl Config {
     /// Reads `given`, or else the `models.toml` in `home` if there is one. Every fault is a [`Refusal`].
     pub fn load(home: &Home, given: Option<&Path>) -> Result<Self> {
         let usual = home.config_file();
-        let Some(path) = given.or(usual.exists().then_some(&usual)) else { return Self::built_in(home) };
+        // A link whose file has gone is a fault, and not the absence of a config.
+        let own = (usual.exists() || usual.is_symlink()).then_some(usual.as_path());
+        let Some(path) = given.or(own) else { return Self::built_in(home) };
         let file = ConfigFile::read(path).map_err(Refusal::of)?;
         Ok(Self { file, chosen: None, home: home.clone(), given: given.map(Path::to_owned) })
     }
@@ -198,7 +200,6 @@ impl Config {
             Ok(cabinet.models.entry(model).or_insert_with_key(|model| self.model(model, &options)).speaker())
         });
         cabinet.council = Some(council.with_context(|| format!("council {name}")).map_err(Refusal::of)?);
-
         Ok(())
     }
 

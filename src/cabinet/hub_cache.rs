@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::overlay::anchored;
+use super::overlay::expand_home;
 
 /// The Hugging Face cache, in the layout that its other clients use.
 #[derive(Clone, Debug)]
@@ -13,8 +13,8 @@ pub struct HubCache(pub PathBuf);
 
 /// A folder from the environment. hf-hub would take an empty value, or a `~`, to be within the current folder.
 pub fn folder_from_env(name: &str) -> Option<PathBuf> {
-    let given = env::var(name).ok().filter(|given| !given.is_empty())?;
-    std::path::absolute(anchored(&given, Path::new(""))).ok()
+    let given = env::var_os(name).filter(|given| !given.is_empty())?;
+    std::path::absolute(expand_home(Path::new(&given))).ok()
 }
 
 impl HubCache {

@@ -23,5 +23,6 @@ pub use hub_cache::{HubCache, folder_from_env};
 pub use installed::{App, Installed};
 pub use locate::{Fetched, Located, Receipt, select_files};
 pub use model::{MIN_CONTEXT, Model, Quantization, ServerKind, Source, TemplateName};
+pub use overlay::expand_home;
 pub use prices::{Prices, Usd};
 pub use reasoning::ReasoningMarkers;

@@ -55,7 +55,7 @@ fn anchor_paths(user: &mut Table, folder: &Path) {
     // `built_in` tells the names that are not paths.
     let anchor = |entry: &mut Value, key: &str, built_in: &dyn Fn(&str) -> bool| {
         if let Some(Value::String(path)) = entry.get_mut(key).filter(|value| !value.as_str().is_some_and(built_in)) {
-            *path = anchored(path, folder).to_string_lossy().into_owned();
+            *path = folder.join(expand_home(Path::new(path))).to_string_lossy().into_owned();
         }
     };
     let addition =
@@ -75,10 +75,10 @@ fn anchor_paths(user: &mut Table, folder: &Path) {
     }
 }
 
-/// Expands `~`, and counts a relative path from `folder`.
-pub fn anchored(path: &str, folder: &Path) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => folder.join(path),
+/// A leading `~` becomes the user's home folder.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }

@@ -140,9 +140,9 @@ fn a_repo_and_quantisation_are_fetched_by_the_command_that_the_error_gives() {
         ("NO_PROXY", "127.0.0.1".into()),
     ]);
     user.configure("embedding = ''");
-    let fetch = "fetch-models --cabinet tiny --model 'hf:lab/model:Q8_0'";
+    let fetch = "fetch-models --cabinet tiny --model hf:lab/model:Q8_0";
     user.run("ask --model lab/model:Q8_0 Hi").expect(1, &[&format!("Run: council {fetch}")]);
-    user.run(&fetch.replace('\'', "")).expect(0, &["tiny+lab/model:Q8_0 is ready"]);
+    user.run(fetch).expect(0, &["tiny+lab/model:Q8_0 is ready"]);
     assert_eq!(user.run("models --model lab/model:Q8_0 --json").json()["models"][3]["bytes"], gguf(1, 7).len());
 }
 

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::file::{CabinetEntry, ConfigFile, MAX_SEATS, known};
 use crate::{
-    cabinet::{Home, Installed, Model, digest, overlay::anchored},
+    cabinet::{Home, Installed, Model, digest, expand_home},
     domain::{LEAD, ModelChoice, Settings, text},
     regex,
 };
@@ -91,7 +91,7 @@ impl ModelFinder<'_> {
         if own.is_some_and(|model| model.repo.is_none() || model.locate(self.home).is_ok()) {
             return Ok(None);
         }
-        let path = std::path::absolute(anchored(given, Path::new("")))?;
+        let path = std::path::absolute(expand_home(Path::new(given)))?;
         let at_path = || Ok(Some((Model::of_file(&path), path.to_str().context("the path is not UTF-8")?.into())));
         if own.is_none() && path.is_file() {
             return at_path();
@@ -119,9 +119,9 @@ pub fn of_run(settings: &Settings) -> ModelChoice {
     settings.choice.clone().unwrap_or_else(|| ModelChoice::none(&settings.cabinet))
 }
 
-/// As one word for a shell.
+/// As one word for a shell. Only a NUL cannot be quoted, and no path or argument holds one.
 pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+    shlex::try_quote(text).unwrap_or_default().into()
 }
 
 pub fn parse(cabinet: &str, models: &[String]) -> Result<ModelChoice> {

@@ -65,6 +65,14 @@ fn a_local_path_replaces_the_source_and_keeps_the_rest() {
 }
 
 #[test]
+fn a_link_to_a_config_that_has_gone_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("unmounted/models.toml", folder.path().join("models.toml")).unwrap();
+    let error = Config::load(&Home::at(folder.path(), HubCache(folder.path().into())), None).unwrap_err();
+    assert!(error.to_string().contains("cannot read"), "{error}");
+}
+
+#[test]
 fn each_fault_is_refused_by_name() {
     for (user, cause) in [
         ("\n[models.saul]\ncontxt = 1", "line 3"),
