@@ -1,10 +1,11 @@
 //! Finds saved runs by their words.
 
+use regex::Captures;
 use serde::Deserialize;
-use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::Store;
-use crate::{cabinet::Home, domain::Document};
+use crate::{cabinet::Home, domain::Document, regex};
 
 /// Words and quoted phrases that must all be somewhere in a run, whatever their case and accents.
 pub struct Query(Vec<String>);
@@ -34,8 +35,8 @@ impl Query {
         let mut terms = Vec::new();
         for (place, part) in folded(given).split('"').enumerate() {
             match place % 2 {
-                0 => terms.extend(part.split(' ').map(String::from)),
-                _ => terms.push(part.trim().to_owned()),
+                0 => terms.extend(part.split_whitespace().map(String::from)),
+                _ => terms.push(single_spaced(part)),
             }
         }
         terms.retain(|term| !term.is_empty());
@@ -60,39 +61,34 @@ impl Query {
         let mut missing: Vec<_> = self.0.iter().collect();
         texts.any(|text| {
             let text = folded(&text);
-            missing.retain(|term| !text.contains(*term));
+            missing.retain(|term| !holds(&text, term));
             missing.is_empty()
         })
     }
 }
 
-/// In lower case, with no accents, straight quotes and single spaces.
-fn folded(text: &str) -> String {
-    let mut folded = String::with_capacity(text.len());
-    let mut push = |c: char| match c {
-        _ if !c.is_whitespace() => folded.push(c.to_ascii_lowercase()),
-        _ if !folded.ends_with(' ') => folded.push(' '),
-        _ => {}
-    };
-    for c in text.chars() {
-        if c.is_ascii() {
-            push(c);
-        } else {
-            decompose_compatible(c, |part| part.to_lowercase().for_each(|lower| fold_letter(lower, &mut push)));
-        }
-    }
-    folded
+/// A phrase's words are looked for first, since that is far quicker than evening out the text's spaces.
+fn holds(text: &str, term: &str) -> bool {
+    term.split(' ').all(|word| text.contains(word)) && (!term.contains(' ') || single_spaced(text).contains(term))
 }
 
-fn fold_letter(lower: char, push: &mut impl FnMut(char)) {
-    match lower {
-        '‘' | '’' => push('\''),
-        '“' | '”' | '„' => push('"'),
-        'ß' => "ss".chars().for_each(push),
-        'ς' => push('σ'),
-        _ if is_combining_mark(lower) => {}
-        _ => push(lower),
-    }
+/// In lower case, with no accents, and straight quotes. Only what is not ASCII is normalised, which is far slower.
+fn folded(text: &str) -> String {
+    let plain = |c| match c {
+        '‘' | '’' => '\'',
+        '“' | '”' | '„' => '"',
+        'ς' => 'σ',
+        c => c,
+    };
+    let fold = |found: &Captures<'_>| {
+        let letters = found[0].nfkd().flat_map(char::to_lowercase).filter(|c| !is_combining_mark(*c));
+        letters.map(plain).collect::<String>().replace('ß', "ss")
+    };
+    regex!(r"[^[:ascii:]]+").replace_all(text, fold).to_ascii_lowercase()
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -101,10 +97,12 @@ mod tests {
 
     #[test]
     fn case_accents_quotes_and_spacing_do_not_count() {
-        assert_eq!(
-            folded("ZÜRICH’s \u{a0}STRAẞE\r\n\tﬁrm™ “İzmir” ΟΔΌΣ οδός"),
-            "zurich's strasse firmtm \"izmir\" οδοσ οδοσ"
-        );
-        assert_eq!(Query::new(" Rent  “VAN\n fleet ” é").0, ["rent", "van fleet", "e"]);
+        let finds = |words| {
+            let question = "ZÜRICH’s \u{a0}STRAẞE\r\n\tﬁrm™ İzmir ΟΔΌΣ".into();
+            let settings = SearchedSettings { documents: Vec::new() };
+            Query::new(words).matches("a", Searched { question, answer: None, calls: Vec::new(), settings })
+        };
+        assert!(["izmir zurich's", "“zürich's  Straße firmtm”", "οδός"].into_iter().all(finds));
+        assert!(!["zurich basel", "\"strasse zurich\""].into_iter().any(finds));
     }
 }
