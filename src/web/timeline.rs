@@ -74,7 +74,8 @@ mod tests {
 
     #[test]
     fn a_timeline_uses_start_times_or_else_lays_calls_end_to_end() {
-        let mut run: Run = serde_json::from_str(include_str!("../../tests/records/format-1-experts.json")).unwrap();
+        let mut run: Run =
+            serde_json::from_str(include_str!("../../tests/records/0.1.0/runs/20270102-143040-863f9d.json")).unwrap();
         run.calls.truncate(2);
         run.loads.clear();
         for call in &mut run.calls {

@@ -2,6 +2,7 @@ use std::fs;
 
 use crate::{
     memory::with_three_files,
+    pages::{record, user_with},
     support::{User, each},
 };
 
@@ -85,20 +86,13 @@ fn doctor_passes_a_sound_cabinet_and_names_the_fix_for_each_fault() {
 }
 
 #[test]
-fn records_of_every_format_open_whole_and_a_damaged_one_hides_no_other() {
-    let user = User::new();
-    fs::create_dir(user.path("runs")).unwrap();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/records")).unwrap().flatten() {
-        let record: serde_json::Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
-        let id = record["id"].as_str().unwrap();
-        user.write(&format!("runs/{id}.json"), record.to_string());
-        assert_eq!(user.run(&format!("runs show {id} --json")).json(), record);
-    }
+fn a_damaged_record_hides_no_other() {
+    let user = user_with(&[("a", record("experts")), ("b", record("review"))]);
     user.write("runs/torn.json", "{\"format\": 1");
     user.write("runs/future.json", "{\"format\": 99}");
     user.run("runs list").expect(0, &["experts", "auto", "cannot open", "torn.json", "a newer council wrote it"]);
     let listed = user.run("runs list --limit 1 --json").json();
-    assert_eq!((listed["runs"].as_array().unwrap().len(), &listed["total"]), (1, &4.into()));
+    assert_eq!((listed["runs"].as_array().unwrap().len(), &listed["total"]), (1, &2.into()));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::{fs, io::Write, process::Stdio, thread, time::Instant};
 use serde_json::{Value, json};
 
 use crate::{
+    pages::record,
     serve::Served,
     support::{User, finish, signal, wait_for},
 };
@@ -53,7 +54,7 @@ fn fifty_kills_at_random_moments_lose_no_finished_call() {
 fn deleting_also_removes_what_a_run_left_that_was_killed_before_its_first_save() {
     let user = User::new();
     fs::create_dir(user.path("runs")).unwrap();
-    user.write("runs/a.json", include_str!("../records/format-1-experts.json"));
+    user.write("runs/a.json", record("experts").to_string());
     user.write("runs/b.draft", "{\"question\": \"Something priv");
     user.write("runs/b.lock", "");
     user.run("runs delete a").expect(0, &[]);
@@ -65,7 +66,7 @@ fn a_copied_record_is_a_run_of_its_own() {
     let user = User::new();
     fs::create_dir(user.path("runs")).unwrap();
     for id in ["a", "a copy"] {
-        user.write(&format!("runs/{id}.json"), include_str!("../records/format-1-experts.json"));
+        user.write(&format!("runs/{id}.json"), record("experts").to_string());
     }
     assert_eq!(
         ["a", "copy"].map(|id| user.run(&format!("runs show {id} --json")).json()["id"].take()),

@@ -31,3 +31,4 @@ mod runs;
 mod serve;
 mod speed;
 mod support;
+mod upgrade;

@@ -5,14 +5,21 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use council::regex;
 use serde_json::{Value, json};
 
-use crate::support::User;
+use crate::{support::User, upgrade};
 
 const HOSTILE: &str = "</pre><script>x()</script> ![a](https://example.com/a.png) [b](javascript:x()) \" style=\"x";
 const ANSWER: &str = "## Tensions\n\n- Rent is 3 × 4 = 13.\n\n## Synthesis\n\nLease, says the Zoë trial.";
 
+/// One of the records that real models wrote, in the first release.
 pub fn record(name: &str) -> Value {
-    let path = format!("{}/tests/records/format-1-{name}.json", env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+    let id = match name {
+        "experts" => "20270102-143040-863f9d",
+        "review" => "20270102-143050-935a10",
+        "interrupted-fast" => "20270104-174045-6374cf",
+        "interrupted-review" => "20270104-174052-0221d9",
+        _ => panic!("there is no record `{name}`"),
+    };
+    serde_json::from_slice(&fs::read(format!("{}/runs/{id}.json", upgrade::HOME)).unwrap()).unwrap()
 }
 
 pub fn degraded() -> Value {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::{
     openai,
+    pages::record,
     remote::user_of,
     support::{User, each, finish, signal, wait_for},
 };
@@ -80,12 +81,8 @@ fn deleting_a_run_names_each_run_and_sweep_that_still_holds_its_text() {
 fn runs_that_the_first_release_left_unfinished_resume_with_no_call_repeated() {
     let user = User::with_tiny();
     std::fs::create_dir(user.path("runs")).unwrap();
-    for json in [
-        include_str!("../records/format-1-interrupted-fast.json"),
-        include_str!("../records/format-1-interrupted-review.json"),
-    ] {
-        let old: Value = serde_json::from_str(json).unwrap();
-        user.write(&format!("runs/{}.json", id(&old)), json);
+    for old in ["interrupted-fast", "interrupted-review"].map(record) {
+        user.write(&format!("runs/{}.json", id(&old)), old.to_string());
         let resumed = user.run(&format!("runs resume {} --json", id(&old))).json();
         assert!(resumed["answer"].is_string(), "{resumed}");
         let calls = |run: &Value| run["calls"].as_array().unwrap().clone();

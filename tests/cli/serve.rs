@@ -31,7 +31,7 @@ use crate::{
 pub struct Served {
     child: Option<Child>,
     link: String,
-    token: String,
+    pub token: String,
     /// With its port.
     host: String,
     pub user: User,
@@ -141,7 +141,7 @@ impl Served {
         run
     }
 
-    fn delete(&self, path: &str) -> Reply {
+    pub fn delete(&self, path: &str) -> Reply {
         self.send(&format!("DELETE {path}"), &[], b"")
     }
 
@@ -183,7 +183,7 @@ impl Reply {
     }
 
     #[track_caller]
-    fn id(self) -> String {
+    pub fn id(self) -> String {
         self.json(202)["id"].as_str().unwrap().into()
     }
 

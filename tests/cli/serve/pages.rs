@@ -86,7 +86,7 @@ fn a_review_that_is_stopped_in_its_critiques_keeps_its_answers_and_shows_no_fail
 #[test]
 fn a_verdict_comes_first_with_what_is_held_against_it_and_a_key_to_its_figures() {
     let (served, _models) = scripted([], "");
-    let mut run: serde_json::Value = serde_json::from_str(include_str!("../../records/format-1-review.json")).unwrap();
+    let mut run = crate::pages::record("review");
     let missing = (1..=12).map(|number| format!("The critique of member-{number} by member-1 is missing: it stalled"));
     (run["warnings"], run["status"]) = (missing.collect(), "complete".into());
     run["review"]["responses"][0]["acceptable"] = false.into();
