@@ -37,7 +37,7 @@ pub struct Metrics {
     pub warnings: Vec<String>,
 }
 
-/// Times, means and accuracy are over the runs that gave an answer.
+/// Times and means are over the runs that gave an answer.
 #[derive(Debug, Serialize)]
 pub struct ModeMetrics {
     /// A run in `auto` counts under the mode that was chosen.
@@ -62,6 +62,7 @@ pub struct ModeMetrics {
     pub errors_per_answer: Option<f64>,
     pub unverified_citations_per_answer: Option<f64>,
     pub unsourced_figures_per_answer: Option<f64>,
+    /// A run that failed counts as wrong.
     pub keyed_right: Rate,
     /// Keyed answers from which no conclusion could be read. They count as wrong.
     pub keyed_unreadable: usize,
@@ -170,6 +171,9 @@ impl Tally {
         self.note.clone_from(&run.settings.cabinet_note);
         self.cost_usd += run.calls.iter().filter_map(|call| call.cost_usd).sum::<f64>();
         if run.answer.is_none() {
+            if key.is_some() && run.status == Status::Failed {
+                self.right.add(false);
+            }
             return;
         }
         self.degraded += usize::from(run.status == Status::Degraded);

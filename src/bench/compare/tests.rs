@@ -201,7 +201,7 @@ fn a_batched_sweep_shares_out_its_time_and_names_a_winner_by_field() {
 }
 
 #[test]
-fn a_mode_whose_runs_fail_loses_on_the_rubric_too() {
+fn a_failed_run_counts_as_wrong_by_a_rubric_and_by_a_key() {
     let bench = Bench::new(Log { failing_mode: "single:tiny", ..Log::default() });
     let cases: Vec<_> = (0..6).map(|id| Case { id: id.to_string(), ..Case::find("closet").unwrap() }).collect();
     let sweep = bench.sweep(&cases, &["single:tiny", "single:small"], 1);
@@ -211,6 +211,9 @@ fn a_mode_whose_runs_fail_loses_on_the_rubric_too() {
     score::record(&load(), &sheets, &Marks::new(&bench.home)).unwrap();
     let summary = load().ranking().unwrap().summary;
     assert_eq!(summary, "single:small won: it beat single:tiny by more than chance explains.");
+
+    let keyed = bench.sweep(&[Case::find("discount").unwrap()], &["single:tiny"], 1);
+    assert_eq!(Comparison::of_sweep(keyed, &bench.home).figures()[0].outline(), ["0 of 1 right"]);
 }
 
 #[test]
