@@ -110,8 +110,8 @@ fn print(report: &Report) -> Result<()> {
         rows,
     )?;
     output::line(format!(
-        "\nMean ± standard deviation of {repeats} repeats, each prefilling {prompt_tokens} tokens and decoding \
-         {decode_tokens}."
+        "\nMean ± standard deviation of {}, each prefilling {prompt_tokens} tokens and decoding {decode_tokens}.",
+        text::counted(repeats, "repeat")
     ))?;
 
     let prose = report.seats.iter().filter_map(|seat| {

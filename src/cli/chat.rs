@@ -18,12 +18,11 @@ use super::{
     run_options::{self, RunOptions},
 };
 use crate::{
-    cabinet::Config,
+    cabinet::{Config, expand_home},
     documents,
     domain::{Cancel, Document, Run},
     driver::{self, BackendRouter, Question, RunService},
     refuse, regex,
-    web::shared_folders::expand_home,
 };
 
 /// How often an idle chat looks for another process that wants its memory.
@@ -94,6 +93,7 @@ impl Conversation<'_> {
     fn hold(&mut self, editor: &mut DefaultEditor) -> Result<Exit> {
         let (leaving, is_typed, mut exit) = (interrupt::listen()?, io::stdin().is_terminal(), Exit::Complete);
         if is_typed {
+            interrupt::remember_terminal();
             output::note(HELP);
         }
         while !leaving.is_set() {

@@ -106,6 +106,7 @@ impl ProgressView {
             if bar.is_hidden() {
                 self.say(&bar.prefix());
             }
+            bar.tick();
             self.embedding = Some(bar);
         }
         self.embedding.take_if(|_| done == total);

@@ -34,9 +34,3 @@ impl SharedFolders {
         self.folders.iter().any(|folder| real.starts_with(folder) && !state.iter().any(|own| own.starts_with(folder)))
     }
 }
-
-/// For a path that was typed where no shell reads it.
-pub fn expand_home(path: &Path) -> PathBuf {
-    let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir());
-    expanded.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
-}

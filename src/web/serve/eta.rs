@@ -56,7 +56,8 @@ impl SpeedHistory {
             let longest = groups.entry((card.phase, &card.model)).or_default();
             *longest = longest.max(to_read.unwrap_or(0.0) + to_write / self.speed(card, progress)?);
         }
-        Some(groups.values().sum())
+        let indexing = progress.indexing.as_ref().map_or(Some(0.0), |indexing| indexing.seconds_left)?;
+        Some(indexing + groups.values().sum::<f64>())
     }
 
     fn like<'a>(&'a self, phase: Phase, model: &'a str) -> impl Iterator<Item = &'a Call> {

@@ -19,10 +19,11 @@ use super::{
     extract::{JsonBody, WithFiles},
 };
 use crate::{
+    cabinet::expand_home,
     driver::Deletion,
     matters::{Contents, Matter},
     refuse,
-    web::{shared_folders::expand_home, templates},
+    web::templates,
 };
 
 pub fn routes() -> Router<SharedApp> {

@@ -18,12 +18,22 @@ pub struct RunProgress {
     pub warnings: Vec<String>,
     /// What the machine is doing, if that is not a call.
     pub note: Option<String>,
-    /// How much of the documents is embedded, from 0 to 1, while that goes on.
-    pub indexed: Option<f64>,
+    /// While the documents are being embedded.
+    pub indexing: Option<Indexing>,
     /// The calls that are made and those that are expected, in order, by their key without its part number.
     pub cards: IndexMap<CallKey, Card>,
     pub answer: String,
     pub seconds: f64,
+}
+
+#[derive(Serialize)]
+pub struct Indexing {
+    /// From 0 to 1.
+    pub share_done: f64,
+    /// None until some is done.
+    pub seconds_left: Option<f64>,
+    #[serde(skip)]
+    began: Instant,
 }
 
 /// A call, or the several that write one text between them.
@@ -92,10 +102,10 @@ impl RunProgress {
             Event::Noted(note) => self.note = Some(note.clone()),
             Event::Loading { model, .. } => self.note = Some(format!("Loading {model}")),
             Event::Loaded(_) => self.note = None,
-            Event::Embedded { done, total } => self.indexed = (done < total).then(|| *done as f64 / *total as f64),
+            Event::Embedded { done, total } => self.embedded(moment, *done, *total),
             Event::Answered(text) => self.answer += text,
             Event::Started { key, model, .. } => {
-                (self.note, self.indexed) = (None, None);
+                (self.note, self.indexing) = (None, None);
                 self.card(key, model).parts.insert(key.clone(), CardPart::default());
             }
             Event::Wrote { key, text, tokens, reasoning } => {
@@ -114,6 +124,13 @@ impl RunProgress {
             Event::Finished(call) => self.finish(call),
             _ => {}
         }
+    }
+
+    fn embedded(&mut self, moment: Instant, done: usize, total: usize) {
+        let began = self.indexing.as_ref().map_or(moment, |indexing| indexing.began);
+        let seconds_left = (done > 0).then(|| (moment - began).as_secs_f64() * (total - done) as f64 / done as f64);
+        self.indexing =
+            (done < total).then(|| Indexing { share_done: done as f64 / total as f64, seconds_left, began });
     }
 
     fn finish(&mut self, call: &Call) {

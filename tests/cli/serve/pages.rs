@@ -181,3 +181,16 @@ fn the_cabinet_page_has_one_budget_and_keeps_its_speeds() {
     assert_eq!(page.matches("the budget of").count(), 1);
     assert!(page.contains("as it stood at the last run") && !page.contains("/memory/live"));
 }
+
+#[test]
+fn every_citation_on_a_page_has_its_passage_to_open() {
+    let (served, _models) = scripted([(); 4].map(|()| says("The rent is due monthly [P1].")), "");
+    served.user.write("lease.txt", "The rent is due monthly.");
+    let run = served.user.run("ask --plan plan.json -f lease.txt --json When?").json();
+    for end in ["", "/thread", "/inspector"] {
+        let page = served.get(&format!("/runs/{}{end}", run["id"].as_str().unwrap())).expect(200, &["\"citation\""]);
+        for target in council::regex!(r#"popovertarget=("[^"]+")"#).captures_iter(&page) {
+            assert_eq!(page.matches(&format!("popover id={}", &target[1])).count(), 1, "{end}: {page}");
+        }
+    }
+}

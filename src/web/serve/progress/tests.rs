@@ -94,7 +94,9 @@ fn the_time_left_comes_from_past_lengths_and_the_nearest_known_speed() {
 }
 
 #[test]
-fn indexing_is_shown_until_it_is_done() {
-    let after = |done| progress(&planned(), vec![(0, Event::Embedded { done, total: 8 })]).indexed;
-    assert_eq!([0, 2, 8].map(after), [Some(0.0), Some(0.25), None]);
+fn indexing_is_shown_with_its_time_left_until_it_is_done() {
+    let embedded = |done| Event::Embedded { done, total: 8 };
+    let after = |done| progress(&planned(), vec![(0, embedded(0)), (10, embedded(done))]).indexing;
+    let shown = [0, 2, 8].map(|done| after(done).map(|indexing| (indexing.share_done, indexing.seconds_left)));
+    assert_eq!(shown, [Some((0.0, None)), Some((0.25, Some(30.0))), None]);
 }
