@@ -69,5 +69,5 @@ fn print(metrics: &Metrics) -> Result<()> {
         (format!("  precision of confidence above {CONFIDENT}"), metrics.precision),
         (format!("  recall of confidence above {CONFIDENT}"), metrics.recall),
     ];
-    output::table(["Over review and light runs", ""], rows.map(|(name, share)| [name, rate(share)]))
+    output::table(["Over votes and reviews", ""], rows.map(|(name, share)| [name, rate(share)]))
 }
