@@ -68,7 +68,8 @@ pub fn spell_out(text: &str, documents: &[Document]) -> String {
             copied = at.end;
         }
     }
-    spelt + &text[copied..]
+    // A token limit may cut a citation, and `[P1` may have been meant for `[P17]`.
+    regex!(r"(?m)\[P(?:[0-9]+(?:, ?P?[0-9]*)*)?$").replace_all(&(spelt + &text[copied..]), "").into()
 }
 
 /// A growing text without the citation that may still be being written at its end.
@@ -99,5 +100,11 @@ mod tests {
         let whole = spell_out(text, &documents);
         assert_eq!(whole, "Yes (a.pdf, page 2; b.pdf, page 1). No (a.pdf, page 1) [see] [P4]");
         assert!((0..=text.len()).all(|end| whole.starts_with(&spell_out(settled(&text[..end]), &documents))));
+    }
+
+    #[test]
+    fn a_citation_that_was_cut_is_dropped() {
+        let spelt = spell_out("Yes [P1]. No [P1, P1\n\n## Correction\nSo [P", &[Document::of_pages("a.pdf", &["x"])]);
+        assert_eq!(spelt, "Yes (a.pdf, page 1). No \n\n## Correction\nSo ");
     }
 }
