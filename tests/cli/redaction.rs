@@ -39,18 +39,18 @@ fn a_matters_names_and_facts_are_masked_through_a_conversation_and_its_memo() {
     let user = user_of(&server, "");
     user.write("zorvane_page.txt", "Zorvane Page is the tenant.");
     let fact = ["--fact", "Zorvane's MRN is 482913."];
-    assert!(user.command("matter new Rent -f zorvane_page.txt").args(fact).status().unwrap().success());
-    user.run("ask --matter Rent --mode single Who?").expect(0, &["Ms Page owes"]);
-    assert!(user.command("matter add Rent --mask").arg("Zorvane Page").status().unwrap().success());
+    assert!(user.command("matter new Quillfeather -f zorvane_page.txt").args(fact).status().unwrap().success());
+    user.run("ask --matter Quillfeather --mode single Who?").expect(0, &["Ms Page owes"]);
+    assert!(user.command("matter add Quillfeather --mask").arg("Zorvane Page").status().unwrap().success());
     let mut texts = Vec::new();
     for _ in 0..2 {
-        let asked = user.run("ask --matter Rent --mode single --redact --follow-up last Why?");
+        let asked = user.run("ask --matter Quillfeather --mode single --redact --follow-up last Why?");
         let asked = asked.expect(0, &["Ms [private name] owes rent, as does [private name]."]);
-        let record = user.run("runs show last --matter Rent --json").expect(0, &["MRN is [record number]"]);
+        let record = user.run("runs show last --matter Quillfeather --json").expect(0, &["MRN is [record number]"]);
         texts.extend([asked.stdout, asked.stderr, record.stdout]);
     }
-    texts.extend(memos(&user, "last --matter Rent --conversation --appendix"));
+    texts.extend(memos(&user, "last --matter Quillfeather --conversation --appendix"));
     for text in texts {
-        assert!(!council::regex!(r"(?i:zorvane)|Page|\b482913\b").is_match(&text), "{text}");
+        assert!(!council::regex!(r"(?i:zorvane|quillfeather)|Page|\b482913\b").is_match(&text), "{text}");
     }
 }

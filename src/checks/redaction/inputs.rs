@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    kind::{Span, mask_spans},
+    kind::{Kind, Span, mask_spans},
     known::Values,
     rules, tables,
 };
@@ -11,6 +11,8 @@ use crate::domain::{Document, Passage};
 
 /// More than any value on one line takes.
 const SEAM_BYTES: usize = 200;
+/// A shorter line did not end for lack of room.
+const WRAPPED_LINE: usize = 30;
 /// A cell with more bytes than this is found by its value, wherever it stands.
 const SHORT_CELL: usize = 8;
 
@@ -24,13 +26,18 @@ pub struct Inputs {
 impl Inputs {
     pub fn read_text(&mut self, text: &str) {
         self.read_values(text);
+        self.read_wrapped(text);
         self.read_tables(text, None);
     }
 
     pub fn read_document(&mut self, document: &Document) {
         let passages = &document.passages;
         self.read_values(&document.name);
-        self.read_values(&passages.iter().map(|passage| passage.text.as_str()).collect::<String>());
+        let text: String = passages.iter().map(|passage| passage.text.as_str()).collect();
+        self.read_values(&text);
+        if document.separator.is_none() {
+            self.read_wrapped(&text);
+        }
         passages.array_windows().for_each(|[before, after]| self.read_seam(&before.text, &after.text));
         self.read_tables(&passages.iter().map(with_header).collect::<String>(), document.separator);
     }
@@ -41,6 +48,22 @@ impl Inputs {
         let masked = if spans.is_empty() { String::new() } else { mask_spans(text, spans.clone()) };
         for (text, spans) in [(text, spans), (&masked, rules::find(&masked))] {
             spans.into_iter().for_each(|(at, kind)| self.values.add(&text[at], kind));
+        }
+    }
+
+    /// Numbers that a long line's end breaks, or parts from their label.
+    fn read_wrapped(&mut self, text: &str) {
+        let lines: Vec<_> = text.lines().collect();
+        let wraps = |[before, after]: &&[&str; 2]| {
+            before.len() >= WRAPPED_LINE
+                && after.starts_with(|c: char| c.is_ascii_digit())
+                && !before.ends_with(['.', '|'])
+        };
+        for [before, after] in lines.array_windows().filter(wraps) {
+            let joined = format!("{before}{}{after}", if before.ends_with('-') { "" } else { " " });
+            let spans =
+                rules::find(&joined).into_iter().filter(|(at, kind)| at.end > before.len() && *kind != Kind::Name);
+            spans.for_each(|(at, kind)| self.values.add(&joined[at], kind));
         }
     }
 

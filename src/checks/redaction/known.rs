@@ -83,11 +83,18 @@ impl Values {
         self.add_name(name, RARE_WORD);
     }
 
+    /// Without its separate words, which in "Harbour lease" are no secret.
+    pub fn add_whole_name(&mut self, name: &str) {
+        // A follow-up's may be masked already.
+        if name != Kind::Name.mask() {
+            self.insert(name, Kind::Name, words(name).count() == 1 && name.starts_with(char::is_uppercase));
+        }
+    }
+
     fn add_name(&mut self, name: &str, rare_word: usize) {
-        let words: Vec<_> = regex!(r"[\p{L}\p{M}'’]+").find_iter(name).map(|word| word.as_str()).collect();
-        self.insert(name, Kind::Name, words.len() == 1 && name.starts_with(char::is_uppercase));
+        self.add_whole_name(name);
         let is_telling = |word: &&str| !NOT_NAMES.split(' ').any(|common| word.eq_ignore_ascii_case(common));
-        words.into_iter().filter(is_telling).for_each(|word| self.insert(word, Kind::Name, word.len() < rare_word));
+        words(name).filter(is_telling).for_each(|word| self.insert(word, Kind::Name, word.len() < rare_word));
     }
 
     fn insert(&mut self, value: &str, kind: Kind, needs_capital: bool) {
@@ -96,6 +103,10 @@ impl Values {
             self.0.entry(spelling).or_insert(Value { kind, needs_capital }).needs_capital &= needs_capital;
         }
     }
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    regex!(r"[\p{L}\p{M}'’]+").find_iter(name).map(|word| word.as_str())
 }
 
 /// As it is written, and in each format. A day and a month that could be swapped are read both ways.
@@ -131,7 +142,8 @@ impl KnownValues {
         }
     }
 
-    /// Also finds the start of a value at the end of text that was shortened, such as a heading.
+    /// Also finds the start of a value at the end of text that was shortened, such as a heading, or that stops with no
+    /// punctuation, as a reply does at its token limit.
     pub fn find(&self, text: &str) -> Vec<Span> {
         if self.values.is_empty() {
             return Vec::new();
@@ -142,7 +154,8 @@ impl KnownValues {
             value.stands_at(text, &at, found.len()).then_some((at, value.kind))
         });
         let cut = text.match_indices('…').filter_map(|(end, _)| self.begun(&text[..end], SHORTEST));
-        whole.chain(cut).collect()
+        let stops_short = text.contains(' ') && text.trim_end_matches('-').ends_with(char::is_alphanumeric);
+        whole.chain(cut).chain(stops_short.then(|| self.begun(text, SHORTEST)).flatten()).collect()
     }
 
     /// The start of a value with which `text` ends, if that has at least `fewest` letters.
@@ -168,7 +181,7 @@ impl Value {
         }
         if !found.contains(char::is_alphabetic) {
             let is_amount = before.ends_with(['$', '€', '£']) || (length < 6 && found.contains(['.', ' ']));
-            return !is_amount && regex!(r"^(?:\d[\p{Zs}\p{Pd}./()]{0,2})+$").is_match(found);
+            return !is_amount && regex!(r"^(?:\d[\s\p{Pd}./()]{0,2})+$").is_match(found);
         }
         let in_file_name = before.ends_with(['_', '/']) || regex!(r"^[\w-]*\.[a-z]{2,4}(?-u:\b)|^_").is_match(after);
         !regex!(r"\W{5}").is_match(found)

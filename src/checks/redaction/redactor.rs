@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     inputs::Inputs,
-    kind::{Span, describe_masks, mask_spans},
+    kind::{Kind, Span, describe_masks, mask_spans},
     known::KnownValues,
     rules,
 };
@@ -39,8 +39,10 @@ impl Redactor {
     /// Knows all that the user wrote or gave.
     pub fn of(run: &Run) -> Self {
         let (settings, mut inputs) = (&run.settings, Inputs::default());
-        let names = settings.matter.iter().flat_map(|matter| &matter.private_names);
-        names.for_each(|name| inputs.values.add_listed_name(name));
+        if let Some(matter) = &settings.matter {
+            matter.private_names.iter().for_each(|name| inputs.values.add_listed_name(name));
+            inputs.values.add_whole_name(&matter.name);
+        }
         let typed = json!([run.question, settings.plan, settings.earlier, settings.corrections, settings.matter]);
         strings(&typed).into_iter().for_each(|text| inputs.read_text(text));
         settings.documents.iter().for_each(|document| inputs.read_document(document));
@@ -91,12 +93,12 @@ impl Redactor {
         }
     }
 
-    /// The record as anyone may see it. It keeps its matter's name, by which it is filed.
+    /// The record as anyone may see it. Only the folder that it is saved in says which matter it is of.
     pub fn mask_run(&self, run: &Run) -> Run {
         let mut masked = self.mask_all(run);
-        if let Some((masked, matter)) = masked.settings.matter.as_mut().zip(run.settings.matter.as_ref()) {
-            masked.name.clone_from(&matter.name);
-            masked.private_names.clear();
+        if let Some(matter) = &mut masked.settings.matter {
+            matter.name = Kind::Name.mask().into();
+            matter.private_names.clear();
         }
         masked
     }

@@ -126,6 +126,16 @@ fn a_known_value_is_masked_wherever_it_was_cut() {
 }
 
 #[test]
+fn a_value_is_masked_across_a_lines_end_and_where_a_reply_stops_short() {
+    let wrapped = "The claimant, whose number is given as 078-05-\n1120, has the telephone number 202 555\n0142 and gives as her date of birth\n3 May 1961.";
+    let redactor = knowing(wrapped);
+    let masked = "The claimant, whose number is given as [id], has the telephone number [phone] and gives as her date of birth\n[birth date].";
+    assert_eq!(redactor.mask(wrapped), masked);
+    assert_eq!(redactor.mask("Her number is 078-05-1"), "Her number is [id]");
+    assert_eq!(redactor.mask("It falls due in 2025."), "It falls due in 2025.");
+}
+
+#[test]
 fn a_birth_date_is_masked_in_another_format() {
     let redactor = knowing("DOB 1961-05-03");
     let masked = redactor.mask("May 3, 1961; 3 May 1961; 05/03/1961; not 4 May 1961 or $531,961");
