@@ -9,7 +9,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rayon::prelude::*;
 
 use super::{
@@ -54,6 +54,11 @@ pub fn read_bytes(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<
 /// [`read`], for what came on standard input.
 pub fn read_piped(bytes: Vec<u8>) -> Result<Vec<Document>> {
     read_bytes([(STDIN.into(), bytes)])
+}
+
+/// The bytes on standard input, up to one past the limit for a file.
+pub fn load_stdin() -> Result<Vec<u8>> {
+    load(Path::new("-")).context("cannot read standard input")
 }
 
 /// Whether [`read_piped`] would take these bytes for plain text, and not for a PDF, a workbook, an e-mail or the like.

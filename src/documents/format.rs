@@ -12,10 +12,7 @@ use super::{
     sheets::{ods, xls, xlsx},
     slides,
 };
-use crate::{
-    domain::{Document, text::decode_any},
-    regex,
-};
+use crate::{domain::Document, regex};
 
 const PICTURE: &str = "a picture; run OCR on it first";
 /// How files that we cannot read begin, and what they are. `?` is any byte.
@@ -146,7 +143,7 @@ fn read(name: &str, bytes: Vec<u8>, depth: usize) -> Result<Vec<Document>> {
         Format::Pptx => slides::read(&bytes).map(whole),
         Format::Mail => mail::read(name, &bytes, depth, parse_within),
         Format::Mailbox => mail::read_mailbox(name, &bytes, depth, parse_within),
-        Format::Html => html::read(&decode_any(&bytes)?.0).map(whole),
+        Format::Html => html::read(&bytes).map(whole),
         Format::Text => plain::read(&bytes, &extension(name)).map(whole),
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexSet;
 use mail_parser::{
     Address, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType,
     decoders::{base64::base64_decode, quoted_printable::quoted_printable_decode},
@@ -12,12 +13,12 @@ use mail_parser::{
 use super::{
     html,
     limits::{self, MAIL_DEPTH, MAIL_PARTS},
-    names,
+    names, plain,
     split::UnsplitText,
 };
 use crate::domain::{
     Document, Unit,
-    text::{decode_any, list, normalised, shorten},
+    text::{list, normalised, shorten},
 };
 
 /// Reads an attachment, given its name, its bytes and how many messages it is inside.
@@ -26,7 +27,7 @@ pub type ReadFile = fn(&str, Vec<u8>, usize) -> Result<Vec<Document>>;
 /// Each message of an mbox file. One that cannot be read does not stop the rest.
 pub fn read_mailbox(name: &str, bytes: &[u8], depth: usize, read_file: ReadFile) -> Result<Vec<Document>> {
     let mut parts = Parts::default();
-    for (index, message) in MessageIterator::new(bytes).enumerate() {
+    for (index, message) in MessageIterator::new(&*with_line_feeds(bytes)).enumerate() {
         ensure!(index < MAIL_PARTS, "it holds over the limit of {MAIL_PARTS} messages");
         let name = format!("{name}, message {}", index + 1);
         parts.add(&name, read(&name, message?.contents(), depth, read_file))?;
@@ -100,21 +101,22 @@ fn body(message: &Message) -> Result<Document> {
         length
     };
     headers(message).iter().for_each(|header| draft.push(next_line(), header));
-    let mut has_pictures = message.attachments().any(is_inline_picture);
+    let has_pictures = message.attachments().any(is_inline_picture);
+    let mut omissions = IndexSet::<String>::from_iter(has_pictures.then(|| html::PICTURES_UNREAD.into()));
     for part in message.html_bodies().filter(|part| part.is_text()) {
-        let text = decode_any(&contents(message, part)?)?.0;
+        let (text, encoding_note) = plain::decode(&contents(message, part)?)?;
+        omissions.extend(encoding_note);
         draft.push(next_line(), "");
         if part.is_text_html() {
             let page = html::parse(&text)?;
-            has_pictures |= page.has_pictures;
+            omissions.extend(page.omissions());
             page.write(&mut draft, &mut next_line);
         } else {
             limits::check_text(text.len())?;
             text.lines().for_each(|line| draft.push(next_line(), line));
         }
     }
-    let omissions = has_pictures.then(|| html::PICTURES_UNREAD.into()).into_iter().collect();
-    let mut document = Document { omissions, ..draft.finish(Unit::Line, length) };
+    let mut document = Document { omissions: Vec::from_iter(omissions), ..draft.finish(Unit::Line, length) };
     let subject = shorten(&normalised(message.subject().unwrap_or_default()), limits::HEADING_CHARS);
     for passage in document.passages.iter_mut().filter(|passage| passage.heading.is_empty()) {
         passage.heading = subject.clone();

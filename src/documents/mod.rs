@@ -26,7 +26,8 @@ mod tables;
 pub(crate) mod tests;
 
 pub use files::{
-    from_text, is_plain_text, is_stdin, read, read_bytes, read_confined, read_even_empty, read_piped, read_whole,
+    from_text, is_plain_text, is_stdin, load_stdin, read, read_bytes, read_confined, read_even_empty, read_piped,
+    read_whole,
 };
 pub use outline::outline;
 pub use places::{describe, omissions};

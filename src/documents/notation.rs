@@ -1,6 +1,9 @@
-//! How plain text shows what a page shows by its form: struck-out words, raised and lowered ones, and table rows.
+//! How plain text shows what a page shows by its form: struck-out and hidden words, raised and lowered ones, and table rows.
 
 use crate::regex;
+
+/// Opens hidden words.
+pub const HIDDEN: &str = "[Hidden: ";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Script {
@@ -13,6 +16,8 @@ pub enum Script {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Style {
     pub struck: bool,
+    /// It is in the file, but a reader does not see it.
+    pub hidden: bool,
     pub script: Script,
 }
 
@@ -29,39 +34,63 @@ impl StyledText {
         }
     }
 
-    /// Such as `~~30~~ 90 days` or `2 × 10^-6`.
-    pub fn finish(self) -> String {
+    /// Such as `~~30~~ 90 days`, `2 × 10^-6` or `$90 [Hidden: $75]`.
+    pub fn finish(mut self) -> String {
+        if let [(style, text)] = &mut self.0[..]
+            && *style == Style::default()
+        {
+            return std::mem::take(text);
+        }
         let mut text = String::new();
-        for runs in self.0.chunk_by(|(a, _), (b, _)| a.struck == b.struck) {
-            let part = with_scripts(runs, &text);
-            let words = part.trim();
-            if runs[0].0.struck && !words.is_empty() {
-                let (before, after) = part.split_once(words).unwrap_or_default();
-                let touches = before.is_empty() && text.ends_with(char::is_alphanumeric);
-                text += &format!("{}~~{words}~~{after}", if touches { " " } else { before });
+        for runs in self.0.chunk_by(|(a, _), (b, _)| a.hidden == b.hidden) {
+            let part = with_strikes(runs);
+            if runs[0].0.hidden && part.contains(char::is_alphanumeric) {
+                let (before, words, after) = padding(&part);
+                text.extend([before, HIDDEN, words, "]", after]);
             } else {
-                let touches = text.ends_with("~~") && part.starts_with(|c: char| c.is_alphanumeric() || c == '$');
-                text.extend([if touches { " " } else { "" }, &part]);
+                text += &part;
             }
         }
         text
     }
 }
 
+/// The white space before some words, the words, and the white space after them.
+fn padding(text: &str) -> (&str, &str, &str) {
+    let (before, rest) = text.split_at(text.len() - text.trim_start().len());
+    let (words, after) = rest.split_at(rest.trim_end().len());
+    (before, words, after)
+}
+
+fn with_strikes(runs: &[(Style, String)]) -> String {
+    let mut text = String::new();
+    for runs in runs.chunk_by(|(a, _), (b, _)| a.struck == b.struck) {
+        let part = with_scripts(runs, &text);
+        let (before, words, after) = padding(&part);
+        if runs[0].0.struck && !words.is_empty() {
+            let touches = before.is_empty() && text.ends_with(char::is_alphanumeric);
+            text.extend([if touches { " " } else { before }, "~~", words, "~~", after]);
+        } else {
+            let touches = text.ends_with("~~") && part.starts_with(|c: char| c.is_alphanumeric() || c == '$');
+            text.extend([if touches { " " } else { "" }, &part]);
+        }
+    }
+    text
+}
+
 fn with_scripts(runs: &[(Style, String)], before: &str) -> String {
     let mut text = String::new();
     for (index, (style, run)) in runs.iter().enumerate() {
-        let words = run.trim();
+        let (lead, words, after) = padding(run);
         let follows_figure = if text.is_empty() { before } else { &text }.ends_with(char::is_numeric);
         let is_ordinal = || follows_figure && regex!("^(?i:st|nd|rd|th|er|re|e|ème|[oaºª])$").is_match(words);
         if style.script == Script::Normal || !words.contains(char::is_alphanumeric) || is_ordinal() {
             text.push_str(run);
             continue;
         }
-        let (before, after) = run.split_once(words).unwrap_or_default();
         let next = runs.get(index + 1).map_or("", |(_, next)| next);
         let touches = after.is_empty() && next.starts_with(char::is_alphanumeric);
-        text.extend([before, &script(style.script, words, touches), after]);
+        text.extend([lead, &script(style.script, words, touches), after]);
     }
     text
 }

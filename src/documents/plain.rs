@@ -20,15 +20,21 @@ use crate::{
 type Headings = BTreeMap<usize, String>;
 
 pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
-    let (text, guessed) = decode_any(bytes)?;
+    let (text, encoding_note) = decode(bytes)?;
     limits::check_text(text.len())?;
     let document = match extension {
-        "csv" | "xls" => table(&text, tables::separator(&text)),
-        "tsv" => table(&text, b'\t'),
+        "tsv" if text.contains('\t') => table(&text, b'\t'),
+        "csv" | "tsv" | "xls" => table(&text, tables::separator(&text)),
         _ => lines(&text, extension),
     };
+    Ok(Document { omissions: Vec::from_iter(encoding_note), ..document })
+}
+
+/// With a note for the user, if the encoding had to be guessed.
+pub fn decode(bytes: &[u8]) -> Result<(String, Option<String>)> {
+    let (text, guessed) = decode_any(bytes)?;
     let note = |encoding| format!("it is not UTF-8, so its accents and currency signs were read as {encoding}");
-    Ok(Document { omissions: guessed.map(note).into_iter().collect(), ..document })
+    Ok((text, guessed.map(note)))
 }
 
 /// The extension tells what its headings look like.

@@ -87,17 +87,18 @@ impl UnsplitText {
 
     /// Where the passage that begins at `start` ends.
     fn cut(&self, start: usize, limit: usize) -> usize {
-        let rest = self.text[start..limit].char_indices().map(|(offset, _)| start + offset);
-        let offsets: Vec<_> = rest.take(PASSAGE_CHARS + SHORTEST).collect();
-        let after = |chars: usize| offsets.get(chars).copied().unwrap_or(limit);
+        let rest = &self.text[start..limit];
+        let reach = &rest[..length_of(rest, PASSAGE_CHARS + SHORTEST)];
+        let after = |chars: usize| start + length_of(reach, chars);
         let next_heading = self.headings.get(self.headings.partition_point(|(at, _)| *at < after(AT_HEADING)));
         if let Some((at, _)) = next_heading.filter(|(at, _)| *at <= after(PASSAGE_CHARS)) {
             return *at;
         }
-        if offsets.len() <= PASSAGE_CHARS {
+        let chars = reach.chars().count();
+        if chars <= PASSAGE_CHARS {
             return limit;
         }
-        let (shortest, usual, longest) = (after(SHORTEST), after(USUAL), after(offsets.len() - SHORTEST));
+        let (shortest, usual, longest) = (after(SHORTEST), after(USUAL), after(chars - SHORTEST));
         let last = |pattern: &regex::Regex, from: usize| {
             pattern.find_iter(&self.text[from..longest]).last().map(|found| from + found.end())
         };
@@ -116,6 +117,15 @@ impl UnsplitText {
     fn may_end_line(&self, offset: usize) -> bool {
         self.joints.is_empty() || self.joints.binary_search(&offset).is_ok()
     }
+}
+
+/// In bytes, of the first `chars` characters, or of all if there are fewer.
+fn length_of(text: &str, chars: usize) -> usize {
+    let mut rest = text.chars();
+    if chars > 0 {
+        rest.nth(chars - 1);
+    }
+    text.len() - rest.as_str().len()
 }
 
 /// The last mark at or before an offset.

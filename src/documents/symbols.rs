@@ -39,7 +39,14 @@ pub struct SymbolDecoder {
 }
 
 impl SymbolDecoder {
+    pub fn decode_all(&mut self, text: &str, font: Option<SymbolFont>) -> String {
+        text.chars().map(|c| self.decode(c, font)).collect()
+    }
+
     pub fn decode(&mut self, c: char, font: Option<SymbolFont>) -> char {
+        if c.is_ascii() && font.is_none() {
+            return c;
+        }
         // Producers translate these, so they are no longer codes.
         let is_sign = "°±×÷µ¬·®©".contains(c);
         let code = private_code(c).or_else(|| {
@@ -57,6 +64,12 @@ impl SymbolDecoder {
         let is_unknown = matches!(shown, '\u{e000}'..='\u{f8ff}' | char::REPLACEMENT_CHARACTER);
         self.unknown |= is_unknown;
         if is_unknown { char::REPLACEMENT_CHARACTER } else { shown }
+    }
+
+    /// What the user is told of a whole document's symbols.
+    pub fn notes(self) -> impl Iterator<Item = &'static str> {
+        let guessed = self.guessed.then_some("some symbols do not name their font, and may be misread");
+        guessed.into_iter().chain(self.unknown.then_some("some symbols could not be decoded, and are shown as �"))
     }
 
     /// Wingdings for its usual bullets, boxes and ticks, and otherwise Symbol.

@@ -109,10 +109,8 @@ impl<'s, 'a> Reader<'s, 'a> {
             self.has_pictures.then(|| "its pictures, charts and embedded files were not read".to_owned()),
             self.has_deletions.then(|| "it was read with its tracked changes accepted".to_owned()),
             (!formats.is_empty()).then(|| format!("numbers in the format {} are shown as digits", list(formats))),
-            self.symbols.guessed.then(|| "some symbols do not name their font, and may be misread".to_owned()),
-            self.symbols.unknown.then(|| "some symbols could not be decoded, and are shown as �".to_owned()),
         ];
-        let omissions = omissions.into_iter().flatten().collect();
+        let omissions = omissions.into_iter().flatten().chain(self.symbols.notes().map(String::from)).collect();
         Document { omissions, ..draft(&self.blocks).finish(Unit::Paragraph, self.blocks.len() as u32) }
     }
 
@@ -169,8 +167,9 @@ impl<'s, 'a> Reader<'s, 'a> {
                 "pPr" | "rPr" | "sdtPr" | "rt" => {}
                 "r" => self.inline(node, self.styles.of_run(node), text),
                 "t" => {
-                    let stored = node.children().filter_map(|part| part.text()).flat_map(str::chars);
-                    text.push(style, &stored.map(|c| self.symbols.decode(c, font)).collect::<String>());
+                    for stored in node.children().filter_map(|part| part.text()) {
+                        text.push(style, &self.symbols.decode_all(stored, font));
+                    }
                 }
                 "sym" => text.push(style, &self.symbol(node).to_string()),
                 "tab" | "ptab" => text.push(style, "\t"),

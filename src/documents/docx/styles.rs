@@ -50,7 +50,7 @@ impl<'a> Styles<'a> {
         let all: Vec<_> = self.properties(run).collect();
         let setting = |name| all.iter().find_map(|properties| find(*properties, &[name]));
         let setting_value = |name| attribute(setting(name)?, "val");
-        let struck = ["strike", "dstrike"].into_iter().any(|name| setting(name).is_some_and(|node| is_on(node, &[])));
+        let is_set = |name| setting(name).is_some_and(|node| is_on(node, &[]));
         let rise: i32 = setting_value("position").and_then(|rise| rise.parse().ok()).unwrap_or(0);
         let script = match setting_value("vertAlign") {
             Some("superscript") => Script::Raised,
@@ -59,7 +59,8 @@ impl<'a> Styles<'a> {
             _ if rise < -NUDGE => Script::Lowered,
             _ => Script::Normal,
         };
-        (Style { struck, script }, all.iter().find_map(|properties| font(*properties)).and_then(SymbolFont::named))
+        let style = Style { struck: is_set("strike") || is_set("dstrike"), hidden: is_set("vanish"), script };
+        (style, all.iter().find_map(|properties| font(*properties)).and_then(SymbolFont::named))
     }
 
     /// A heading's level, from 0 for the outermost, and its title. A clause with no title gives only its level.

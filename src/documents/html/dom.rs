@@ -1,6 +1,6 @@
 //! HTML as a tree of bounded depth, parsed as a browser would.
 
-use std::cell::Cell;
+use std::{cell::Cell, rc::Rc};
 
 use anyhow::{Result, ensure};
 use html5ever::{tendril::TendrilSink, tree_builder::Tracer};
@@ -39,6 +39,7 @@ impl Tracer for OpenElements {
     }
 }
 
+#[derive(Clone)]
 pub struct Node(Handle);
 
 impl Node {
@@ -68,8 +69,27 @@ impl Node {
         self.children().into_iter().filter(|child| names.contains(&child.name())).collect()
     }
 
-    /// Whether such an element is anywhere inside.
-    pub fn holds(&self, name: &str) -> bool {
-        self.children().iter().any(|child| child.name() == name || child.holds(name))
+    pub fn parent(&self) -> Option<Self> {
+        // A cell lends out no reference.
+        let parent = self.0.parent.take();
+        self.0.parent.set(parent.clone());
+        parent?.upgrade().map(Self)
+    }
+
+    /// All that is inside it, in the order of the source.
+    pub fn descendants(&self) -> impl Iterator<Item = Self> {
+        let mut pending = vec![self.clone()];
+        let all = std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.0.children.borrow().iter().rev().cloned().map(Self));
+            Some(node)
+        });
+        all.skip(1)
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
     }
 }

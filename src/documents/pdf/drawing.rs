@@ -7,7 +7,7 @@ use hayro_interpret::kurbo::{BezPath, Line, PathEl, PathSeg, Point, Rect, Shape,
 use super::geometry::{Extent, Extents, Frame};
 
 /// In points. Anything thicker is shading.
-const THICKEST_RULE: f64 = 3.0;
+pub const THICKEST_RULE: f64 = 3.0;
 const BOX_SIDES: std::ops::Range<f64> = 6.0..18.0;
 /// Rules are placed to this part of a point.
 const STEPS: f64 = 4.0;
@@ -26,10 +26,7 @@ pub struct Drawing {
 impl Drawing {
     /// `pen` is the width of the stroke, and None for a fill.
     pub fn add(&mut self, path: &BezPath, pen: Option<f64>, is_white: bool) {
-        for elements in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
-            if !matches!(elements[0], PathEl::MoveTo(_)) {
-                continue;
-            }
+        for elements in subpaths(path) {
             let bounds = elements.bounding_box();
             let (long, short) = (bounds.size().max_side(), bounds.size().min_side());
             let sides = elements.path_segments(0.1).filter_map(|segment| match segment {
@@ -59,6 +56,11 @@ impl Drawing {
             (is_ticked || *is_outline).then_some((*square, is_ticked))
         })
     }
+}
+
+pub fn subpaths(path: &BezPath) -> impl Iterator<Item = &[PathEl]> {
+    let starts = |element: &PathEl| matches!(element, PathEl::MoveTo(_));
+    path.elements().chunk_by(move |_, next| !starts(next)).filter(move |elements| starts(&elements[0]))
 }
 
 fn grid_cell(point: Point) -> (i32, i32) {
@@ -100,9 +102,13 @@ impl Parallels {
         Self(by_place.into_iter().map(|(place, extents)| (place, Extents::merged(extents, 1.0))).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// A rule that lies within `band`, and runs past `position`.
     pub fn find(&self, band: Extent, position: f64) -> Option<Extent> {
-        if self.0.is_empty() || step(band.start) > step(band.end) {
+        if self.is_empty() || step(band.start) > step(band.end) {
             return None;
         }
         self.0.range(step(band.start)..=step(band.end)).take(MOST_SEARCHED).find_map(|(_, rules)| rules.at(position))

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use hayro_interpret::{
-    font::{Glyph, GlyphRun},
+    font::{Glyph, GlyphId, GlyphRun},
+    hayro_cmap::BfString,
     hayro_syntax::{
         content::{TypedIter, ops::TypedInstruction},
         object::{Dict, Name, ObjRef},
@@ -26,6 +27,15 @@ pub struct Face {
     widths: HashMap<u32, f32>,
 }
 
+/// What a font says of one glyph.
+#[derive(Clone)]
+pub struct Character {
+    pub code: u32,
+    /// In thousandths of the glyph's size.
+    pub advance: Option<f32>,
+    pub text: Option<BfString>,
+}
+
 /// The fonts seen so far in a file, each with its program's key.
 pub type FontCache = HashMap<ObjRef, Option<(u128, Face)>>;
 
@@ -37,9 +47,11 @@ pub type Probe<'p, 'a> = &'p dyn Fn(&[u8], &Resources<'a>) -> Option<u128>;
 pub struct Fonts {
     /// Fonts that are not embedded may share a stand-in.
     by_program: HashMap<u128, Vec<Face>>,
-    /// The page names a font or a form that is not there. The interpreter gives no warning of that.
+    /// A font or a form is missing or could not be loaded, so its text may never have been drawn.
     pub lacks_resource: bool,
     forms: HashSet<ObjRef>,
+    /// For each program, the glyphs last seen, by the low byte of their codes.
+    characters: HashMap<u128, Vec<Option<(GlyphId, Character)>>>,
 }
 
 impl Fonts {
@@ -96,6 +108,25 @@ impl Fonts {
         }
     }
 
+    /// For each glyph of a run. They are remembered, since the interpreter looks each up by name, which is slow.
+    pub fn characters(&mut self, run: &GlyphRun) -> Vec<Character> {
+        let look_up =
+            |glyph: &Glyph| Character { code: glyph.char_code(), advance: advance(glyph), text: glyph.as_unicode() };
+        let is_of_one_font = |program: &u128| self.by_program.get(program).is_some_and(|faces| faces.len() == 1);
+        let Some(program) = program(run).filter(is_of_one_font) else {
+            return run.glyphs().iter().map(|glyph| look_up(glyph)).collect();
+        };
+        let seen = self.characters.entry(program).or_insert_with(|| vec![None; 256]);
+        let mut recall = |glyph: &Glyph| {
+            let Glyph::Outline(outline) = glyph else { return look_up(glyph) };
+            let (id, code) = (outline.glyph_id(), glyph.char_code());
+            let slot = &mut seen[usize::from(code as u8)];
+            slot.take_if(|(other, character)| (*other, character.code) != (id, code));
+            slot.get_or_insert_with(|| (id, look_up(glyph))).1.clone()
+        };
+        run.glyphs().iter().map(|glyph| recall(glyph)).collect()
+    }
+
     pub fn face(&self, run: &GlyphRun) -> Option<&Face> {
         let faces = self.by_program.get(&program(run)?)?;
         let has_widths = |face: &&Face| {
@@ -134,8 +165,7 @@ pub fn program(run: &GlyphRun) -> Option<u128> {
     }
 }
 
-/// In thousandths of the glyph's size.
-pub fn advance(glyph: &Glyph) -> Option<f32> {
+fn advance(glyph: &Glyph) -> Option<f32> {
     match glyph {
         Glyph::Outline(glyph) => glyph.advance_width(),
         Glyph::Type3(glyph) => glyph.advance_width(),

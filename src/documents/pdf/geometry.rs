@@ -17,7 +17,7 @@ impl Frame {
         Self((direction.atan2() / std::f64::consts::TAU * TURNS).round().rem_euclid(TURNS) as u8)
     }
 
-    /// With `x` along the writing, and `y` growing from each line to the next.
+    /// With `x` along the writing, and `y` growing from each line to the next. Placing a point twice gives it back.
     pub fn place(self, point: Point) -> Point {
         if self.0 == 0 {
             return Point::new(point.x, -point.y);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use hayro_interpret::kurbo::Point;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{
@@ -23,6 +24,16 @@ const ACCENTS: [(&str, char); 7] = [
     ("¸", '\u{327}'),
 ];
 
+pub type Colour = [u8; 3];
+
+#[derive(Clone, Copy, Default)]
+pub enum Ink {
+    Solid(Colour),
+    Invisible,
+    #[default]
+    Other,
+}
+
 #[derive(Clone, Default)]
 pub struct Glyph {
     pub frame: Frame,
@@ -30,6 +41,9 @@ pub struct Glyph {
     pub baseline: f64,
     pub size: f64,
     pub bold: bool,
+    pub ink: Ink,
+    /// It cannot be seen on the page.
+    pub hidden: bool,
     /// It is the first that its operator draws.
     pub starts_run: bool,
     /// How many spaces were drawn just before it.
@@ -41,6 +55,11 @@ pub struct Glyph {
 }
 
 impl Glyph {
+    /// On the page.
+    pub fn centre(&self) -> Point {
+        self.frame.place(Point::new(self.extent.middle(), self.baseline - 0.3 * self.size))
+    }
+
     /// In units of the type's size, like every distance in the layout.
     pub fn gap_to(&self, next: &Self) -> f64 {
         self.extent.gap_to(next.extent).width() / self.size.max(next.size)

@@ -2,9 +2,15 @@
 //!
 //! Prose keeps the order in which it was drawn, which is reading order in nearly every file. Tables go by position.
 
+use std::iter::repeat;
+
+use hayro_interpret::kurbo::Point;
+
 use super::{
     band::{Band, Row},
+    doubts::Doubt,
     drawing::Rules,
+    geometry::Frame,
     lines::Layer,
     phrase::Phrase,
     table::Table,
@@ -30,23 +36,36 @@ pub struct TextLine {
 }
 
 /// The first layer is the page's own text.
-pub fn blocks(layers: &[Layer]) -> Vec<Block> {
-    let mut blocks = Vec::new();
+pub fn blocks(layers: &[Layer]) -> (Vec<Block>, Option<Doubt>) {
+    let (mut blocks, mut doubt) = (Vec::new(), None);
     for (index, layer) in layers.iter().enumerate() {
         let rows: Vec<_> =
             layer.lines.iter().map(|line| Row { baseline: line.baseline, phrases: &line.phrases }).collect();
         for (order, mut block) in arrange(&rows, &layer.rules, 0) {
-            // A watermark is no heading, however large.
-            if let Block::Text(line) = &mut block
-                && index > 0
-            {
-                (line.size, line.bold) = (0.0, false);
+            match &mut block {
+                // A watermark is no heading, however large.
+                Block::Text(line) if index > 0 => (line.size, line.bold) = (0.0, false),
+                Block::Table(table) if has_turned_headers(table, layer.frame, layers) => {
+                    doubt = Some(Doubt::TurnedHeaders)
+                }
+                _ => {}
             }
             blocks.push((order, block));
         }
     }
     blocks.sort_by_key(|(order, _)| *order);
-    blocks.into_iter().map(|(_, block)| block).collect()
+    (blocks.into_iter().map(|(_, block)| block).collect(), doubt)
+}
+
+/// Whether several phrases that run in another direction than a table's `frame` reach down to its top.
+fn has_turned_headers(table: &Table, frame: Frame, layers: &[Layer]) -> bool {
+    let turned = layers.iter().filter(|layer| layer.frame != frame);
+    let phrases = turned.flat_map(|layer| layer.lines.iter().flat_map(|line| &line.phrases).zip(repeat(layer.frame)));
+    let heads_table = |(phrase, turned): &(&Phrase, Frame)| {
+        let ends = [phrase.extent.start, phrase.extent.end].map(|end| turned.place(Point::new(end, phrase.baseline)));
+        ends.into_iter().any(|end| table.is_just_under(frame.place(end), phrase.size))
+    };
+    phrases.filter(heads_table).nth(1).is_some()
 }
 
 /// Each block with its place in the order of reading.

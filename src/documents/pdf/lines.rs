@@ -3,7 +3,7 @@
 use super::{
     bidi,
     drawing::{Drawing, Rules},
-    geometry::{Extent, Extents},
+    geometry::{Extent, Extents, Frame},
     glyphs::{Glyph, Glyphs},
     phrase::{PHRASE_GAP, Phrase, PhraseWriter, WORD_GAP},
 };
@@ -26,6 +26,7 @@ const ALIGNMENT_SLACK: f64 = 0.15;
 pub struct Layer {
     /// From the top. A line runs across the whole page, through any columns.
     pub lines: Vec<Line>,
+    pub frame: Frame,
     pub rules: Rules,
     /// A rule runs through some text, and so far past it that it may not be a strike-out.
     pub has_crossed_text: bool,
@@ -50,7 +51,8 @@ pub fn layers(glyphs: &Glyphs, drawing: &Drawing) -> Vec<Layer> {
     let right_to_left =
         glyphs.text.contains(bidi::is_right_to_left) && bidi::is_mostly_right_to_left(glyphs.text.chars());
     let layer = |mut rest: &[Fragment]| {
-        let rules = Rules::new(&drawing.lines, rest[0].main.frame);
+        let frame = rest[0].main.frame;
+        let rules = Rules::new(&drawing.lines, frame);
         let mut writer = PhraseWriter { glyphs, rules: &rules, right_to_left, has_crossed_text: false };
         let mut lines = Vec::new();
         while let Some(first) = rest.first() {
@@ -59,7 +61,7 @@ pub fn layers(glyphs: &Glyphs, drawing: &Drawing) -> Vec<Layer> {
             rest = &rest[count..];
         }
         split_at_aligned_seams(&mut lines);
-        Layer { lines, has_crossed_text: writer.has_crossed_text, rules }
+        Layer { lines, frame, has_crossed_text: writer.has_crossed_text, rules }
     };
     let mut layers: Vec<_> = fragments.chunk_by(|a, b| a.main.frame == b.main.frame).map(layer).collect();
     number_in_drawing_order(&mut layers);
@@ -96,6 +98,7 @@ fn line(fragments: &[Fragment], writer: &mut PhraseWriter) -> Option<Line> {
     let mut words: Vec<_> =
         glyphs.chunk_by(|a, b| a.extent.start <= b.extent.start && a.gap_to(b) < WORD_GAP).collect();
     words.sort_by(|a, b| a[0].extent.start.total_cmp(&b[0].extent.start));
+    drop_hidden_copies(&mut words, writer.glyphs);
     let glyphs = words.concat();
     let whole = glyphs.iter().map(|glyph| glyph.extent).reduce(Extent::union)?;
     let rules = writer.rules;
@@ -128,13 +131,29 @@ fn without_overprints<'a>(mut glyphs: Vec<&'a Glyph>, page: &Glyphs) -> Vec<&'a 
         let shift = (OVERPRINT_SHIFT * glyph.size).min(0.6 * glyph.extent.width());
         let near = kept.iter_mut().rev().take(OVERPRINT_REACH);
         let mut near = near.take_while(|other| glyph.extent.start - other.extent.start <= shift);
-        match near.find(|other| page.text(other) == page.text(glyph) && other.drop_to(glyph).abs() < OVERPRINT_SHIFT) {
+        let is_same = |other: &Glyph| other.hidden == glyph.hidden && page.text(other) == page.text(glyph);
+        match near.find(|other| is_same(other) && other.drop_to(glyph).abs() < OVERPRINT_SHIFT) {
             Some(other) if glyph.text.start < other.text.start => *other = glyph,
             Some(_) => {}
             None => kept.push(glyph),
         }
     }
     kept
+}
+
+/// A word may be covered and drawn again, or have a white shadow. The words are in order from the left.
+fn drop_hidden_copies(words: &mut Vec<&[&Glyph]>, page: &Glyphs) {
+    words.dedup_by(|next, kept| {
+        let (hidden, shown) = if kept[0].hidden { (*kept, *next) } else { (*next, *kept) };
+        // The punctuation after it may have no shadow.
+        let is_copy = (hidden[0].hidden && !shown[0].hidden && hidden.len() <= shown.len())
+            && next[0].extent.start - kept[0].extent.start <= OVERPRINT_SHIFT * shown[0].size
+            && hidden.iter().zip(shown).all(|(a, b)| page.text(a) == page.text(b));
+        if is_copy {
+            *kept = shown;
+        }
+        is_copy
+    });
 }
 
 /// The cells of a tight table are no further apart than words, but their edges are in line with those of other rows.

@@ -6,9 +6,12 @@
 mod annotations;
 mod band;
 mod bidi;
+mod canvas;
 mod columns;
+mod doubts;
 mod drawing;
 mod fonts;
+mod fractions;
 mod geometry;
 mod glyphs;
 mod layout;
@@ -31,48 +34,24 @@ use hayro_interpret::{
 };
 use rayon::prelude::*;
 
-use self::{fonts::FontCache, page::PageText};
-use super::{limits, panics::guarded, places};
+use self::{doubts::Doubt, fonts::FontCache, page::PageText};
+use super::{limits, panics::guarded};
 use crate::domain::{Document, Unit};
 
 pub fn read(bytes: Vec<u8>) -> Result<Document> {
     let pdf = open(bytes)?;
     streams::check(&pdf)?;
     let pages = extract(&pdf)?;
-    let numbers = |wanted: fn(&PageText) -> bool| -> Vec<u32> {
-        (1..).zip(&pages).filter(|(_, page)| wanted(page)).map(|(number, _)| number).collect()
-    };
-    let pages_without_text = numbers(|page| page.bytes == 0);
+    let blank = (1..).zip(&pages).filter(|(_, page)| page.bytes == 0);
+    let pages_without_text: Vec<_> = blank.map(|(number, _)| number).collect();
     if pages_without_text.len() == pages.len() {
-        ensure!(
-            numbers(PageText::is_garbled).is_empty(),
-            "its fonts do not say which letters they draw; run OCR on it first"
-        );
+        let is_garbled = pages.iter().any(|page| page.doubts.contains(&Doubt::Garbled));
+        ensure!(!is_garbled, "its fonts do not say which letters they draw; run OCR on it first");
         bail!("none of its pages has text; if it is a scan, run OCR on it first");
     }
-    let mut doubts = vec![
-        ("the pictures that fill", numbers(PageText::is_stamped_scan), "were not read"),
-        ("some text on", numbers(PageText::is_garbled), "could not be decoded"),
-        (
-            "some symbols on",
-            numbers(|page| page.symbols.unknown && !page.is_garbled()),
-            "could not be decoded, and are shown as �",
-        ),
-        ("some symbols on", numbers(|page| page.symbols.guessed), "do not name their font, and may be misread"),
-        ("formulas on", numbers(|page| page.has_formula), "may have lost their layout"),
-        (
-            "text that a line crosses on",
-            numbers(|page| page.layers.iter().any(|layer| layer.has_crossed_text)),
-            "may be struck out",
-        ),
-    ];
     let length = pages.len() as u32;
-    let (draft, doubtful_tables) = writer::draft(&lay_out(pages)?);
-    doubts.push(("a table on", doubtful_tables, "may have figures in the wrong columns"));
-    doubts.retain(|(_, pages, _)| !pages.is_empty());
-    let omissions =
-        doubts.iter().map(|(before, pages, after)| format!("{before} {} {after}", places::pages(pages))).collect();
-    Ok(Document { pages_without_text, omissions, ..draft.finish(Unit::Page, length) })
+    let (draft, doubts) = writer::draft(&lay_out(pages)?);
+    Ok(Document { pages_without_text, omissions: doubts::notes(doubts), ..draft.finish(Unit::Page, length) })
 }
 
 /// The parser makes what it can of a damaged file, so a loss of pages has to be looked for.
@@ -115,7 +94,11 @@ fn lay_out(mut pages: Vec<PageText>) -> Result<Vec<writer::Page>> {
     let main_lines = pages.iter_mut().map(|page| page.layers.first_mut().map(|layer| &mut layer.lines));
     let margins = margins::take(main_lines.collect());
     let arrange = |(page, margins): (PageText, Vec<String>)| {
-        guarded(|| Ok(writer::Page { blocks: layout::blocks(&page.layers), notes: [page.notes, margins].concat() }))
+        guarded(|| {
+            let (blocks, doubt) = layout::blocks(&page.layers);
+            let doubts = page.doubts.into_iter().chain(doubt).collect();
+            Ok(writer::Page { blocks, notes: [page.notes, margins].concat(), doubts })
+        })
     };
     pages.into_par_iter().zip(margins).map(arrange).collect()
 }

@@ -145,8 +145,8 @@ impl<'a> PhraseWriter<'a> {
             if script == Script::Normal {
                 base = glyph;
             }
-            styles
-                .push(Style { script, struck: self.is_struck(glyph, line) || self.is_struck_with(base, glyph, line) });
+            let struck = self.is_struck(glyph, line) || self.is_struck_with(base, glyph, line);
+            styles.push(Style { script, struck, hidden: glyph.hidden });
         }
         styles
     }

@@ -1,5 +1,9 @@
 //! A table: its cells, its header, and how it goes on from an earlier one.
 
+use std::ops::Range;
+
+use hayro_interpret::kurbo::Point;
+
 use super::{
     band::{MOST_COLUMNS, Row},
     columns,
@@ -16,9 +20,13 @@ use crate::{
 
 /// In units of the type's size. Two rows with no rules are a table only if their gaps are this wide.
 const CLEAR_GAP: f64 = 1.5;
+/// A turned header ends no further than this from the first row.
+const HEADER_DISTANCE: f64 = 6.0;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Table {
+    /// The baseline of its first line.
+    top: f64,
     columns: Extents,
     /// Each has a cell for every column, from the left.
     rows: Vec<Vec<String>>,
@@ -27,6 +35,10 @@ pub struct Table {
     right_to_left: bool,
     /// A figure may be in the wrong cell.
     pub is_doubtful: bool,
+    /// Nothing sets the header apart from the other rows.
+    pub has_guessed_header: bool,
+    /// Nothing shows that the cells of a row belong together.
+    pub may_be_lists: bool,
 }
 
 impl Table {
@@ -42,19 +54,26 @@ impl Table {
         }
         let right_to_left = 2 * phrases.iter().flatten().filter(|phrase| phrase.right_to_left).count()
             > phrases.iter().flatten().filter(|phrase| !phrase.is_figure()).count();
-        let mut table = Self { columns, rows: Vec::new(), header: Vec::new(), right_to_left, is_doubtful: false };
+        let mut table = Self { top: rows[0].baseline, columns, right_to_left, ..Self::default() };
         let lines: Vec<_> = rows
             .iter()
             .zip(phrases)
             .map(|(row, phrases)| table.line(*row, phrases, is_grid.then_some(rules)))
             .collect();
         let rules_above: Vec<_> = (0..lines.len()).map(|index| table.rules_above(&lines, index, rules)).collect();
-        let groups = group(&lines, &rules_above.iter().map(|ruled| ruled.contains(&true)).collect::<Vec<_>>());
+        let ruled: Vec<_> = rules_above.iter().map(|ruled| ruled.contains(&true)).collect();
+        let groups = group(&lines, &ruled);
         table.rows = groups.iter().map(|group| cells(&lines[group.clone()])).collect();
         if is_grid {
             table.repeat_merged_cells(&groups.iter().map(|group| &rules_above[group.start][..]).collect::<Vec<_>>());
         }
         table.find_header(&groups.iter().map(|group| &lines[group.start].starts[..]).collect::<Vec<_>>());
+        let ruled_rows = groups.iter().filter(|group| ruled[group.start]).count();
+        let is_ruled_off = ruled_rows > 0 && 2 * ruled_rows < groups.len();
+        let is_set_off =
+            is_ruled_off || (is_bold(&lines[0]) && !is_bold(&lines[lines.len() / 2])) || table.heads_figures();
+        table.has_guessed_header = !table.header.is_empty() && !is_set_off;
+        table.may_be_lists = groups.len() >= 3 && !is_grid && ruled_rows == 0 && are_lists(&lines);
         Some(table)
     }
 
@@ -62,9 +81,7 @@ impl Table {
         Self {
             columns: Extents(row.phrases.iter().map(|phrase| phrase.extent).collect()),
             rows: vec![row.phrases.iter().map(|phrase| phrase.text.clone()).collect()],
-            header: Vec::new(),
-            right_to_left: false,
-            is_doubtful: false,
+            ..Self::default()
         }
     }
 
@@ -148,6 +165,21 @@ impl Table {
         }
     }
 
+    /// Whether some column has words alone in its header, and figures in most of its cells.
+    fn heads_figures(&self) -> bool {
+        let has_digit = |cell: &String| cell.contains(char::is_numeric);
+        self.header.iter().enumerate().filter(|(_, label)| !has_digit(label)).any(|(column, _)| {
+            let cells = self.rows.iter().map(|row| &row[column]).filter(|cell| !cell.is_empty());
+            2 * cells.clone().filter(|cell| has_digit(cell)).count() > cells.count()
+        })
+    }
+
+    /// Whether its first row is near a point where type of this size ends.
+    pub fn is_just_under(&self, point: Point, size: f64) -> bool {
+        let across = Extent::new(point.x - 2.0 * size, point.x + 2.0 * size);
+        (self.top - point.y).abs() < HEADER_DISTANCE * size && !self.columns.overlapping(across).is_empty()
+    }
+
     /// This table in the columns and under the header of an earlier one, if it reads as more of that.
     pub fn continuing(&self, earlier: &Self, over_page: bool) -> Option<Self> {
         let has_amount = |row: &Vec<String>| row.iter().any(|cell| is_amount(cell));
@@ -167,7 +199,8 @@ impl Table {
             rows: self.rows.iter().map(spread).collect(),
             header: earlier.header.clone(),
             right_to_left: earlier.right_to_left,
-            is_doubtful: self.is_doubtful,
+            has_guessed_header: earlier.has_guessed_header,
+            ..*self
         })
     }
 
@@ -182,6 +215,25 @@ impl Table {
     fn written(&self, row: &[String]) -> String {
         if self.right_to_left { notation::row(&row.iter().rev().collect::<Vec<_>>()) } else { notation::row(row) }
     }
+}
+
+fn is_bold(line: &Line) -> bool {
+    line.cells.iter().flatten().all(|cell| cell.bold)
+}
+
+/// Whether the lines hold no amount, and all on the left of some gutter was drawn before all on its right.
+fn are_lists(lines: &[Line]) -> bool {
+    let cells = |columns: Range<usize>| lines.iter().flat_map(move |line| line.cells[columns.clone()].iter().flatten());
+    let orders = |columns| cells(columns).map(|cell| cell.order);
+    let count = lines[0].cells.len();
+    (1..count).any(|gutter| orders(0..gutter).max() < orders(gutter..count).min())
+        && !cells(0..count).any(|cell| is_amount(&cell.text))
+}
+
+/// Whether a line of text ends in two amounts, as a row of a table that is too tight to be found does.
+pub fn ends_like_row(text: &str) -> bool {
+    let is_cell = |word: &&str| word.contains(|c: char| c.is_ascii_digit()) && !word.ends_with(',') && is_amount(word);
+    text.rsplit([' ', '\t']).take(2).take_while(is_cell).count() == 2
 }
 
 /// A figure that would not head a column, as a year, a date or a small number might.

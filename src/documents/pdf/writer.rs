@@ -1,11 +1,12 @@
 //! Writes the pages out under their headings, and carries a table's header over page breaks.
 
 use super::{
+    doubts::{Doubt, Doubts},
     layout::{Block, TextLine},
-    table::Table,
+    table::{Table, ends_like_row},
     titles::{Heading, Titles, ends_sentence},
 };
-use crate::documents::{headings::Trail, split::UnsplitText};
+use crate::documents::{headings::Trail, limits::PASSAGE_CHARS, split::UnsplitText};
 
 /// Lines this much further apart than is usual on the page are in different paragraphs.
 const PARAGRAPH_SCALE: f64 = 1.3;
@@ -16,6 +17,7 @@ pub struct Page {
     pub blocks: Vec<Block>,
     /// Comments, fields, and running headers and footers.
     pub notes: Vec<String>,
+    pub doubts: Vec<Doubt>,
 }
 
 /// The pages in one sequence.
@@ -26,8 +28,7 @@ enum Item<'a> {
     Note(&'a str),
 }
 
-/// The text, and the pages where a table is in doubt.
-pub fn draft(pages: &[Page]) -> (UnsplitText, Vec<u32>) {
+pub fn draft(pages: &[Page]) -> (UnsplitText, Doubts) {
     let items: Vec<_> =
         (1..).zip(pages).flat_map(|(number, page)| items(page).into_iter().map(move |item| (number, item))).collect();
     let lines = items.iter().map(|(page, item)| (*page, if let Item::Text(line) = item { Some(*line) } else { None }));
@@ -40,8 +41,10 @@ pub fn draft(pages: &[Page]) -> (UnsplitText, Vec<u32>) {
             Item::Note(note) => writer.draft.extend(*page, note),
         }
     }
-    writer.doubtful.dedup();
-    (writer.draft, writer.doubtful)
+    for (number, page) in (1..).zip(pages) {
+        writer.doubts.extend(page.doubts.iter().map(|doubt| (*doubt, number)));
+    }
+    (writer.draft, writer.doubts)
 }
 
 fn items(page: &Page) -> Vec<Item<'_>> {
@@ -77,7 +80,8 @@ struct Writer {
     /// The last table and its page, while more of it may follow.
     open_table: Option<(u32, Table)>,
     lines_since_table: usize,
-    doubtful: Vec<u32>,
+    follows_row_of_text: bool,
+    doubts: Doubts,
 }
 
 impl Writer {
@@ -94,6 +98,9 @@ impl Writer {
         }
         self.lines_since_table += 1;
         self.open_table.take_if(|_| heading.is_some() || self.lines_since_table > LINES_WITHIN_TABLE);
+        let is_like_row = ends_like_row(&line.text);
+        self.doubts.extend((is_like_row && self.follows_row_of_text).then_some((Doubt::Columns, page)));
+        self.follows_row_of_text = is_like_row;
         self.text(page, &line.text);
     }
 
@@ -107,12 +114,21 @@ impl Writer {
         let earlier = self.open_table.take();
         let over_page = earlier.as_ref().is_some_and(|(last, _)| *last < page && self.lines_since_table == 0);
         let continued = earlier.as_ref().and_then(|(_, earlier)| table.continuing(earlier, over_page));
+        let goes_on = continued.is_some();
         let table = continued.unwrap_or_else(|| table.clone());
         let lost_header =
             over_page && table.header().is_none() && earlier.is_some_and(|(_, earlier)| earlier.header().is_some());
-        self.doubtful.extend((table.is_doubtful || lost_header).then_some(page));
+        let rows: Vec<_> = table.rows().collect();
+        // Only then does a header stand over a passage that lacks that row.
+        let repeats_header = goes_on || rows.iter().map(String::len).sum::<usize>() > PASSAGE_CHARS;
+        let doubts = [
+            (Doubt::Columns, table.is_doubtful || lost_header),
+            (Doubt::GuessedHeader, table.has_guessed_header && repeats_header),
+            (Doubt::Lists, table.may_be_lists),
+        ];
+        self.doubts.extend(doubts.into_iter().filter_map(|(doubt, holds)| holds.then_some((doubt, page))));
         self.draft.head_table(&self.trail.path(table.header().as_deref()));
-        table.rows().for_each(|row| self.draft.push(page, &row));
+        rows.iter().for_each(|row| self.draft.push(page, row));
         (self.open_table, self.lines_since_table, self.mid_sentence) = (Some((page, table)), 0, false);
     }
 }

@@ -1,6 +1,9 @@
 //! ODS, which stores each cell's text as it is shown. The libraries give only the values behind it.
 
-use std::{collections::HashMap, io::Read};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::Read,
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,7 +35,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Document>> {
         xml::find(root, &["body", "spreadsheet"]).context("it is OpenDocument text or slides; save it as PDF")?;
     let mut workbook = Workbook::new(name, xml::children(body, "table").count())?;
     for table in xml::children(body, "table") {
-        let is_hidden = styles.property(table, "table-properties", "display") == Some("false");
+        let is_hidden = styles.property(attribute(table, "style-name"), "table-properties", "display") == Some("false");
         workbook.add(attribute(table, "name").unwrap_or_default(), is_hidden, |sheet| fill(sheet, table, &styles))?;
     }
     Ok(workbook.documents)
@@ -40,6 +43,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Document>> {
 
 fn fill(sheet: &mut Sheet, table: Node, styles: &Styles) -> Result<()> {
     let (mut row, mut column) = (0u32, 0u32);
+    let mut column_styles = BTreeMap::new();
     // Rows and columns may be in groups.
     for node in table.descendants() {
         let is_hidden = matches!(attribute(node, "visibility"), Some("collapse" | "filter"));
@@ -49,11 +53,12 @@ fn fill(sheet: &mut Sheet, table: Node, styles: &Styles) -> Result<()> {
                 if is_hidden {
                     sheet.hide_columns(column, end - 1);
                 }
+                column_styles.insert(column, attribute(node, "default-cell-style-name"));
                 column = end;
             }
             "table-row" => {
                 let end = row.saturating_add(count(node, "number-rows-repeated"));
-                let cells = filled_cells(node, styles)?;
+                let cells = filled_cells(node, styles, &column_styles)?;
                 for row in (row..end).take_while(|_| !cells.is_empty()) {
                     sheet.hidden_rows.extend(is_hidden.then_some(row));
                     cells.iter().try_for_each(|cell| cell.put(sheet, row))?;
@@ -95,7 +100,12 @@ impl Cell<'_> {
     }
 }
 
-fn filled_cells<'a>(row: Node<'a>, styles: &Styles) -> Result<Vec<Cell<'a>>> {
+/// `column_styles` has the style of cells with none of their own, by the first column where it holds.
+fn filled_cells<'a>(
+    row: Node<'a>,
+    styles: &Styles,
+    column_styles: &BTreeMap<u32, Option<&str>>,
+) -> Result<Vec<Cell<'a>>> {
     let (mut cells, mut end) = (Vec::new(), 0u32);
     for node in row.children().filter(|node| node.is_element()) {
         let columns = end..end.saturating_add(count(node, "number-columns-repeated"));
@@ -103,12 +113,14 @@ fn filled_cells<'a>(row: Node<'a>, styles: &Styles) -> Result<Vec<Cell<'a>>> {
         let value = VALUES.iter().find_map(|name| attribute(node, name));
         let has_text = xml::find(node, &["p"]).is_some();
         let formula = attribute(node, "formula").filter(|_| !has_text && value.is_none());
+        let of_column = || *column_styles.range(..=columns.start).next_back()?.1;
+        let style = attribute(node, "style-name").or(attribute(row, "default-cell-style-name")).or_else(of_column);
         let cell = Cell {
             columns,
             span: (count(node, "number-rows-spanned") - 1, count(node, "number-columns-spanned") - 1),
-            text: if has_text { styles.text(node) } else { value.unwrap_or_default().to_owned() },
+            text: if has_text { styles.text(node, style) } else { value.unwrap_or_default().to_owned() },
             unsaved_formula: formula.map(|formula| formula.split_once('=').map_or(formula, |(_, formula)| formula)),
-            comment: xml::find(node, &["annotation"]).map(|comment| styles.text(comment)),
+            comment: xml::find(node, &["annotation"]).map(|comment| styles.text(comment, None)),
         };
         if !cell.text.trim().is_empty() || cell.unsaved_formula.is_some() || cell.comment.is_some() {
             ensure!(end <= COLUMNS, "it has cells past the limit of {COLUMNS} columns");
@@ -129,31 +141,32 @@ fn count(node: Node, name: &str) -> u32 {
 struct Styles<'a>(HashMap<&'a str, Node<'a>>);
 
 impl Styles<'_> {
-    fn property(&self, node: Node, group: &'static str, name: &str) -> Option<&str> {
-        attribute(xml::find(*self.0.get(attribute(node, "style-name")?)?, &[group])?, name)
+    fn property(&self, style: Option<&str>, group: &'static str, name: &str) -> Option<&str> {
+        attribute(xml::find(*self.0.get(style?)?, &[group])?, name)
     }
 
     /// Of the paragraphs in a cell or a comment.
-    fn text(&self, parent: Node) -> String {
+    fn text(&self, parent: Node, cell_style: Option<&str>) -> String {
         let mut text = StyledText::default();
         for node in xml::children(parent, "p").flat_map(|paragraph| paragraph.descendants()) {
             match node.tag_name().name() {
                 "p" | "s" | "tab" | "line-break" => text.push(Style::default(), " "),
-                _ if node.is_text() => text.push(self.style(node), node.text().unwrap_or_default()),
+                _ if node.is_text() => text.push(self.style(node, cell_style), node.text().unwrap_or_default()),
                 _ => {}
             }
         }
         text.finish()
     }
 
-    fn style(&self, text: Node) -> Style {
-        let inherited = |name| text.ancestors().find_map(|node| self.property(node, "text-properties", name));
+    fn style(&self, text: Node, cell_style: Option<&str>) -> Style {
+        let styles = || text.ancestors().map(|node| attribute(node, "style-name")).chain([cell_style]);
+        let inherited = |name| styles().find_map(|style| self.property(style, "text-properties", name));
         let script = match inherited("text-position") {
             Some(shift) if shift.starts_with("sub") || shift.starts_with('-') => Script::Lowered,
             Some(shift) if !shift.starts_with('0') => Script::Raised,
             _ => Script::Normal,
         };
         let line = inherited("text-line-through-style").or_else(|| inherited("text-line-through-type"));
-        Style { struck: line.is_some_and(|line| line != "none"), script }
+        Style { struck: line.is_some_and(|line| line != "none"), script, hidden: false }
     }
 }

@@ -8,6 +8,7 @@ use office_oxide::{
     core::opc::{OpcReader, PartName},
     xlsx::{Cell, CellRef, CellValue, SheetState, Worksheet, XlsxDocument},
 };
+use quick_xml::events::Event;
 
 use super::{
     numbers::Numbers,
@@ -32,12 +33,16 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Document>> {
     let main = package.main_document_part()?;
     let related = package.read_rels_for(&main)?;
     let mut part = |name: &PartName| anyhow::Ok(String::from_utf8_lossy(&package.read_part(name)?).into_owned());
-    let strings = related.all().iter().find(|link| link.rel_type.ends_with("/sharedStrings"));
-    let strings = strings.map(|link| part(&related.resolve_target(&link.id, &main)?)).transpose()?;
+    let mut part_of_kind = |kind| match related.all().iter().find(|link| link.rel_type.ends_with(kind)) {
+        Some(link) => part(&related.resolve_target(&link.id, &main)?),
+        None => Ok(String::new()),
+    };
     let mut reader = Reader {
         book,
         formats: HashMap::new(),
-        rich_strings: rich_strings(&strings.unwrap_or_default())?,
+        rich_strings: rich_strings(&part_of_kind("/sharedStrings")?)?,
+        may_strike_by_rule: regex!(r"(?s)dxfs\b.*[<:]strike(?: val=.(?:1|true).)?\s*/>")
+            .is_match(&part_of_kind("/styles")?),
         is_uncalculated: regex!(r#"fullCalcOnLoad=.(1|true)"#).is_match(&part(&main)?),
     };
     for source in &book.worksheets {
@@ -54,13 +59,18 @@ struct Reader<'a> {
     formats: HashMap<u32, Numbers>,
     /// Shared strings with styles that change their meaning, by index.
     rich_strings: HashMap<u32, String>,
+    /// A conditional format strikes cells out.
+    may_strike_by_rule: bool,
     /// Programs that cannot calculate save 0 for each formula, and ask for that to be put right on opening.
     is_uncalculated: bool,
 }
 
 impl Reader<'_> {
     fn fill(&mut self, sheet: &mut Sheet, source: &Worksheet, markup: &str) -> Result<()> {
-        let mut rich_cells = read_markup(sheet, markup)?;
+        if regex!("hidden=.(1|true)").is_match(markup) {
+            note_hidden(sheet, markup)?;
+        }
+        let mut rich_cells = rich_cells(markup)?;
         for cell in source.rows.iter().flat_map(|row| &row.cells) {
             let position = (cell.reference.row, cell.reference.col);
             match cell.formula().filter(|_| self.is_unsaved(cell)) {
@@ -75,6 +85,9 @@ impl Reader<'_> {
         let range =
             |range: &String| range.split_once(':').and_then(|(first, last)| position(first).zip(position(last)));
         sheet.merges.extend(source.merged_cells.iter().filter_map(range));
+        if self.may_strike_by_rule && markup.contains("conditionalFormatting") {
+            sheet.omissions.push("cells that a conditional format strikes out are not marked".into());
+        }
         sheet.has_drawings =
             !source.images.is_empty() || !source.cell_images.is_empty() || !source.chart_text.is_empty();
         Ok(())
@@ -107,25 +120,38 @@ impl Reader<'_> {
     }
 }
 
-/// Notes the hidden rows and columns, and gives the cells that hold rich text of their own.
-fn read_markup(sheet: &mut Sheet, markup: &str) -> Result<HashMap<Position, String>> {
-    let mut rich_cells = HashMap::new();
-    if !regex!(r"hidden=.(1|true)|rPr>").is_match(markup) {
-        return Ok(rich_cells);
-    }
-    for node in xml::parse(markup)?.descendants() {
-        let index = |name| attribute(node, name)?.parse::<u32>().ok()?.checked_sub(1);
-        let is_hidden = matches!(attribute(node, "hidden"), Some("1" | "true"));
-        match node.tag_name().name() {
-            "row" if is_hidden => sheet.hidden_rows.extend(index("r")),
-            "col" if is_hidden && let Some((min, max)) = index("min").zip(index("max")) => sheet.hide_columns(min, max),
-            "c" => {
-                rich_cells.extend(attribute(node, "r").and_then(position).zip(xml::find(node, &["is"]).and_then(rich)))
+/// It reads the markup as a stream, since a tree of it would be several times the size of the sheet.
+fn note_hidden(sheet: &mut Sheet, markup: &str) -> Result<()> {
+    let mut events = quick_xml::Reader::from_str(markup);
+    loop {
+        let tag = match events.read_event().context("it is corrupt")? {
+            Event::Start(tag) | Event::Empty(tag) => tag,
+            Event::Eof => return Ok(()),
+            _ => continue,
+        };
+        let attribute = |name| Some(tag.try_get_attribute(name).ok()??.value);
+        let index = |name| attribute(name)?.parse::<u32>().ok()?.checked_sub(1);
+        let is_hidden = || matches!(attribute("hidden").as_deref(), Some("1" | "true"));
+        match tag.local_name().into_inner() {
+            "row" if is_hidden() => sheet.hidden_rows.extend(index("r")),
+            "col"
+                if is_hidden()
+                    && let Some((min, max)) = index("min").zip(index("max")) =>
+            {
+                sheet.hide_columns(min, max)
             }
             _ => {}
         }
     }
-    Ok(rich_cells)
+}
+
+/// The cells that hold rich text of their own.
+fn rich_cells(markup: &str) -> Result<HashMap<Position, String>> {
+    if !markup.contains("rPr>") {
+        return Ok(HashMap::new());
+    }
+    let cell = |cell| Some((position(attribute(cell, "r")?)?, rich(xml::find(cell, &["is"])?)?));
+    Ok(xml::parse(markup)?.descendants().filter(|node| node.has_tag_name("c")).filter_map(cell).collect())
 }
 
 fn rich_strings(markup: &str) -> Result<HashMap<u32, String>> {
@@ -147,7 +173,7 @@ fn rich(string: Node) -> Option<String> {
             _ => Script::Normal,
         };
         let words = xml::find(run, &["t"]).and_then(|words| words.text()).unwrap_or_default().replace("_x000D_", "");
-        let style = Style { struck: xml::is_on(run, &["rPr", "strike"]), script };
+        let style = Style { struck: xml::is_on(run, &["rPr", "strike"]), script, hidden: false };
         text.push(style, &in_font(&words, xml::value(run, &["rPr", "rFont"])));
         plain += &words;
     }
@@ -155,8 +181,7 @@ fn rich(string: Node) -> Option<String> {
 }
 
 fn in_font(text: &str, font: Option<&str>) -> String {
-    let font = font.and_then(SymbolFont::named);
-    text.chars().map(|c| SymbolDecoder::default().decode(c, font)).collect()
+    SymbolDecoder::default().decode_all(text, font.and_then(SymbolFont::named))
 }
 
 fn position(address: &str) -> Option<Position> {

@@ -53,6 +53,12 @@ fn tracked_changes_are_read_as_accepted() {
 }
 
 #[test]
+fn hidden_text_is_marked() {
+    let body = "<p><r><t>Fee 900</t></r><r><rPr><vanish/></rPr><t> floor 750</t></r></p>";
+    assert_eq!(text(&document("a.docx", docx(body, &[]))), "Fee 900 [Hidden: floor 750]\n");
+}
+
+#[test]
 fn notes_boxes_and_headers_are_kept_and_pictures_are_owned_up_to() {
     let text_box = format!("<txbxContent>{}</txbxContent>", paragraph("", "Urgent"));
     let body = format!(

@@ -22,6 +22,35 @@ fn a_page_reads_as_it_looks() {
 }
 
 #[test]
+fn style_sheets_strike_out_raise_hide_and_number() {
+    let css = "<!-- .old, tr.gone > td { color: red; text-decoration: line-through } #law ol { list-style-type: lower-alpha }
+        .up { vertical-align: super } .tab { display: none } .tab.open { display: block } b + i { font-family: Symbol } -->";
+    for (body, shown) in [
+        ("<span class='x old'>30</span> 90 days", "~~30~~ 90 days\n"),
+        ("<span class=old style='TEXT-DECORATION: none'>30</span>", "30\n"),
+        ("<table><tr class=gone><td>A<td>1<tr><td>B<td>2</table>", "| ~~A~~ | ~~1~~ |\n| B | 2 |\n"),
+        ("10<span class=up>3</span> <b>5 </b><i>m</i>g", "10^3 5 µg\n"),
+        ("<p class=tab>Old<p class='tab open'>New <span hidden>key</span>", "[Hidden: Old]\nNew [Hidden: key]\n"),
+        ("<div id=law><ol><li>Pay</ol></div>", "a. Pay\n"),
+    ] {
+        let page = document("a.html", format!("<style>{css}</style>{body}"));
+        assert_eq!((text(&page).as_str(), page.omissions.len()), (shown, 0));
+    }
+}
+
+#[test]
+fn styles_that_were_not_applied_are_owned_up_to() {
+    for head in [
+        "<link rel=stylesheet href=a.css>",
+        "<style>@media screen { p { text-decoration: line-through } }</style>",
+        "<style>p:nth-child(2) { text-decoration: line-through }</style>",
+    ] {
+        let notes = document("a.html", format!("{head}<p>Rent")).omissions;
+        assert!(notes.concat().starts_with("not all of its styles could be read"), "{head}");
+    }
+}
+
+#[test]
 fn passages_are_under_their_headings_and_their_tables_header() {
     let (rows, prose) = ("<tr><td>Desk<td>90".repeat(200), boilerplate(1, 40));
     let html = format!("<h1>Lease</h1><h2>Fees</h2><table><tr><th>Item<th>Cost{rows}<tr><td>Lamp<td>5{rows}</table>");

@@ -91,3 +91,11 @@ fn messages_are_nested_only_so_deep() {
     assert!(try_read_all("a.eml", nested(limits::MAIL_PARTS)).is_ok());
     assert_refused("a.eml", nested(20_000), "limit of 1000 parts");
 }
+
+#[test]
+fn a_mailbox_with_old_mac_line_ends_is_read() {
+    let message = "From a@example.com\rFrom: a@example.com\rSubject: Rent\r\rIt is due.\r\r";
+    let messages = try_read_all("a.mbox", message.repeat(2)).unwrap();
+    assert_eq!(names(&messages), ["a.mbox, message 1", "a.mbox, message 2"]);
+    assert!(text(&messages[1]).contains("It is due."));
+}

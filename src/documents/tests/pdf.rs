@@ -88,7 +88,7 @@ fn words_are_parted_as_they_look() {
         ("($100) Tj /F 6 Tf 4 Ts (2) Tj", "$100^2"),
         ("(Bold) Tj 0.3 0 Td (Bold) Tj", "Bold"),
         ("2 Tr (Outlined) Tj", "Outlined"),
-        ("3 Tr 70 Tz [(Under) -300 (a) -300 (scan)] TJ", "Under a scan"),
+        ("70 Tz [(Set) -300 (in) -300 (narrow)] TJ", "Set in narrow"),
         (r"[(Z\250) 445 (urich)] TJ", "Zürich"),
         ("0 1 -1 0 300 300 Tm (Turned) Tj 0 -12 Td (round) Tj", "Turned\nround"),
         ("/Span <</ActualText <FEFFFB01>>> BDC (xy) Tj EMC (ne) Tj", "fine"),
@@ -132,9 +132,16 @@ fn pages_that_were_not_read_are_named() {
     let document = document("a.pdf", drawn(&pages));
     assert_eq!((document.length, &document.pages_without_text[..]), (5, &[2, 3][..]));
     let expected = "a.pdf: no text could be read on pages 2–3, blank or scanned; \
-        the pictures that fill page 4 were not read; some text on page 5 could not be decoded.";
+        the pictures on page 4 were not read; some text on page 5 could not be decoded.";
     assert_eq!(omissions(&[document]), [expected]);
     assert_refused("a.pdf", drawn(&[SCAN]), "none of its pages has text");
+}
+
+#[test]
+fn a_picture_among_text_is_named_unless_it_is_a_logo_or_has_the_text_on_it() {
+    let picture = |place: &str| SCAN.replace("595 0 0 842 0 0", place) + &typeset(&boilerplate(1, 20));
+    let pages = ["400 0 0 300 50 50", "90 0 0 40 50 50", "595 0 0 842 0 0"].map(picture);
+    assert_eq!(document("a.pdf", drawn(&pages)).omissions, ["the pictures on page 1 were not read"]);
 }
 
 #[test]

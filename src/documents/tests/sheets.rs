@@ -25,7 +25,12 @@ fn xlsx(settings: &str, rows: &str, after_rows: &str) -> Vec<u8> {
             "workbook",
             format!("{settings}<sheets><sheet name='A' sheetId='1' r:id='worksheet'/></sheets>"),
         ),
-        ("xl/styles.xml", "styleSheet", "<cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs>".into()),
+        (
+            "xl/styles.xml",
+            "styleSheet",
+            "<cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs><dxfs><dxf><font><strike/></font></dxf></dxfs>"
+                .into(),
+        ),
         ("xl/a.xml", "worksheet", format!("<sheetData>{rows}</sheetData>{after_rows}")),
     ];
     let spaces = format!("xmlns='{SCHEMAS}/spreadsheetml/2006/main' xmlns:r='{kinds}'");
@@ -62,6 +67,22 @@ fn each_kind_of_workbook_gives_its_cells_as_they_are_shown() {
         }
         assert_eq!(read_piped(bytes.into()).unwrap()[0].name, "standard input, sheet Rent");
     }
+}
+
+#[test]
+fn a_cell_is_struck_out_by_its_columns_style() {
+    let styles = "<automatic-styles><style name='gone'><text-properties text-line-through-style='solid'/></style></automatic-styles>";
+    let table = format!("<table-column/><table-column default-cell-style-name='gone'/>{}", ods_row(&["Fee", "90"], 1));
+    let content = format!("<content>{styles}<body><spreadsheet><table>{table}</table></spreadsheet></body></content>");
+    assert_eq!(text(&document("a.ods", zip(&[("content.xml".into(), content)]))), "A1: Fee | B1: ~~90~~\n");
+}
+
+#[test]
+fn a_conditional_format_that_strikes_out_is_owned_up_to() {
+    let (row, rule) = ("<row r='1'><c r='A1'><v>9</v></c></row>", "<conditionalFormatting sqref='A1'/>");
+    assert_eq!(document("a.xlsx", xlsx("", row, "")).omissions, [""; 0]);
+    let note = "cells that a conditional format strikes out are not marked";
+    assert_eq!(document("a.xlsx", xlsx("", row, rule)).omissions, [note]);
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn no_layout_loses_a_word() {
             random.shuffle(&mut shapes);
         }
         let pages: Vec<_> = shapes.chunks(random.usize(20..200)).map(<[_]>::concat).collect();
-        let all = text(&document("a.pdf", drawn(&pages))).replace(['~', ' '], "");
+        let all = text(&document("a.pdf", drawn(&pages))).replace("[Hidden:", "").replace(['~', ' ', ']'], "");
         assert_eq!(numbers.iter().find(|number| !all.contains(*number)), None, "{seed}");
     }
 }

@@ -128,3 +128,35 @@ fn long_cells_that_are_drawn_as_a_column_keep_their_figures() {
     };
     assert_eq!(text(&read_page(&(column(0) + &column(1)))), written(&rows));
 }
+
+#[test]
+fn figures_as_close_as_words_are_in_doubt() {
+    let document = read_page(&typeset("Item Debit Credit\nDesk 120.00 340.00\nLamp 75.50 910.00"));
+    assert_eq!(document.omissions, ["a table on page 1 may have figures in the wrong columns"]);
+}
+
+#[test]
+fn turned_headers_are_in_doubt_and_a_turned_stamp_is_not() {
+    let turned = |x: usize, words: &str| format!("BT /F 10 Tf 0 1 -1 0 {x} 715 Tm ({words}) Tj ET ");
+    let table = cells(&["Desk|120|340", "Lamp|75|910", "Rug|18|220"], 700).concat();
+    let headed = read_page(&[turned(170, "Bought"), turned(280, "Sold"), table.clone()].concat());
+    assert_eq!(headed.omissions, ["turned headings on page 1 were read apart from their columns"]);
+    assert_eq!(read_page(&[turned(560, "Draft"), turned(575, "Copy 2"), table].concat()).omissions, [""; 0]);
+}
+
+#[test]
+fn lists_side_by_side_are_in_doubt() {
+    let page =
+        cells(&["Roof", "Walls", "Drains"], 700).concat() + &cells(&["|Paint", "|Glass", "|Locks"], 700).concat();
+    let note = "text side by side on page 1 was read as a table, and may be separate lists";
+    assert_eq!(read_page(&page).omissions, [note]);
+}
+
+#[test]
+fn a_first_row_that_nothing_sets_apart_is_in_doubt_as_the_header_of_a_long_table() {
+    let rows = cells(&["Site office|North yard|Weekly"; 40], 700).concat();
+    let note = "a table on page 1 may have no header, and was given its first row as one";
+    assert_eq!(read_page(&rows).omissions, [note]);
+    let bold = cells(&["Room|Place|Cleaned"], 716).concat().replace("/F ", "/B ");
+    assert_eq!(read_page(&(bold + &rows)).omissions, [""; 0]);
+}

@@ -96,3 +96,40 @@ fn an_entry_that_is_drawn_last_stands_in_its_sentence() {
     let page = [at(50, 700, "Pay within"), at(120, 700, "days."), at(50, 688, "Thank you."), at(102, 701, "28")];
     assert_eq!(text(&read_page(&page.concat())), "Pay within 28 days.\nThank you.\n");
 }
+
+#[test]
+fn white_and_covered_text_is_marked_as_hidden() {
+    let (label, fee) = (at(50, 700, "Fee"), at(70, 700, "750"));
+    let patch = |colour: &str| format!("q {colour} 69 697 20 12 re f Q ");
+    for hidden in [
+        format!("q 1 g {fee} Q"),
+        format!("q 3 Tr {fee} Q"),
+        fee.clone() + &patch("1 g"),
+        fee.clone() + &patch("0 g"),
+        patch("0 g") + &fee,
+        format!("{fee} q 2 0 0 2 0 0 cm 34.5 348 10 6 re W n 1 g 0 0 300 400 re f Q"),
+    ] {
+        let document = read_page(&format!("{label}{hidden}"));
+        assert_eq!(text(&document), "Fee [Hidden: 750]\n", "{hidden}");
+        assert_eq!(document.omissions, ["white or covered text on page 1 was read, and marked as hidden"]);
+    }
+    let typed_over = [label.clone(), fee.clone(), patch("1 g"), at(71, 700, "920")].concat();
+    assert_eq!(text(&read_page(&typed_over)), "Fee [Hidden: 750] 920\n");
+    for shown in [
+        format!("{} q 1 g {fee} Q", patch("0 0 0.5 rg")),
+        fee.clone() + &patch("1 1 0 rg"),
+        [fee.clone(), patch("1 g"), fee.clone()].concat(),
+        format!("{fee} 40 690 99 30 re 42 692 95 26 re f*"),
+        format!("{SCAN} 3 Tr {fee}"),
+    ] {
+        assert_eq!(text(&read_page(&format!("{label}{shown}"))), "Fee 750\n", "{shown}");
+    }
+}
+
+#[test]
+fn a_stacked_fraction_is_in_doubt_and_an_underlined_total_is_not() {
+    let terms = at(100, 707, "365") + &at(103, 693, "12") + "99 703 m 118 703 l S ";
+    let fraction = read_page(&(at(66, 700, "Rent x") + &terms));
+    assert_eq!(fraction.omissions, ["formulas on page 1 may have lost their layout"]);
+    assert_eq!(read_page(&(at(70, 707, "Fees") + &at(70, 693, "Total") + &terms)).omissions, [""; 0]);
+}
