@@ -44,8 +44,7 @@ pub struct Calculator {
 
 impl Calculator {
     pub fn for_prompt(messages: &[Message]) -> Box<dyn Reviser> {
-        let prompt = messages.iter().filter(|message| message.role == Role::User).map(|message| &*message.content);
-        Box::new(Self { prompt: prompt.collect(), evidence: OnceLock::new() })
+        Box::new(Self { prompt: user_text(messages), evidence: OnceLock::new() })
     }
 
     fn known(&self) -> &KnownFigures {
@@ -146,6 +145,11 @@ impl Reviser for Calculator {
         let draft = Draft { text: &whole, parsed: ParsedText::of(&whole), start: before.len(), is_over, is_probe };
         if awaits_result(text) { self.revise_result(&draft) } else { self.revise_amount(&draft) }
     }
+}
+
+/// All that a model was asked, apart from its instructions.
+pub fn user_text(messages: &[Message]) -> String {
+    messages.iter().filter(|message| message.role == Role::User).map(|message| &*message.content).collect()
 }
 
 fn awaits_result(text: &str) -> bool {

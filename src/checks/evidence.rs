@@ -1,32 +1,26 @@
 //! What a text is checked against.
 
-use csv_core::ReadFieldResult;
+use std::sync::OnceLock;
 
-use std::borrow::Cow;
+use csv_core::ReadFieldResult;
 
 use super::{
     citations::{PhraseIndex, prose_of},
-    figures::{self, Basis, IndexedFigure, KnownFigures},
-    parse::{Notation, ParsedText, Respaced},
+    figures::{self, IndexedFigure, KnownFigures, Source},
+    parse::{Notation, ParsedText, Respaced, names_euros, with_ascii_digits},
 };
-use crate::{
-    domain::{Document, PassageId},
-    regex,
-};
+use crate::domain::{Document, PassageId};
 
-/// The user's sources, indexed once, and the seats' contributions so far.
+/// The user's sources, indexed when they are first searched, and the seats' contributions so far.
 #[derive(Clone, Default)]
 pub struct Evidence<'a> {
     /// What references to pages and sections are checked against.
     pub(super) documents: &'a [Document],
-    /// The place and the text of each passage.
-    pub(super) places: Vec<String>,
-    pub(super) passages: Vec<String>,
     /// The writer and the text of each contribution.
     pub(super) seats: Vec<String>,
     pub(super) contributions: Vec<String>,
     pub(super) known: KnownFigures,
-    pub(super) phrase_index: PhraseIndex,
+    phrases: OnceLock<PhraseIndex>,
 }
 
 impl<'a> Evidence<'a> {
@@ -35,7 +29,7 @@ impl<'a> Evidence<'a> {
     pub fn new(sources: impl IntoIterator<Item = (impl Into<String>, impl AsRef<str>)>) -> Self {
         let mut evidence = Self::default();
         for (place, text) in sources {
-            evidence.add_source(place.into(), text.as_ref().into(), Notation::of(text.as_ref()));
+            evidence.add_source(place.into(), text.as_ref(), Notation::of(text.as_ref()));
         }
         evidence
     }
@@ -58,18 +52,23 @@ impl<'a> Evidence<'a> {
                 let notation = Notation::of(&texts.concat());
                 (texts, notation)
             });
-            self.add_source(id.label(documents), texts[id.passage].clone(), *notation);
+            self.add_source(id.label(documents), &texts[id.passage], *notation);
         }
         self
     }
 
-    fn add_source(&mut self, place: String, text: String, notation: Notation) {
-        let live = without_struck_out(&text);
-        let parsed = ParsedText::in_notation(&live, notation);
-        self.known.sources.extend(IndexedFigure::all(&parsed, self.places.len(), std::iter::repeat(Basis::Bare)));
-        self.phrase_index.add_passage(&text);
-        self.places.push(place);
-        self.passages.push(text);
+    fn add_source(&mut self, place: String, text: &str, notation: Notation) {
+        self.known.sources.add(place, with_ascii_digits(text).into(), notation);
+    }
+
+    pub(super) fn sources(&self) -> &[Source] {
+        &self.known.sources.all
+    }
+
+    /// The place of the first source that has these phrases, as [`PhraseIndex::find`] takes them.
+    pub(super) fn place_of(&self, phrases: &[String], capitals: bool) -> Option<&str> {
+        let index = self.phrases.get_or_init(|| PhraseIndex::of(self.sources().iter().map(|source| &*source.text)));
+        index.find(phrases, capitals).map(|source| &*self.sources()[source].place)
     }
 
     /// Lets an answer's figures be traced to this text's assumptions and calculations, and to its errors.
@@ -84,11 +83,6 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// A figure that is struck out is no source. The others keep their places.
-fn without_struck_out(text: &str) -> Cow<'_, str> {
-    regex!("~~[^~]+~~").replace_all(text, |struck: &regex::Captures<'_>| " ".repeat(struck[0].len()))
-}
-
 /// Says how it was read, for a named text and each document whose numbers could be read in two ways.
 pub fn notation_notes(text: (&str, &str), documents: &[Document]) -> Vec<String> {
     let note = |name: &str, text: &str| {
@@ -98,7 +92,11 @@ pub fn notation_notes(text: (&str, &str), documents: &[Document]) -> Vec<String>
             "It is not clear whether a point marks thousands or decimals in {name}: “{amount}” was read as {read:#}."
         ))
     };
-    let documents = documents.iter().filter_map(|document| note(&document.name, &passage_texts(document).concat()));
+    let has_euros = |document: &&Document| document.passages.iter().any(|passage| names_euros(&passage.text));
+    let documents = documents
+        .iter()
+        .filter(has_euros)
+        .filter_map(|document| note(&document.name, &passage_texts(document).concat()));
     note(text.0, text.1).into_iter().chain(documents).collect()
 }
 

@@ -59,7 +59,8 @@ pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding
             otherwise.iter().filter(|(kind, ..)| kind.is_error()).map(|(_, at, _)| at.start).collect();
         remarks.retain(|(kind, at, _)| !kind.is_error() || wrong.contains(&at.start));
     }
-    remarks.extend(citations::findings(&respaced.text, &cited, &evidence.phrase_index, &evidence.places));
+    remarks
+        .extend(citations::findings(&respaced.text, &cited, |phrases, capitals| evidence.place_of(phrases, capitals)));
     remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
     let laws: Vec<_> = cited.iter().filter(|cited| cited.what != "quotation").map(|cited| cited.at.clone()).collect();
     let references = citations::check_references(&respaced.text, &laws, evidence.documents);

@@ -1,15 +1,17 @@
 //! Puts the calculator and the citer together, as the one reviser of a reply.
 
-use super::{calculator::Calculator, citations::Citer};
-use crate::domain::{Held, Request, Reviser, Revision, Role};
+use super::{
+    calculator::{Calculator, user_text},
+    citations::Citer,
+};
+use crate::domain::{Held, Request, Reviser, Revision};
 
 pub fn reviser_for(request: &Request) -> Box<dyn Reviser> {
     let calculator = Calculator::for_prompt(&request.messages);
     if request.passages.is_empty() {
         return calculator;
     }
-    let prompt = request.messages.iter().filter(|message| message.role == Role::User).map(|message| &*message.content);
-    Box::new(Both { calculator, citer: Citer::new(request.passages.clone(), prompt.collect()) })
+    Box::new(Both { calculator, citer: Citer::new(request.passages.clone(), user_text(&request.messages)) })
 }
 
 struct Both {

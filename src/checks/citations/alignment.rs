@@ -12,7 +12,7 @@ pub struct Alignment {
     pub at: Range<usize>,
     /// The share of the quotation's words that stand there, in order.
     pub share: f32,
-    /// All of them do, with nothing between. Case and punctuation may differ.
+    /// All of them do, with nothing between. Case and punctuation may differ, but not a decimal point.
     pub is_exact: bool,
 }
 
@@ -69,11 +69,21 @@ pub fn margins() -> &'static regex::Regex {
 fn words(text: &str) -> Vec<(String, Range<usize>)> {
     let word =
         regex!(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|(?:-\n|[^\s—\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])+");
-    let spelling = |word: &str| word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
     let margins: Vec<_> = margins().find_iter(text).map(|margin| margin.range()).collect();
     let words = word
         .find_iter(text)
         .filter(|word| !margins.iter().any(|margin| margin.contains(&word.start())))
         .map(|found| (spelling(found.as_str()), found.range()));
     words.filter(|(spelling, _): &(String, _)| !spelling.is_empty()).collect()
+}
+
+/// A point or comma counts only where it may mark decimals, so that 1.5% is not 15%, and 1,500 is 1500.
+fn spelling(word: &str) -> String {
+    let digits = |from: usize| word[from..].bytes().take_while(u8::is_ascii_digit).count();
+    let is_decimal = |at: usize, mark: char| {
+        word[..at].ends_with(|c: char| c.is_ascii_digit()) && digits(at + 1) > 0 && (mark == '.' || digits(at + 1) != 3)
+    };
+    let kept =
+        word.char_indices().filter(|&(at, c)| c.is_alphanumeric() || (matches!(c, '.' | ',') && is_decimal(at, c)));
+    kept.flat_map(|(_, c)| c.to_lowercase()).collect()
 }

@@ -67,8 +67,12 @@ fn without(text: &str, citations: &[Citation]) -> String {
     rest
 }
 
-/// One for each thing cited, at its first mention.
-pub fn findings(text: &str, citations: &[Citation], sources: &PhraseIndex, places: &[String]) -> Vec<RawFinding> {
+/// One for each thing cited, at its first mention. `place_of` searches the sources, as [`PhraseIndex::find`] does.
+pub fn findings<'a>(
+    text: &str,
+    citations: &[Citation],
+    place_of: impl Fn(&[String], bool) -> Option<&'a str>,
+) -> Vec<RawFinding> {
     let mut seen = HashSet::new();
     let firsts = citations.iter().filter(|citation| {
         let alias_is_new = citation.alias.clone().is_none_or(|alias| seen.insert(alias));
@@ -78,7 +82,7 @@ pub fn findings(text: &str, citations: &[Citation], sources: &PhraseIndex, place
         seen.insert(identity) && alias_is_new
     });
     let judge = |citation @ Citation { at, what, keys, alias }: &Citation| {
-        let place = |keys: &[String]| sources.find(keys, *what == "trial").map(|passage| &places[passage]);
+        let place = |keys: &[String]| place_of(keys, *what == "trial");
         if let Some(place) = place(keys).or_else(|| place(alias.as_slice())) {
             return (VerifiedCitation, at.clone(), format!("Found in {place}."));
         }

@@ -19,7 +19,13 @@ pub struct PhraseIndex {
 }
 
 impl PhraseIndex {
-    pub fn add_passage(&mut self, text: &str) {
+    pub fn of<'a>(passages: impl Iterator<Item = &'a str>) -> Self {
+        let mut index = Self::default();
+        passages.for_each(|text| index.add_passage(text));
+        index
+    }
+
+    fn add_passage(&mut self, text: &str) {
         self.starts.push(self.words.len());
         for_each_word(text, |word, capital| {
             let id = self.ids.get(word).copied().unwrap_or_else(|| {

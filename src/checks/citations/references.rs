@@ -2,8 +2,6 @@
 
 use std::{cell::LazyCell, ops::Range};
 
-use regex::Regex;
-
 use super::{
     passage_index::PassageIndex,
     quotations::{self, FEWEST_WORDS},
@@ -38,18 +36,28 @@ fn find(text: &str, documents: &[Document]) -> Vec<Reference> {
         r"(?xi)(?-u:\b)(?:(?<page>pages?|pp?\.)|(?<unit>line|paragraph|row)s?)\s*
           (?<first>[0-9]{1,7})(?:\s*(?:[-–]|to)\s*(?<last>[0-9]{1,7}))?(?-u:\b)"
     );
-    let names = LazyCell::new(|| documents.iter().map(name_patterns).collect::<Vec<_>>());
     let reference = |found: regex::Captures<'_>| {
         let (unit, at) = (found.name("unit").map_or("page", |unit| unit.as_str()), found.get_match().range());
         let before = &text[text.ceil_char_boundary(at.start.saturating_sub(400))..at.start];
         let after = &text[at.end..text.floor_char_boundary(at.end + 400)];
-        let named = names.iter().enumerate().filter_map(|(document, patterns)| {
-            let [named_before, named_after] = patterns.as_ref()?;
-            let whole = match named_before.captures(before) {
-                Some(found) => at.start - found[1].len()..at.end,
-                None => at.start..at.end + named_after.find(after)?.end(),
-            };
-            documents[document].unit.to_string().eq_ignore_ascii_case(unit).then_some((document, whole))
+        let joint_before = regex!(r"(?i)[*`]*(?:,\s*|\s+\(?|\s+(?:at|on)\s+)$").find(before);
+        let joint_after = regex!(r"(?i)^\s+(?:of|in)\s+[*`]*(the\s+[*`]*)?").captures(after);
+        let named_before = |name: &str| {
+            let start =
+                joint_before?.start().checked_sub(name.len()).filter(|start| stands_at(before, *start, name))?;
+            Some(at.start - (before.len() - start)..at.end)
+        };
+        let named_after = |name: &str| {
+            // "The" may be part of the name.
+            let joint = joint_after.as_ref()?;
+            let mut starts = joint.get(1).map(|the| the.start()).into_iter().chain([joint.get_match().end()]);
+            Some(at.start..at.end + starts.find(|start| stands_at(after, *start, name))? + name.len())
+        };
+        let in_unit =
+            documents.iter().enumerate().filter(|(_, document)| document.unit.to_string().eq_ignore_ascii_case(unit));
+        let named = in_unit.filter_map(|(index, Document { name, .. })| {
+            let names = [name.as_str(), name.rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem)].into_iter();
+            Some((index, names.clone().find_map(named_before).or_else(|| names.clone().find_map(named_after))?))
         });
         // "old/lease.pdf" ends as "lease.pdf" does.
         let (document, at) = named.max_by_key(|(_, whole)| whole.len())?;
@@ -62,13 +70,14 @@ fn find(text: &str, documents: &[Document]) -> Vec<Reference> {
     found
 }
 
-/// How a document is named just before a place, and just after one.
-fn name_patterns(document: &Document) -> Option<[Regex; 2]> {
-    let stem = document.name.rsplit_once('.').map_or(&*document.name, |(stem, _)| stem);
-    let name = format!("(?:{}|{})", regex::escape(&document.name), regex::escape(stem));
-    let before = Regex::new(&format!(r"(?i)(?:^|\W)({name}[*`]*(?:,\s*|\s+\(?|\s+(?:at|on)\s+))$"));
-    let after = Regex::new(&format!(r"(?i)^\s+(?:of|in)\s+(?:the\s+)?[*`]*{name}(?:\b|$)"));
-    Some([before.ok()?, after.ok()?])
+/// Whether `name` starts at that byte, in any case, and is no part of a longer word.
+fn stands_at(text: &str, start: usize, name: &str) -> bool {
+    let (end, is_in_word) = (start + name.len(), |c: char| c.is_alphanumeric() || c == '_');
+    let is_same =
+        |found: &str| found.chars().flat_map(char::to_lowercase).eq(name.chars().flat_map(char::to_lowercase));
+    text.get(start..end).is_some_and(is_same)
+        && !text[..start].ends_with(is_in_word)
+        && !text[end..].starts_with(is_in_word)
 }
 
 /// A finding, with the words of the source that it points to.
@@ -118,8 +127,11 @@ impl Checker<'_> {
         }
         let (cited, sentence) = (self.passages_at(reference), quotations::sentence_at(self.text, reference.at.start));
         if let Some((passage, at)) = self.quoted(&sentence, reference, &cited) {
-            let (kind, verb) =
-                if cited.contains(&passage) { (VerifiedCitation, "is") } else { (WrongCitation, "is not there, but") };
+            let (kind, verb) = match cited.contains(&passage) {
+                true if self.hides_strike(passage, &at, &sentence) => (UnverifiedCitation, "is struck out"),
+                true => (VerifiedCitation, "is"),
+                false => (WrongCitation, "is not there, but"),
+            };
             return finding(
                 kind,
                 format!("The quotation {verb} in {}.", self.label(passage)),
@@ -176,6 +188,13 @@ impl Checker<'_> {
             }
         }
         misplaced
+    }
+
+    /// Whether a sentence quotes struck-out words from `at` in a passage, and does not show that they are.
+    fn hides_strike(&self, passage: usize, at: &Range<usize>, sentence: &Range<usize>) -> bool {
+        let source = &self.index.passages[passage].text;
+        let is_struck = source[at.clone()].contains("~~") || source[..at.start].matches("~~").count() % 2 == 1;
+        is_struck && !self.text[sentence.clone()].contains("~~")
     }
 
     /// A section that goes with a reference must be in that document, and at that place unless the place mentions it.

@@ -1,6 +1,9 @@
 //! Follows an error into the figures that are calculated from it.
 
-use super::{Audit, Basis, FigureError, IndexedFigure, figure_index::FigureIndex};
+use super::{
+    Audit, Basis, FigureError, IndexedFigure,
+    figure_index::{FigureIndex, Figures},
+};
 use crate::checks::parse::Figure;
 
 /// How the message on such a figure starts.

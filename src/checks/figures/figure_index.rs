@@ -1,8 +1,11 @@
 //! The figures that a text can draw on, indexed by value.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::BTreeSet,
+    ops::{Range, RangeInclusive},
+};
 
-use super::Basis;
+use super::{Basis, sources::Sources};
 use crate::checks::parse::{Counts, Denomination, Figure, ParsedText, Period, Usage, same};
 
 /// How many of the user's first figures a text may calculate from without repeating them.
@@ -51,57 +54,63 @@ impl IndexedFigure {
 #[derive(Clone, Default)]
 pub struct FigureIndex {
     entries: Vec<IndexedFigure>,
-    /// No end is negative, so their bits sort as they do.
     ends: BTreeSet<(u64, usize)>,
 }
 
 impl FigureIndex {
     pub fn extend(&mut self, entries: impl IntoIterator<Item = IndexedFigure>) {
         for entry in entries.into_iter().filter(|entry| entry.figure.role != Usage::Name) {
-            let (figure, index) = (&entry.figure, self.entries.len());
-            self.ends.insert((figure.low.abs().to_bits(), index));
-            self.ends.extend(figure.is_range().then_some((figure.high.abs().to_bits(), index)));
+            self.ends.extend(ends(&entry.figure).map(|end| (end, self.entries.len())));
             self.entries.push(entry);
         }
     }
+}
+
+impl Figures for FigureIndex {
+    fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn with_end_in(&self, bits: RangeInclusive<u64>) -> impl Iterator<Item = (u64, &IndexedFigure)> {
+        let within = self.ends.range((*bits.start(), 0)..).take_while(move |(end, _)| end <= bits.end());
+        within.map(|&(end, index)| (end, &self.entries[index]))
+    }
+}
+
+/// The bits of the size of each end of an amount, which sort as those sizes do.
+pub(super) fn ends(figure: &Figure) -> impl Iterator<Item = u64> + use<> {
+    [figure.low].into_iter().chain(figure.is_range().then_some(figure.high)).map(|end| end.abs().to_bits())
+}
+
+/// Figures that can be looked up by their amounts.
+pub(super) trait Figures {
+    fn count(&self) -> usize;
+
+    /// Each with that one of its [`ends`], in their order.
+    fn with_end_in(&self, bits: RangeInclusive<u64>) -> impl Iterator<Item = (u64, &IndexedFigure)>;
 
     /// The entries that `figure` repeats, then those that it fairly rounds.
-    pub fn find(&self, figure: &Figure) -> Vec<&IndexedFigure> {
+    fn find(&self, figure: &Figure) -> Vec<&IndexedFigure> {
         let size = figure.low.abs();
         let reach = |end: f64| figure.tolerance(end).min(end.abs() * if figure.rough { 0.1 } else { 0.02 });
         let within = |reach: f64| {
-            let ends = self.ends.range(((size - reach).max(0.0).to_bits(), 0)..).take(MAX_MATCHES);
-            let ends = ends.map(|&(end, index)| (f64::from_bits(end), &self.entries[index]));
-            ends.take_while(move |(end, _)| *end <= size + reach)
+            let entries = self.with_end_in((size - reach).max(0.0).to_bits()..=(size + reach).to_bits());
+            entries.take(MAX_MATCHES).map(|(end, entry)| (f64::from_bits(end), entry))
         };
-        let exact = within(size * 1e-12);
         // 40% is not a rounding of 40.4%, in a long document, so much as another figure.
-        let rounds = self.entries.len() <= FEW || figure.rough || figure.is_distinctive();
-        let rounded = within(reach(size)).filter(|(end, entry)| {
-            rounds && !same(*end, size) && entry.figure.step < figure.step.max(size / 1e3) * 1.001
-        });
+        let rounds = self.count() <= FEW || figure.rough || figure.is_distinctive();
+        let rounded = rounds.then(|| within(reach(size))).into_iter().flatten();
+        let rounded =
+            rounded.filter(|(end, entry)| !same(*end, size) && entry.figure.step < figure.step.max(size / 1e3) * 1.001);
         let fits = |other: &Figure| {
-            // A spreadsheet's cells have no currency.
-            let in_a_cell = other.unit == Denomination::Plain
-                && other.counts == Counts::Unsaid
-                && other.role == Usage::Quantity
-                && size >= 100.0;
-            let unit = other.unit == figure.unit
-                || (figure.is_share() && other.is_share())
-                || (figure.is_money() && in_a_cell)
-// Nor has a formula, as a rule.
-|| (other.is_money() && figure.unit == Denomination::Plain && figure.counts == Counts::Unsaid && size >= 1000.0);
-            let counted = figure.unit != Denomination::Plain
-                || other.counts == figure.counts
-                || [figure.counts, other.counts].contains(&Counts::Unsaid);
-            unit && counted && (!figure.is_range() || (other.high - figure.high).abs() <= reach(figure.high))
+            are_alike(figure, other) && (!figure.is_range() || (other.high - figure.high).abs() <= reach(figure.high))
         };
-        exact.chain(rounded).map(|(_, entry)| entry).filter(|entry| fits(&entry.figure)).collect()
+        within(size * 1e-12).chain(rounded).map(|(_, entry)| entry).filter(|entry| fits(&entry.figure)).collect()
     }
 
     /// The one period that the entries give this amount, if they agree and it can hardly be another thing.
-    pub fn period_of(&self, figure: &Figure) -> Option<Period> {
-        if self.entries.len() > FEW && !figure.is_distinctive() {
+    fn period_of(&self, figure: &Figure) -> Option<Period> {
+        if !figure.is_distinctive() && self.count() > FEW {
             return None;
         }
         let mut found = self.find(figure);
@@ -113,9 +122,26 @@ impl FigureIndex {
     }
 }
 
+/// Whether `figure` may be of the same kind of thing as a `known` one.
+fn are_alike(figure: &Figure, known: &Figure) -> bool {
+    let (size, is_bare) =
+        (figure.low.abs(), |one: &Figure| one.unit == Denomination::Plain && one.counts == Counts::Unsaid);
+    // A spreadsheet's cell has no currency, and nor has a formula, as a rule.
+    let is_from_cell = figure.is_money()
+        && is_bare(known)
+        && known.role == Usage::Quantity
+        && (size >= 100.0 || figure.is_distinctive());
+    let is_in_formula = known.is_money() && is_bare(figure) && size >= 1000.0;
+    let same_unit = known.unit == figure.unit || (figure.is_share() && known.is_share());
+    let counts_alike = figure.unit != Denomination::Plain
+        || known.counts == figure.counts
+        || [figure.counts, known.counts].contains(&Counts::Unsaid);
+    (same_unit || is_from_cell || is_in_formula) && counts_alike
+}
+
 #[derive(Clone, Default)]
 pub struct KnownFigures {
-    pub sources: FigureIndex,
+    pub sources: Sources,
     pub contributions: FigureIndex,
 }
 
@@ -126,7 +152,7 @@ impl KnownFigures {
 
     /// A text's figures, and then the user's first few, which are the question's.
     pub fn after(&self, text: &ParsedText<'_>) -> Vec<Figure> {
-        let figures = self.sources.entries.iter().map(|entry| &entry.figure);
+        let figures = self.sources.figures().map(|entry| &entry.figure);
         text.figures
             .iter()
             .chain(figures.filter(|figure| figure.role == Usage::Quantity).take(GIVENS))

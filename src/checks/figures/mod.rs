@@ -9,10 +9,9 @@ mod figure_index;
 mod implied;
 mod links;
 mod period_errors;
-
 mod recompute;
 mod relations;
-
+mod sources;
 mod sums;
 mod tables;
 mod trace;
@@ -22,9 +21,10 @@ use std::ops::Range;
 use amount::Amount;
 pub use basis::{Basis, FigureError};
 pub use errors::RESTS_ON_ERROR;
-use figure_index::FigureIndex;
+use figure_index::{FigureIndex, Figures};
 pub use figure_index::{IndexedFigure, KnownFigures};
 pub use recompute::{Edit, awaits_result, has_working, is_unexplained, recompute, recompute_ahead};
+pub use sources::Source;
 pub use trace::findings;
 
 use super::parse::{Counts, Denomination, Figure, ParsedText, Period};
@@ -97,8 +97,11 @@ fn periods(figures: &[Figure], known: &KnownFigures) -> Vec<Option<Period>> {
     let mut own = FigureIndex::default();
     let rates = figures.iter().filter(|figure| figure.is_money() && figure.period.is_some());
     own.extend(rates.map(|figure| IndexedFigure::own(figure, Basis::Bare)));
-    let known =
-        |figure: &Figure| [&own, &known.sources, &known.contributions].iter().find_map(|index| index.period_of(figure));
+    let known = |figure: &Figure| {
+        own.period_of(figure)
+            .or_else(|| known.sources.period_of(figure))
+            .or_else(|| known.contributions.period_of(figure))
+    };
     let currency = figures.iter().find(|figure| figure.is_money()).map(|figure| figure.unit);
     let inferred = |figure: &Figure| match figure.unit {
         Denomination::Money(_) => known(figure).or(figure.announced),

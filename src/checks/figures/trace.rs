@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashSet, ops::Range};
 
-use super::{Basis, FigureError, IndexedFigure, RESTS_ON_ERROR, Verdicts};
+use super::{Basis, FigureError, Figures, IndexedFigure, RESTS_ON_ERROR, Verdicts};
 use crate::{
     checks::{
         Evidence, brief,
@@ -98,14 +98,15 @@ fn origin(
             .filter(|word| word.len() > 3 && words.contains(&Stem::of(word)))
             .count()
     };
-    let quote = |entry: &IndexedFigure, texts: &[String]| excerpt(&texts[entry.origin], &entry.sentence, &entry.figure);
+    let source = |entry: &IndexedFigure| &evidence.sources()[entry.origin];
+    let quote = |entry: &IndexedFigure, text: &str| excerpt(text, &entry.sentence, &entry.figure);
     let excerpts = given
         .iter()
         .filter(|entry| !clashes(&entry.figure))
         .take(MAX_COMPARED)
-        .map(|entry| (entry, quote(entry, &evidence.passages)));
+        .map(|entry| (entry, quote(entry, &source(entry).text)));
     if let Some((entry, excerpt)) = excerpts.min_by_key(|(_, excerpt)| Reverse(likeness(excerpt))) {
-        return Some((TracedFigure, format!("From {}: {excerpt}", evidence.places[entry.origin])));
+        return Some((TracedFigure, format!("From {}: {excerpt}", source(entry).place)));
     }
     let unsound = |fault: &FigureError| Some((UnsourcedFigure, format!("{RESTS_ON_ERROR}: {}", fault.message)));
     match basis {
@@ -134,7 +135,10 @@ fn origin(
             }
             Basis::Unsound(fault) if !tainted => return unsound(fault),
             Basis::Assumed if !tainted => {
-                return Some((TracedFigure, format!("Assumed by {seat}: {}", quote(entry, &evidence.contributions))));
+                return Some((
+                    TracedFigure,
+                    format!("Assumed by {seat}: {}", quote(entry, &evidence.contributions[entry.origin])),
+                ));
             }
             _ => {}
         }
@@ -154,7 +158,7 @@ fn origin(
         };
     }
     // All that is left of the sources and the seats' sums has another period.
-    let given = given.iter().map(|entry| (entry, &evidence.places[entry.origin]));
+    let given = given.iter().map(|entry| (entry, &source(entry).place));
     let worked = contributed.iter().filter(|entry| matches!(entry.basis, Basis::Calculated(_)));
     let mut elsewhere = given.chain(worked.map(|entry| (entry, &evidence.seats[entry.origin])));
     if let Some((entry, place)) =

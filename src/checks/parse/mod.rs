@@ -14,8 +14,8 @@ pub use context::{JOINING, month};
 pub use figure::{Counts, Denomination, Figure, Period, Stem, Usage, grouped, same};
 use lexer::Lexer;
 pub use lexer::{Kind, Op, Peek, Token, among};
-pub use notation::Notation;
-pub use spacing::Respaced;
+pub use notation::{Notation, names_euros};
+pub use spacing::{Respaced, with_ascii_digits};
 
 use crate::regex;
 

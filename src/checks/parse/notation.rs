@@ -39,7 +39,7 @@ impl Notation {
                    | (?:,\x20|[;\t"])-?[0-9]+,[0-9]{1,2}(?:,\x20|[;\t"]|$)"#
         );
         let commas = commas.find_iter(text).count();
-        if commas == 0 && !regex!("€|EUR|[Ee]uro").is_match(text) {
+        if commas == 0 && !names_euros(text) {
             return (0, 0);
         }
         let points = regex!(
@@ -47,6 +47,10 @@ impl Notation {
         );
         (points.find_iter(text).count(), commas)
     }
+}
+
+pub fn names_euros(text: &str) -> bool {
+    regex!("€|EUR|[Ee]uro").is_match(text)
 }
 
 /// Such as `€1.500`. Prices seldom have three decimals, unless they are in millions.

@@ -69,6 +69,24 @@ fn a_sound_reference_passes_and_one_that_is_only_doubtful_is_no_error() {
     }
 }
 
+#[test]
+fn a_quotation_of_struck_out_words_is_not_verified() {
+    let doubt = "lease.pdf, page 3: The quotation is struck out in lease.pdf, page 3.";
+    let faults = faults("Notice is \"thirty days from posting by mail\" (lease.pdf, page 3).");
+    assert_eq!(faults, [(FindingKind::UnverifiedCitation, doubt.into())]);
+}
+
+#[test]
+fn a_quotation_that_drops_a_decimal_point_is_not_the_sources() {
+    let documents = [Document::of_pages("a.pdf", &["Late sums bear interest at 1.5% a month until paid.\n"])];
+    let is_verified = |rate: &str| {
+        let text = format!("They \"bear interest at {rate} a month\" (a.pdf, page 1).");
+        let findings = checks::check(&text, &Evidence::of_documents(&documents), Author::default());
+        findings.iter().any(|found| found.message.starts_with("The quotation is in"))
+    };
+    assert!(is_verified("1.5%") && !is_verified("15%"));
+}
+
 /// What the user gets if a model that was given the first three passages writes `draft`, a character or two at a time.
 fn revised(draft: &str, step: usize) -> String {
     let documents = documents();

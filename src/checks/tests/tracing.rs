@@ -195,3 +195,23 @@ fn a_documents_own_notation_decides_how_its_numbers_are_read() {
         assert_eq!(notation_notes(("", ""), &documents).len(), usize::from(doubted), "{source}");
     }
 }
+
+#[test]
+fn other_scripts_digits_are_read_in_sources_and_in_sums() {
+    for source in ["家賃は $４，２５０ です", "الإيجار $٤٬٢٥٠"] {
+        assert_eq!(found(TracedFigure, "Rent is $4,250.", &evidence(source)).len(), 1, "{source}");
+    }
+    assert_eq!(
+        found(WrongFigure, "So １２ × $４５０ = $５，６００.", &evidence(""))[0].text,
+        "１２ × $４５０ = $５，６００"
+    );
+}
+
+#[test]
+fn a_small_price_is_traced_to_a_cell_with_no_currency_in_any_delimited_file() {
+    for name in ["a.csv", "a.tsv"] {
+        let table = [crate::documents::tests::document(name, "item,units,price\nLamp,12,75.25\nRug,40,245\n")];
+        let traced = found(TracedFigure, "Lamps cost $75.25, rugs $245 and mats $40.", &Evidence::of_documents(&table));
+        assert_eq!(Vec::from_iter(traced.iter().map(|found| &found.text)), ["$75.25", "$245"], "{name}");
+    }
+}

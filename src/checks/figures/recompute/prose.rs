@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{edit::Edit, rounding::Precision, working::OpenWorking};
 use crate::checks::{
     figures::{
-        Audit, Basis, KnownFigures, audit,
+        Audit, Basis, Figures, KnownFigures, audit,
         expression::{self, Side, operator},
         links::{Link, starts_cleanly},
     },
