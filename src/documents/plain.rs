@@ -23,8 +23,10 @@ pub fn read(bytes: &[u8], extension: &str) -> Result<Document> {
     let (text, encoding_note) = decode(bytes)?;
     limits::check_text(text.len())?;
     let document = match extension {
+        "csv" | "xls" => table(&text, tables::separator(&text)),
         "tsv" if text.contains('\t') => table(&text, b'\t'),
-        "csv" | "tsv" | "xls" => table(&text, tables::separator(&text)),
+        // It is misnamed or has one column, and only its header can tell which.
+        "tsv" => table(&text, tables::separator(text.lines().next().unwrap_or_default())),
         _ => lines(&text, extension),
     };
     Ok(Document { omissions: Vec::from_iter(encoding_note), ..document })
