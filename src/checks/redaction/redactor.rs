@@ -1,8 +1,12 @@
 //! Masks a run's text, its events and its record.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::OnceLock,
+};
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -27,6 +31,8 @@ pub struct Redactor {
     renamed: Vec<(String, String)>,
     /// A record refers to seats by name, so those stay even where a client's name holds the same word.
     seats: HashSet<String>,
+    /// The run's documents, masked once for all its saves.
+    documents: OnceLock<Vec<Document>>,
 }
 
 impl Default for Redactor {
@@ -52,7 +58,13 @@ impl Redactor {
     }
 
     pub(super) fn knowing(Inputs { values, rows }: Inputs) -> Self {
-        Self { known: KnownValues::new(values), rows, renamed: Vec::new(), seats: HashSet::new() }
+        Self {
+            known: KnownValues::new(values),
+            rows,
+            renamed: Vec::new(),
+            seats: HashSet::new(),
+            documents: OnceLock::new(),
+        }
     }
 
     fn numbered_files(&self, documents: &[Document]) -> Vec<(String, String)> {
@@ -93,14 +105,25 @@ impl Redactor {
         }
     }
 
-    /// The record as anyone may see it. Only the folder that it is saved in says which matter it is of.
+    /// The record of the run that this was made [`of`](Self::of), as anyone may see it. Only the folder that it is
+    /// saved in says which matter it belongs to.
     pub fn mask_run(&self, run: &Run) -> Run {
-        let mut masked = self.mask_all(run);
+        let mut rest = run.clone();
+        let documents = std::mem::take(&mut rest.settings.documents);
+        let mut masked = self.mask_all(&rest);
+        let mask_documents = || documents.into_iter().map(|document| self.mask_document(document)).collect();
+        masked.settings.documents = self.documents.get_or_init(mask_documents).clone();
         if let Some(matter) = &mut masked.settings.matter {
             matter.name = Kind::Name.mask().into();
             matter.private_names.clear();
         }
         masked
+    }
+
+    fn mask_document(&self, mut document: Document) -> Document {
+        let passages = std::mem::take(&mut document.passages);
+        let passages = passages.par_iter().map(|passage| self.mask_all(passage)).collect();
+        Document { passages, ..self.mask_all(&document) }
     }
 
     /// Masks every string in a value, except in the fields that say what it is.
