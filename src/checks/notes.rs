@@ -12,8 +12,8 @@ const MAX_ERRORS: usize = 5;
 /// The most figures or citations that one note names.
 const MAX_NAMED: usize = 5;
 
-/// Errors first, and whatever is routine in one line at the end. `cutoffs` pairs each seat's name with its model's real cutoff, where that is known.
-/// No note means that nothing was found, which does not make an answer correct.
+/// Errors first, and whatever is routine in one line at the end. `cutoffs` pairs each seat's name with its model's
+/// real cutoff, where that is known. No note means that nothing was found, which does not make an answer correct.
 pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
     let of = |kind, in_answer: bool| {
         findings.iter().filter(move |found| found.kind == kind && found.seat.is_none() == in_answer)
@@ -35,10 +35,7 @@ pub fn notes(findings: &[Finding], cutoffs: &[(&str, &str)]) -> Vec<String> {
     caught.for_each(|error| *by_seat.entry(error.seat.as_deref().unwrap_or_default()).or_default() += 1);
     if !by_seat.is_empty() {
         let seats = by_seat.iter().map(|(seat, count)| format!("{} from {seat}", counted(*count, "wrong figure")));
-        notes.push(format!(
-            "Not repeated in the answer, but it may rest on them: {}.",
-            seats.collect::<Vec<_>>().join(", ")
-        ));
+        notes.push(format!("Not repeated in the answer, but it may rest on them: {}.", list(seats)));
     }
 
     let (unsound, unsourced): (Vec<_>, Vec<_>) =

@@ -9,9 +9,7 @@ pub const FILE_BYTES: u64 = 250_000_000;
 pub const FOLDER_ENTRIES: usize = 2_000;
 /// A PDF's streams once unpacked, pictures and attachments apart.
 pub const PDF_UNPACKED_BYTES: u64 = 500_000_000;
-/// A DOCX's XML once unpacked. It takes several times as much memory to parse.
-pub const DOCX_UNPACKED_BYTES: u64 = 100_000_000;
-/// The XML of a workbook or of slides once unpacked.
+/// The XML of a DOCX, a workbook or slides once unpacked. It takes several times as much memory to parse.
 pub const OFFICE_UNPACKED_BYTES: u64 = 100_000_000;
 pub const SHEETS: usize = 1_000;
 /// The parts of one message, and the messages of one mailbox.

@@ -21,6 +21,7 @@ mod slides;
 mod split;
 mod symbols;
 mod tables;
+mod xml;
 
 #[cfg(test)]
 pub(crate) mod tests;

@@ -1,3 +1,5 @@
+//! Keeps a parser's panic to the one file that caused it.
+
 use std::{
     cell::Cell,
     panic::{self, AssertUnwindSafe},

@@ -1,4 +1,4 @@
-//! Word's XML, by local names, which are the same in its strict and transitional dialects.
+//! The XML of office files, by local names, which are the same in the strict and transitional dialects.
 
 use anyhow::{Context, Result, ensure};
 use quick_xml::{Reader, events::Event};

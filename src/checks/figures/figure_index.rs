@@ -1,15 +1,13 @@
-//! The figures that a text can draw on, indexed by value.
+//! Finds figures by their amounts.
 
 use std::{
     collections::BTreeSet,
     ops::{Range, RangeInclusive},
 };
 
-use super::{Basis, sources::Sources};
+use super::Basis;
 use crate::checks::parse::{Counts, Denomination, Figure, ParsedText, Period, Usage, same};
 
-/// How many of the user's first figures a text may calculate from without repeating them.
-const GIVENS: usize = 6;
 /// With more figures than this, a round amount in the sources may be about anything.
 const FEW: usize = 60;
 /// The most entries of one amount that are looked at.
@@ -137,26 +135,4 @@ fn are_alike(figure: &Figure, known: &Figure) -> bool {
         || known.counts == figure.counts
         || [figure.counts, known.counts].contains(&Counts::Unsaid);
     (same_unit || is_from_cell || is_in_formula) && counts_alike
-}
-
-#[derive(Clone, Default)]
-pub struct KnownFigures {
-    pub sources: Sources,
-    pub contributions: FigureIndex,
-}
-
-impl KnownFigures {
-    pub fn is_given(&self, figure: &Figure) -> bool {
-        self.sources.find(figure).iter().any(|entry| entry.figure.same_amount(figure))
-    }
-
-    /// A text's figures, and then the user's first few, which are the question's.
-    pub fn after(&self, text: &ParsedText<'_>) -> Vec<Figure> {
-        let figures = self.sources.figures().map(|entry| &entry.figure);
-        text.figures
-            .iter()
-            .chain(figures.filter(|figure| figure.role == Usage::Quantity).take(GIVENS))
-            .cloned()
-            .collect()
-    }
 }

@@ -4,13 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{
-    math,
-    numbering::Numbering,
-    styles::Styles,
-    table::Grid,
-    xml::{Node, attribute, find, is_on},
-};
+use super::{math, numbering::Numbering, styles::Styles, table::Grid};
 use crate::{
     documents::{
         headings::{self, Trail},
@@ -18,6 +12,7 @@ use crate::{
         notation::{Style, StyledText},
         split::UnsplitText,
         symbols::{SymbolDecoder, SymbolFont},
+        xml::{Node, attribute, find, is_on},
     },
     domain::{Document, Unit, text::list},
 };

@@ -1,8 +1,10 @@
 //! Writes Word's formulas (OMML) on one line, as `∑_(t=1)^5 (x)` or `(a+b)/2`.
 
-use super::xml::{Node, attribute, children, find, is_on, value};
 use crate::{
-    documents::notation::{Script, script},
+    documents::{
+        notation::{Script, script},
+        xml::{Node, attribute, children, find, is_on, value},
+    },
     regex,
 };
 

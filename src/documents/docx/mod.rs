@@ -5,7 +5,6 @@ mod math;
 mod numbering;
 mod styles;
 mod table;
-pub(super) mod xml;
 
 use std::io::{Cursor, Read};
 
@@ -13,8 +12,11 @@ use anyhow::{Context, Result, bail};
 use zip::{ZipArchive, result::ZipError};
 
 pub(super) use self::numbering::spell;
-use self::{body::Reader, numbering::Numbering, styles::Styles, xml::attribute};
-use super::limits::{self, DOCX_UNPACKED_BYTES};
+use self::{body::Reader, numbering::Numbering, styles::Styles};
+use super::{
+    limits::{self, OFFICE_UNPACKED_BYTES},
+    xml::{self, attribute},
+};
 use crate::domain::Document;
 
 const NOT_WORD: &str = "it is a zip archive, not DOCX; unpack it first";
@@ -56,7 +58,7 @@ impl Package<'_> {
         };
         let size = file.size();
         self.unpacked = self.unpacked.saturating_add(size);
-        limits::check_unpacked(self.unpacked, DOCX_UNPACKED_BYTES)?;
+        limits::check_unpacked(self.unpacked, OFFICE_UNPACKED_BYTES)?;
         // One that is longer than it says is cut, and so fails to parse.
         let mut bytes = Vec::new();
         file.take(size + 1).read_to_end(&mut bytes).with_context(corrupt)?;

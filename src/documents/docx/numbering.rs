@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{
-    styles::{Styles, font},
-    xml::{Node, attribute, children, find, is_on, number, value},
-};
+use super::styles::{Styles, font};
 use crate::{
-    documents::symbols::{SymbolDecoder, SymbolFont, is_tick_box},
+    documents::{
+        symbols::{SymbolDecoder, SymbolFont, is_tick_box},
+        xml::{Node, attribute, children, find, is_on, number, value},
+    },
     regex,
 };
 

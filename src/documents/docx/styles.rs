@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::xml::{Node, attribute, children, find, is_on, number, value};
 use crate::documents::{
     headings::{CAPITALS_DEPTH, clause_depth, depth, is_title, run_in},
     notation::{Script, Style},
     symbols::SymbolFont,
+    xml::{Node, attribute, children, find, is_on, number, value},
 };
 
 /// Styles may be based on each other in a ring.

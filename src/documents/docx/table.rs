@@ -1,8 +1,11 @@
 //! Lays a table's cells out in its columns, so that each row can be read alone.
 
-use super::xml::{Node, attribute, find, is_on, number};
 use crate::{
-    documents::{limits::PASSAGE_CHARS, notation},
+    documents::{
+        limits::PASSAGE_CHARS,
+        notation,
+        xml::{Node, attribute, find, is_on, number},
+    },
     domain::text::shorten,
 };
 

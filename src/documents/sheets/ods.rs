@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use super::sheet::{COLUMNS, Position, Sheet, Workbook};
 use crate::{
     documents::{
-        docx::xml::{self, Node, attribute},
         limits::OFFICE_UNPACKED_BYTES,
         notation::{Script, Style, StyledText},
         office,
+        xml::{self, Node, attribute},
     },
     domain::Document,
 };

@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     documents::{
-        docx::xml::{self, Node, attribute},
         notation::{Script, Style, StyledText},
         office,
         symbols::{SymbolDecoder, SymbolFont},
+        xml::{self, Node, attribute},
     },
     domain::Document,
     regex,

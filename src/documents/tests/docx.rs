@@ -136,7 +136,7 @@ fn other_archives_damage_and_bombs_are_refused() {
     assert_refused("a.docx", docx("<p>", &[]), "corrupt");
     assert_refused("a.docx", docx(&"<tbl>".repeat(100_000), &[]), "nested");
     assert_refused("a.docx", docx("<p/>", &[]), "holds no text");
-    assert_refused("a.docx", docx(&" ".repeat(limits::DOCX_UNPACKED_BYTES as usize), &[]), "unpacks to over");
+    assert_refused("a.docx", docx(&" ".repeat(limits::OFFICE_UNPACKED_BYTES as usize), &[]), "unpacks to over");
 }
 
 #[test]

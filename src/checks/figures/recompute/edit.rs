@@ -1,3 +1,5 @@
+//! A change to the digits of a drafted figure.
+
 use std::ops::Range;
 
 use super::rounding::{self, Precision};
