@@ -1,7 +1,7 @@
 //! A question from an argument, from standard input, or from both.
 
 use std::{
-    io::{self, IsTerminal, Read},
+    io::{self, IsTerminal},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{interrupt, output};
 use crate::{
-    documents::{self, limits::FILE_BYTES},
+    documents,
     domain::{Document, Refusal, text},
     driver::LONGEST_QUESTION,
     refuse,
@@ -36,9 +36,11 @@ impl Piped {
             None if io::stdin().is_terminal() => {
                 refuse!("give a question, as an argument, on standard input or with --case")
             }
-            None | Some("-") => Ok(Self { question: as_question(&read_stdin()?)?, ..piped }),
+            None | Some("-") => Ok(Self { question: as_question(&documents::load_stdin()?)?, ..piped }),
             Some(_) if io::stdin().is_terminal() => Ok(piped),
-            Some(_) if is_ready(Some(&Timespec { tv_sec: 1, tv_nsec: 0 })) => piped.with_material(read_stdin()?),
+            Some(_) if is_ready(Some(&Timespec { tv_sec: 1, tv_nsec: 0 })) => {
+                piped.with_material(documents::load_stdin()?)
+            }
             Some(_) => {
                 output::note("Standard input was silent for a second, so it is not part of the question");
                 piped.stop_if_it_speaks();
@@ -77,13 +79,6 @@ impl Piped {
     pub fn came_late(&self) -> bool {
         self.late.load(Ordering::Relaxed)
     }
-}
-
-/// Reads a byte past the limit, so that what is too long is refused.
-fn read_stdin() -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    io::stdin().take(FILE_BYTES + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
-    Ok(bytes)
 }
 
 fn as_question(bytes: &[u8]) -> Result<String> {

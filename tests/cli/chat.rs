@@ -43,6 +43,14 @@ fn a_chat_takes_paths_as_they_are_typed_or_dragged_and_prints_only_answers() {
 }
 
 #[test]
+fn a_redacted_chat_that_is_not_saved_stays_in_its_matter() {
+    let user = user_of(&openai::serve([]), "");
+    user.run("matter new Heron --mask Heron").expect(0, &[]);
+    let chat = "chat --matter Heron --mode single --redact --no-save";
+    user.pipe(b"May Heron leave?\nAnd then?\n", chat).expect(0, &["1 earlier turn"]);
+}
+
+#[test]
 fn a_signal_stops_all_the_questions_that_are_piped_to_a_chat() {
     let models = openai::serve([Script::Hang(words("It may "))]);
     let user = user_of(&models, "");

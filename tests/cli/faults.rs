@@ -163,3 +163,16 @@ fn an_idle_server_gives_its_memory_to_a_council_that_waits() {
         .expect(0, &["Waiting for another council", "Loaded"]);
     served.get("/api/memory").expect(200, &[r#""loaded":[]"#]);
 }
+
+#[test]
+fn an_idle_chat_gives_its_memory_to_a_council_that_waits_and_then_goes_on() {
+    let user = User::with_tiny();
+    let _rest = leave_memory_for_one(&user);
+    let options = format!("{ALL} --mode single --max-tokens 2");
+    let mut chat = user.command(&format!("chat {options}")).stdin(Stdio::piped()).spawn().unwrap();
+    writeln!(chat.stdin.as_ref().unwrap(), "Hi").unwrap();
+    wait_for(&mut chat, "Done");
+    user.run(&format!("ask {options} Hi")).expect(0, &["Waiting for another council", "Loaded"]);
+    writeln!(chat.stdin.take().unwrap(), "And then?").unwrap();
+    finish(chat).expect(0, &["Loaded", "1 earlier turn"]);
+}
