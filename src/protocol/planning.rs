@@ -22,15 +22,19 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Caps {
     core_question: usize,
-    rationale: usize,
+    /// Of each issue in the rationale.
+    issue: usize,
     pub recency_notes: usize,
     pub sub_question: usize,
     /// 0 unless the plan has points.
     point: usize,
 }
 
-pub const CAPS: Caps =
-    Caps { core_question: 64, rationale: 112, recency_notes: 56, sub_question: SUB_QUESTION, point: 0 };
+pub const CAPS: Caps = Caps { core_question: 64, issue: 32, recency_notes: 56, sub_question: SUB_QUESTION, point: 0 };
+/// The tokens of JSON around an issue.
+const ISSUE_KEYS: usize = 20;
+/// The specialist of an issue that needs none.
+const NOBODY: &str = "nobody";
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
 const LONGEST_OUTLINE: usize = 3000;
@@ -38,7 +42,7 @@ const LONGEST_OUTLINE: usize = 3000;
 impl Caps {
     fn total(self, seats: usize) -> usize {
         self.core_question
-            + self.rationale
+            + most_issues(seats) * self.issue
             + self.recency_notes
             + seats * (self.sub_question + MOST_POINTS * self.point)
     }
@@ -47,7 +51,7 @@ impl Caps {
         let scale = |cap: usize| cap.min(cap * room / self.total(seats));
         Self {
             core_question: scale(self.core_question),
-            rationale: scale(self.rationale),
+            issue: scale(self.issue),
             recency_notes: scale(self.recency_notes),
             sub_question: scale(self.sub_question),
             point: scale(self.point),
@@ -55,11 +59,16 @@ impl Caps {
     }
 }
 
+/// Every seat can have an issue, and one of them two.
+fn most_issues(seats: usize) -> usize {
+    seats + 1
+}
+
 /// A plan as the Lead writes it. One yes or no for each seat is easier for a model to get right than a list.
 #[derive(Deserialize)]
 struct WrittenPlan {
     core_question: String,
-    rationale: String,
+    rationale: Rationale,
     routes: IndexMap<String, bool>,
     requires_recency_disclosure: bool,
     #[serde(default)]
@@ -68,6 +77,31 @@ struct WrittenPlan {
     sub_questions: IndexMap<String, String>,
     #[serde(default)]
     points: IndexMap<String, IndexSet<String>>,
+}
+
+/// A model that gives its reasons in prose sees a second issue, and then leaves out that issue's seat. So it names each
+/// one's specialist. No grammar binds a model on a server, and its prose is taken too.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Rationale {
+    Issues(Vec<Issue>),
+    Prose(String),
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    issue: String,
+    specialist: String,
+}
+
+impl From<Rationale> for String {
+    fn from(rationale: Rationale) -> Self {
+        let describe = |Issue { issue, specialist }| format!("{issue} ({specialist})");
+        match rationale {
+            Rationale::Issues(issues) => Vec::from_iter(issues.into_iter().map(describe)).join("; "),
+            Rationale::Prose(prose) => prose,
+        }
+    }
 }
 
 impl ProtocolState<'_> {
@@ -137,7 +171,8 @@ impl ProtocolState<'_> {
         let usual = Caps { point: if settings.fast { POINT_TOKENS } else { 0 }, ..CAPS };
         // A token is at least a byte, so this bounds the keys and punctuation.
         let per_seat = |seat: &&str| 2 * seat.len() + 14 + if settings.fast { seat.len() + 28 } else { 0 };
-        let fixed_text = 120 + seats.iter().map(per_seat).sum::<usize>();
+        let per_issue = ISSUE_KEYS + seats.iter().map(|seat| seat.len()).fold(NOBODY.len(), usize::max);
+        let fixed_text = 120 + seats.iter().map(per_seat).sum::<usize>() + most_issues(chosen.len()) * per_issue;
         let room = self.room_after(&settings.lead.model, &messages, fixed_text + usual.total(chosen.len()) / 4)?;
         let max_tokens = limits::PLAN.max(fixed_text + usual.total(chosen.len())).min(room);
         let caps = usual.within(max_tokens - fixed_text, chosen.len());
@@ -184,6 +219,7 @@ impl ProtocolState<'_> {
                     self.warn(Weight::Degraded, format!("The {seat} sub-question was cut at its cap."));
                 }
                 "facts" | "question" => self.warn(Weight::Degraded, "A sub-question was cut at its cap.".into()),
+                "issue" => self.warn(Weight::Marked, "The plan's rationale was cut at its cap.".into()),
                 field => self.warn(Weight::Marked, format!("The plan's {field} was cut at its cap.")),
             }
         }
@@ -195,7 +231,7 @@ fn parse(call: &Call) -> Result<Plan> {
     let written: WrittenPlan = first_json(call)?;
     Ok(Plan {
         core_question: written.core_question,
-        rationale: written.rationale,
+        rationale: written.rationale.into(),
         routes: written.routes.into_iter().filter_map(|(seat, routed)| routed.then_some(seat)).collect(),
         sub_questions: written.sub_questions,
         requires_recency_disclosure: written.requires_recency_disclosure,
@@ -225,17 +261,21 @@ fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
         format!("{} recency {asked} {points}", literal(&format!("{{{votes}}}")))
     };
     let branches = subsets.iter().map(branch).collect::<Vec<_>>().join("\n    | ");
-    let Caps { core_question, rationale, recency_notes, sub_question, point } = caps;
+    let eligible = fixed.map_or(seats, Vec::as_slice);
+    let specialists = Vec::from_iter(eligible.iter().chain([&NOBODY]).map(|seat| literal(seat))).join(" | ");
+    let more_issues = most_issues(eligible.len()) - 1;
+    let Caps { core_question, issue, recency_notes, sub_question, point } = caps;
     let (point, more_points) = (point.max(1), MOST_POINTS - 1);
     format!(
-        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": \"" rationale "\", \"routes\": " routed "}}"
+        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": [" assigned (", " assigned){{0,{more_issues}}} "], \"routes\": " routed "}}"
+assigned: "{{\"issue\": \"" issue "\", \"specialist\": \"" ({specialists}) "\"}}"
 routed: {branches}
 recency: ", \"requires_recency_disclosure\": " ("false" | "true, \"recency_notes\": \"" recency_notes "\"")
 asked: "\"" sub_question "\""
 points: "[\"" point ("\", \"" point){{1,{more_points}}} "\"]"
 point[max_tokens={point}]: TEXT
 core_question[max_tokens={core_question}]: TEXT
-rationale[max_tokens={rationale}]: TEXT
+issue[max_tokens={issue}]: TEXT
 recency_notes[max_tokens={recency_notes}]: TEXT
 sub_question[max_tokens={sub_question}]: TEXT
 TEXT: {JSON_TEXT}

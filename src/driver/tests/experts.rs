@@ -126,6 +126,7 @@ fn the_plans_grammar_ties_sub_questions_to_routes() {
         (r#""finance": false"#, r#""finance": true"#),
         (r#""legal": true"#, r#""legal": false"#),
         ("A legal matter?", ""),
+        ("nobody", "plumbing"),
         (", ", ",  "),
     ] {
         assert!(!allows(&grammar, &good.replace(from, to)), "{to}");
@@ -255,6 +256,15 @@ fn a_cut_degrades_the_run_unless_the_limit_was_the_users() {
 }
 
 #[test]
+fn the_plans_issues_become_its_rationale() {
+    let more = r#""legal"}, {"issue": "The fee", "specialist": "finance""#;
+    let reply = plan(&["legal", "finance"], false).replace(r#""nobody""#, more);
+    let run = council().on("plan", Reply::Capped(reply, "The fee")).drive(ask(settings())).unwrap();
+    assert_eq!(run.plan.unwrap().rationale, "Because. (legal); The fee (finance)");
+    assert_eq!(run.warnings, ["The plan's rationale was cut at its cap."]);
+}
+
+#[test]
 fn a_field_that_ran_into_its_cap_is_announced() {
     let outcome = |key, output, field| {
         let run = council().on(key, Reply::Capped(output, field)).drive(ask(settings())).unwrap();
@@ -262,7 +272,7 @@ fn a_field_that_ran_into_its_cap_is_announced() {
     };
     let planned = |field| outcome("plan", plan(&["legal"], false), field);
     assert_eq!(planned("matter?"), (Status::Degraded, "The legal sub-question was cut at its cap.".into()));
-    assert_eq!(planned("Because."), (Status::Complete, "The plan's rationale was cut at its cap.".into()));
+    assert_eq!(planned("Buy?"), (Status::Complete, "The plan's core_question was cut at its cap.".into()));
     assert!(outcome("synthesis", ANSWER.into(), "Two.").1.starts_with("A tension was cut"));
 }
 
