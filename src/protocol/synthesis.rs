@@ -131,14 +131,14 @@ impl Tensions {
         Self { least, most, cap: (max_tokens.saturating_sub(32) * percent / 100 / room_for).max(1) }
     }
 
-    /// A tension's line can end only where a sentence does, so a model that would put a title, or each side, on a
+    /// A tension's line cannot open in bold, and can end only where a sentence does, so a model that would put a title, or each side, on a
     /// line of its own writes on instead. `synthesis` is a Lark expression, with any rules of its own on later lines.
     pub fn grammar(&self, synthesis: &str) -> String {
         let Self { least, most, cap } = self;
         format!(
             r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" {synthesis}
 tension: "- " line /\n\n?/
-line[max_tokens={cap}]: /[^\x00-\x20#][^\n]*[.!?。][")”*\]]{{0,2}} {{0,2}}/
+line[max_tokens={cap}]: /[^\x00-\x20#*][^\n]*[.!?。][")”*\]]{{0,2}} {{0,2}}/
 "###
         )
     }
