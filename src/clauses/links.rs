@@ -6,6 +6,7 @@ use std::{
 };
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use super::sections::{Section, Sections, mentions};
 use crate::{
@@ -31,15 +32,16 @@ pub struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub fn new(documents: &'a [Document]) -> Self {
-        let sections = documents.iter().map(Sections::of).collect();
+        let (sections, definitions) =
+            rayon::join(|| documents.iter().map(Sections::of).collect(), || definitions(documents));
         let names = |document| regex!(r"\p{Lu}\p{L}+").find_iter(opening(document, 1500)).map(|name| name.as_str());
         let names = documents.iter().map(|document| names(document).collect()).collect();
-        let mut links =
-            Self { documents, sections, names, definitions: definitions(documents), amendments: BTreeMap::new() };
-        for id in PassageId::all(documents) {
-            let amended: BTreeSet<_> = links.amended_by(id).into_iter().filter(|other| *other != id).collect();
+        let mut links = Self { documents, sections, names, definitions, amendments: BTreeMap::new() };
+        let ids: Vec<_> = PassageId::all(documents).collect();
+        let amended: Vec<_> = ids.par_iter().map(|id| links.amended_by(*id)).collect();
+        for (id, amended) in ids.into_iter().zip(amended) {
             let amendment = links.with_rest_of_section(id);
-            for passage in amended {
+            for passage in amended.into_iter().filter(|other| *other != id) {
                 links.amendments.entry(passage).or_default().extend(amendment.iter().filter(|own| **own != passage));
             }
         }
@@ -48,12 +50,8 @@ impl<'a> Links<'a> {
 
     /// What changes a passage, and what changes that in turn.
     pub fn amendments(&self, id: PassageId) -> Vec<PassageId> {
-        let (mut found, mut done) = (IndexSet::from([id]), 0);
-        while let Some(next) = found.get_index(done) {
-            found.extend(self.amendments.get(next).into_iter().flatten());
-            done += 1;
-        }
-        found.into_iter().skip(1).collect()
+        let changing = |id| self.amendments.get(&id).into_iter().flatten().copied();
+        reachable(id, changing).into_iter().skip(1).collect()
     }
 
     /// The rest of a clause that is cut in two, then the sections that a passage names, then its terms' definitions.
@@ -156,6 +154,19 @@ impl<'a> Links<'a> {
         let passages = |section: &Section| ids(document, section.passages.clone());
         self.sections[document].labelled(label).flat_map(passages).collect::<Vec<_>>().into_iter()
     }
+}
+
+/// `start`, and then all that `next` leads to from there, breadth first.
+pub fn reachable<I>(start: PassageId, next: impl Fn(PassageId) -> I) -> IndexSet<PassageId>
+where
+    I: IntoIterator<Item = PassageId>,
+{
+    let (mut found, mut done) = (IndexSet::from([start]), 0);
+    while let Some(&id) = found.get_index(done) {
+        found.extend(next(id));
+        done += 1;
+    }
+    found
 }
 
 fn ids(document: usize, passages: RangeInclusive<usize>) -> impl Iterator<Item = PassageId> {

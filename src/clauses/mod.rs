@@ -6,6 +6,6 @@ mod sections;
 mod tests;
 
 pub use self::{
-    links::Links,
+    links::{Links, reachable},
     sections::{Sections, mentions},
 };

@@ -12,7 +12,7 @@ use super::{
     state::{Halt, ProtocolState},
 };
 use crate::{
-    clauses::Links,
+    clauses::{Links, reachable},
     domain::{Message, PassageId, Phase, Plan, Query, citation},
 };
 
@@ -206,16 +206,11 @@ impl<'a> ProtocolState<'a> {
 
     /// A passage with all that it must not be read without: the rest of a short document, and every amendment.
     fn inseparable(&self, id: PassageId) -> IndexSet<PassageId> {
-        let (mut found, mut done) = (IndexSet::from([id]), 0);
-        while let Some(&id) = found.get_index(done) {
-            if self.is_short(id.document) {
-                let count = self.run.settings.documents[id.document].passages.len();
-                found.extend((0..count).map(|passage| PassageId { passage, ..id }));
-            }
-            found.extend(self.links().amendments(id));
-            done += 1;
-        }
-        found
+        reachable(id, |id| {
+            let passages = &self.run.settings.documents[id.document].passages;
+            let rest = 0..if self.is_short(id.document) { passages.len() } else { 0 };
+            rest.map(move |passage| PassageId { passage, ..id }).chain(self.links().amendments(id))
+        })
     }
 }
 

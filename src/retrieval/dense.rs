@@ -1,5 +1,7 @@
 //! Scores passages by how close their vectors are to a query's.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use indexmap::IndexSet;
 
@@ -11,6 +13,8 @@ use crate::domain::{Cancel, Document, Embedder, Event, Sink};
 
 /// Progress is reported, and cancellation seen, after this many windows.
 const STEP: usize = 64;
+/// The most work that a kill can lose.
+const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 /// A paragraph alone may not say what it is about, so the mean of its passage is added to it, at this weight.
 const CONTEXT_WEIGHT: f32 = 0.5;
 /// The length of a [`Vector`].
@@ -68,15 +72,22 @@ fn embed_cached(
     if total > 0 {
         sink(Event::Embedded { done, total });
     }
+    let save = |vectors: &[Option<Vector>]| {
+        cache.write(&Vec::from_iter(keys.iter().zip(vectors).filter_map(|(key, vector)| Some((key, vector.as_ref()?)))))
+    };
+    let mut saved = Instant::now();
     for step in missing.chunks(STEP).take_while(|_| !cancel.is_set()) {
         let embedded = embedder.embed(&step.iter().map(|index| texts[*index]).collect::<Vec<_>>())?;
         step.iter().zip(embedded).for_each(|(index, vector)| vectors[*index] = Some(quantized(&vector)));
         done += step.len();
         sink(Event::Embedded { done, total });
+        if saved.elapsed() > SAVE_INTERVAL {
+            // The last save holds everything that this one did, so only that must succeed.
+            let _ = save(&vectors);
+            saved = Instant::now();
+        }
     }
-
-    let known = keys.iter().zip(&vectors).filter_map(|(key, vector)| Some((key, vector.as_ref()?)));
-    if let Err(cause) = cache.write(&known.collect::<Vec<_>>()) {
+    if let Err(cause) = save(&vectors) {
         sink(Event::Noted(format!("The documents may have to be indexed again: {cause:#}")));
     }
     Ok(vectors.into_iter().collect())

@@ -1,6 +1,9 @@
 //! Joins the scores by words and by meaning, for a sub-question and for the user's question, into one ranking.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    thread,
+};
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -30,7 +33,11 @@ pub fn rank(
     cancel: &Cancel,
     sink: Sink<'_>,
 ) -> Option<Vec<Ranking>> {
-    let cosines = cosines(documents, queries, backend, cache, cancel, sink);
+    let (index, cosines) = thread::scope(|scope| {
+        let index = scope.spawn(|| Index::new(documents));
+        let cosines = cosines(documents, queries, backend, cache, cancel, sink);
+        (index.join().expect("indexing does not panic"), cosines)
+    });
     if cancel.is_set() {
         return None;
     }
@@ -38,7 +45,6 @@ pub fn rank(
         sink(Event::Noted(format!("Ranking passages by their words alone: {fault:#}")));
         None
     });
-    let index = Index::new(documents);
     let rank = |query| {
         let by_words = word_scores(documents, query, &index);
         let passages = match &cosines {
