@@ -135,6 +135,11 @@ impl Settings {
         self.matter.as_ref().map_or(&[], |matter| &matter.facts)
     }
 
+    /// A follow-up that the Lead answers alone if it can.
+    pub(crate) fn is_lead_first(&self) -> bool {
+        self.earlier.as_ref().is_some_and(|earlier| earlier.lead_first)
+    }
+
     pub(crate) fn has_passages(&self) -> bool {
         self.documents.iter().any(|document| !document.passages.is_empty())
     }

@@ -122,15 +122,13 @@ impl Backend for BackendRouter {
         let is_kept = |call: &Request| {
             self.keep_warm && call.seat == LEAD && call.key.phase().answers() && call.key.part().is_empty()
         };
-        let round = &Vec::from_iter(
-            round.iter().map(|call| Request { continued: call.continued || is_kept(call), ..call.clone() }),
-        );
+        let calls = round.iter().map(|call| Request { continued: call.continued || is_kept(call), ..call.clone() });
+        let (served, local): (Vec<_>, Vec<_>) = calls.partition(|call| self.remote.serves(&call.model));
         let Self { engine, remote, .. } = self;
-        let (served, local): (Vec<_>, Vec<_>) = round.iter().cloned().partition(|call| remote.serves(&call.model));
         match engine {
-            Some(engine) if served.is_empty() => engine.run(round, cancel, sink),
+            Some(engine) if served.is_empty() => engine.run(&local, cancel, sink),
             Some(engine) if !local.is_empty() => together([(engine, &local), (remote, &served)], cancel, sink),
-            _ => remote.run(round, cancel, sink),
+            _ => remote.run(&[local, served].concat(), cancel, sink),
         }
     }
 }

@@ -24,7 +24,7 @@ pub fn decide(run: &Run, counter: &dyn TokenCounter) -> (Decision, Result<(), Ha
         state.warn(Weight::Missing, format!("This answer is without a file: {fault}"));
     }
     let outcome = state.replay();
-    if !(state.is_lead_first() && matches!(state.mode, Mode::Single | Mode::Auto)) {
+    if !(settings.is_lead_first() && matches!(state.mode, Mode::Single | Mode::Auto)) {
         state.warn_of_turns_left_out(state.turns_left_out());
     }
     let (mut decision, documents) = (state.decision, &settings.documents);
@@ -47,7 +47,7 @@ impl ProtocolState<'_> {
             }
             match phase {
                 Phase::Triage if self.run.mode != Mode::Auto => self.triage_follow_up(first),
-                Phase::Single if self.is_lead_first() => self.answer_follow_up(first),
+                Phase::Single if self.run.settings.is_lead_first() => self.answer_follow_up(first),
                 Phase::Triage => self.triage(first),
                 Phase::Plan => self.plan(first),
                 Phase::Consult => self.consult(&round),

@@ -49,10 +49,6 @@ pub fn lead_context(run: &Run, errors: &[String]) -> Option<Vec<Message>> {
 }
 
 impl<'a> ProtocolState<'a> {
-    pub(super) fn is_lead_first(&self) -> bool {
-        self.run.settings.earlier.as_ref().is_some_and(|earlier| earlier.lead_first)
-    }
-
     /// The system prompt and the text to go on from, if there are any, and they leave room.
     fn lead_context(&self) -> Result<Option<(&'a str, &'a str)>> {
         let settings = &self.run.settings;

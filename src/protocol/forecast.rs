@@ -38,7 +38,7 @@ impl ProtocolState<'_> {
             Phase::Triage if self.run.mode != Mode::Auto => {
                 return self.estimate(&self.follow_up_triage_request(slot)?);
             }
-            Phase::Single if self.is_lead_first() => self.follow_up_tokens(slot)?,
+            Phase::Single if self.run.settings.is_lead_first() => self.follow_up_tokens(slot)?,
             Phase::Triage => return self.estimate(&self.triage_request(slot)?),
             Phase::Plan => return self.estimate(&self.plan_request(slot, None)?),
             Phase::Consult => return self.estimate(&self.longest_consult_request(slot)?),

@@ -45,7 +45,7 @@ impl<'a> ProtocolState<'a> {
     /// None unless this call is the first to be given the documents whole.
     pub(super) fn reading_budget(&self, slot: &Slot<'a>) -> Result<Option<ReadingBudget<'a>>> {
         let (reader, tokens) = match slot.key.phase() {
-            Phase::Single if self.is_lead_first() => return Ok(None),
+            Phase::Single if self.run.settings.is_lead_first() => return Ok(None),
             Phase::Direct | Phase::Single => (slot.speaker, self.single_material_tokens(slot)?),
             Phase::Answer => (&self.council()?.chairman, self.review_material_tokens()?),
             _ => return Ok(None),

@@ -85,8 +85,9 @@ pub fn follow_up(earlier: Run, mode: Mode, question: &str, mut settings: Setting
     settings.earlier = Some(Earlier {
         questions: [before.unwrap_or_default().questions, vec![earlier.question.clone()]].concat(),
         runs: [earlier.turns(), vec![earlier.id.clone()]].concat(),
-        lead_context: follow_up::lead_context(&earlier, &errors)
-            .filter(|_| lead_first && is_unchanged)
+        lead_context: (lead_first && is_unchanged)
+            .then(|| follow_up::lead_context(&earlier, &errors))
+            .flatten()
             .unwrap_or_default(),
         masked: earlier.settings.redact,
         answer,

@@ -66,8 +66,7 @@ pub fn rounds<'a>(settings: &'a Settings, mode: Mode, routes: Option<&[String]>)
 
 /// `Auto` stands for any triage, which a follow-up may have too.
 pub(super) fn first_mode(run: &Run) -> Mode {
-    let is_lead_first = run.settings.earlier.as_ref().is_some_and(|earlier| earlier.lead_first);
-    if is_lead_first && run.mode != Mode::Single { Mode::Auto } else { run.mode }
+    if run.settings.is_lead_first() && run.mode != Mode::Single { Mode::Auto } else { run.mode }
 }
 
 /// The modes whose calls the run may make. For `Auto` itself that is the triage.

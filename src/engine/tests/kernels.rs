@@ -9,12 +9,12 @@ use crate::{
         ContextParams, ffi,
         llama::{
             context::{Context, ContextSize},
-            kernels::{CALLS, has_avx512},
+            kernels::CALLS,
         },
     },
 };
 
-/// Every row of logits, from passes of each width that a kernel takes and one that none does, over two sequences.
+/// Every row of logits, from passes of each width that a kernel takes , over two sequences.
 fn logits(weights: &LlamaModel, threads: usize, kernels: bool) -> Vec<Vec<f32>> {
     let params = ContextParams { threads, flash_attention: true, batch_tokens: 512, kernels };
     let mut context = Context::new(weights, ContextSize { sequences: 2, tokens: 256 }, params).unwrap();
@@ -45,7 +45,7 @@ fn our_kernels_run_and_give_ggmls_logits_at_any_number_of_threads() {
             let before = CALLS.each_ref().map(|calls| calls.load(Ordering::Relaxed));
             let ours = logits(&weights, threads, true);
             let ran = [0, 1, 2].map(|kernel| CALLS[kernel].load(Ordering::Relaxed) > before[kernel]);
-            assert_eq!(ran, [true, takes_products, takes_products && has_avx512()]);
+            assert_eq!(ran, [true, takes_products, takes_products]);
             assert!(ours == on_one_thread, "the logits at {threads} threads are not those at one");
             for (ours, ggmls) in ours.iter().zip(&reference) {
                 // Activations are rounded to 8 bits, which turns a last-bit difference into a whole step.

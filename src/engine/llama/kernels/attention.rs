@@ -124,8 +124,8 @@ impl<const N: usize> OnlineSoftmax<N> {
         for (score, cells) in scores.iter_mut().zip(visible.cells.as_chunks::<8>().0) {
             let mut products = [ZERO; 8];
             for (part, query) in self.query.iter().enumerate() {
-                for (q8_gemv, &cell) in products.iter_mut().zip(cells) {
-                    *q8_gemv = _mm256_fmadd_ps(keys[usize::from(cell) % CELLS][part], *query, *q8_gemv);
+                for (product, &cell) in products.iter_mut().zip(cells) {
+                    *product = _mm256_fmadd_ps(keys[usize::from(cell) % CELLS][part], *query, *product);
                 }
             }
             *score = cast(totals(products));

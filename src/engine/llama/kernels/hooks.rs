@@ -17,10 +17,11 @@ use llama_cpp_sys_2::{
 
 use super::{
     attention::{Attention, Rows},
-    q8_gemm_avx512, q8_gemv,
+    q8_gemm_avx2, q8_gemm_avx512,
+    q8_gemv::{self, ROWS},
 };
 
-/// From this many tokens on, ggml's kernels are as fast as ours, except for the AVX-512 GEMM.
+/// From this many tokens on, ggml's kernels are as fast as ours, except for the GEMM.
 const TOO_WIDE: usize = 64;
 /// From this many, the GEMM, with a token in each lane, beats the GEMV even if most lanes are empty.
 const FEWEST_TILED: usize = 7;
@@ -104,12 +105,12 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
     outputs: *mut f32, outputs_stride: usize,
     weights_type: ggml_type, inputs_type: ggml_type, outputs_type: ggml_type,
 ) -> bool {
-    let tiled = tokens >= FEWEST_TILED && rows.is_multiple_of(q8_gemm_avx512::ROWS) && has_avx512();
+    let tiled = tokens >= FEWEST_TILED && rows.is_multiple_of(ROWS);
     let suits = (weights_type, inputs_type, outputs_type) == (GGML_TYPE_Q8_0, GGML_TYPE_Q8_0, GGML_TYPE_F32)
         && (tiled || tokens < TOO_WIDE)
         && (weights_stride, inputs_stride) == (blocks, blocks);
     // SAFETY: ggml gives `rows` and `tokens` rows of `blocks` blocks, and room for each token's `rows` outputs.
-    // No other thread writes this one's rows. `ENABLED` and `tiled` hold only on a CPU with the instructions used.
+    // No other thread writes this one's rows. `ENABLED` is set only on a CPU with AVX2.
     unsafe {
         if !suits || !ENABLED.load(Ordering::Relaxed) {
             return __real_llamafile_sgemm(
@@ -119,14 +120,15 @@ unsafe extern "C" fn __wrap_llamafile_sgemm(
         }
         #[cfg(test)]
         CALLS[1 + usize::from(tiled)].fetch_add(1, Ordering::Relaxed);
-        let own = worker.share(rows, if tiled { q8_gemm_avx512::ROWS } else { 1 });
+        let own = worker.share(rows, if tiled { ROWS } else { 1 });
         let weights = slice::from_raw_parts(weights.cast::<q8_gemv::BlockQ8>().add(own.start * blocks), own.len() * blocks);
         let inputs = slice::from_raw_parts(inputs.cast(), tokens * blocks);
         let place = |token, row| outputs.add(token * outputs_stride + own.start + row);
-        if tiled {
-            q8_gemm_avx512::multiply(weights, inputs, blocks, |token, row, sums| place(token, row).cast::<[f32; _]>().write(sums));
-        } else {
-            q8_gemv::multiply(weights, inputs, blocks, |token, row, sum| place(token, row).write(sum));
+        let put_rows = |token, row, sums| place(token, row).cast::<[f32; ROWS]>().write(sums);
+        match tiled {
+            true if has_avx512() => q8_gemm_avx512::multiply(weights, inputs, blocks, put_rows),
+            true => q8_gemm_avx2::multiply(weights, inputs, blocks, put_rows),
+            false => q8_gemv::multiply(weights, inputs, blocks, |token, row, sum| place(token, row).write(sum)),
         }
     }
     true

@@ -6,9 +6,10 @@
 
 mod attention;
 mod hooks;
+mod q8_gemm_avx2;
 mod q8_gemm_avx512;
 mod q8_gemv;
 
-pub use hooks::select;
 #[cfg(test)]
-pub use hooks::{CALLS, has_avx512};
+pub use hooks::CALLS;
+pub use hooks::select;

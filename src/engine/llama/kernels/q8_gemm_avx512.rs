@@ -5,11 +5,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::q8_gemv::BlockQ8;
+use super::q8_gemv::{BlockQ8, ROWS};
 
 const LANES: usize = 16;
-/// The rows of weights whose sums fit in the registers together.
-pub const ROWS: usize = 4;
 
 /// One block of each of sixteen tokens.
 #[derive(Clone, Copy)]
@@ -55,13 +53,13 @@ fn stream<const VECTORS: usize>(
     mut put: impl FnMut(usize, usize, [f32; ROWS]),
 ) {
     let input_tiles = rearrange::<VECTORS>(inputs, blocks);
-    let mut weight_tile = vec![WeightTile { fours: [[0; 8]; ROWS], scales: [0.0; ROWS] }; blocks];
+    let mut weight_tiles = vec![WeightTile { fours: [[0; 8]; ROWS], scales: [0.0; ROWS] }; blocks];
     for (index, rows) in weights.chunks_exact(ROWS * blocks).enumerate() {
-        for (at, weight_tile) in weight_tile.iter_mut().enumerate() {
+        for (at, weight_tile) in weight_tiles.iter_mut().enumerate() {
             *weight_tile = unsigned(std::array::from_fn(|row| &rows[row * blocks + at]));
         }
         let mut sums = [[_mm512_setzero_ps(); VECTORS]; ROWS];
-        for (at, (weight_tile, input_tiles)) in weight_tile.iter().zip(&input_tiles).enumerate() {
+        for (at, (weight_tile, input_tiles)) in weight_tiles.iter().zip(&input_tiles).enumerate() {
             let next_rows = rows.as_ptr().wrapping_add(ROWS * (blocks + at)).cast::<i8>();
             for line in [0, 64, 128] {
                 _mm_prefetch::<_MM_HINT_T0>(next_rows.wrapping_add(line));
@@ -82,17 +80,17 @@ fn add_block<const VECTORS: usize>(
     input_tiles: &[InputTile; VECTORS],
     sums: &mut [[__m512; VECTORS]; ROWS],
 ) {
-    let mut products = [input_tiles.each_ref().map(|input_tiles| cast(input_tiles.starts)); ROWS];
+    let mut products = [input_tiles.each_ref().map(|inputs| cast(inputs.starts)); ROWS];
     for at in 0..8 {
         for (products, fours) in products.iter_mut().zip(&weight_tile.fours) {
-            for (q8_gemv, input_tiles) in products.iter_mut().zip(input_tiles) {
-                *q8_gemv = _mm512_dpbusd_epi32(*q8_gemv, _mm512_set1_epi32(fours[at]), cast(input_tiles.fours[at]));
+            for (product, inputs) in products.iter_mut().zip(input_tiles) {
+                *product = _mm512_dpbusd_epi32(*product, _mm512_set1_epi32(fours[at]), cast(inputs.fours[at]));
             }
         }
     }
     for row in 0..ROWS {
-        for (vector, input_tiles) in input_tiles.iter().enumerate() {
-            let scales = _mm512_mul_ps(_mm512_set1_ps(weight_tile.scales[row]), cast(input_tiles.scales));
+        for (vector, inputs) in input_tiles.iter().enumerate() {
+            let scales = _mm512_mul_ps(_mm512_set1_ps(weight_tile.scales[row]), cast(inputs.scales));
             sums[row][vector] = _mm512_fmadd_ps(_mm512_cvtepi32_ps(products[row][vector]), scales, sums[row][vector]);
         }
     }

@@ -8,6 +8,9 @@ const GROUP: usize = 8;
 /// How far ahead of the arithmetic the weights are requested, in bytes.
 const READ_AHEAD: usize = 4096;
 
+/// The rows of weights whose sums a GEMM keeps in the registers together.
+pub const ROWS: usize = 4;
+
 /// ggml's `block_q8_0`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -77,11 +80,14 @@ fn load(block: &BlockQ8) -> __m256i {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::q8_gemm_avx512, *};
+    use super::{
+        super::{hooks, q8_gemm_avx2, q8_gemm_avx512},
+        *,
+    };
 
     #[test]
     fn any_shape_gives_the_exact_products() {
-        assert!(super::super::hooks::has_avx2());
+        assert!(hooks::has_avx2());
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..200 {
             let (rows, tokens, blocks) = (random.usize(0..13), random.usize(1..70), random.usize(1..4));
@@ -97,20 +103,23 @@ mod tests {
             // SAFETY: the CPU has the instructions used.
             unsafe { multiply(&weights, &inputs, blocks, |token, row, sum| products.push((token, row, sum))) };
 
-            let tiled_rows = if super::super::hooks::has_avx512() { rows - rows % q8_gemm_avx512::ROWS } else { 0 };
-            if tiled_rows > 0 {
-                let put = |token, first, sums: [f32; _]| {
-                    products.extend((first..).zip(sums).map(|(row, sum)| (token, row, sum)));
-                };
-                // SAFETY: likewise.
-                unsafe { q8_gemm_avx512::multiply(&weights[..tiled_rows * blocks], &inputs, blocks, put) };
+            let (tiled, gemms) = (&weights[..rows / ROWS * ROWS * blocks], 1 + usize::from(hooks::has_avx512()));
+            let mut put = |token, first, sums: [f32; _]| {
+                products.extend((first..).zip(sums).map(|(row, sum)| (token, row, sum)));
+            };
+            // SAFETY: likewise.
+            unsafe {
+                q8_gemm_avx2::multiply(tiled, &inputs, blocks, &mut put);
+                if hooks::has_avx512() {
+                    q8_gemm_avx512::multiply(tiled, &inputs, blocks, put);
+                }
             }
 
             let plain = |matrix: &[BlockQ8], row: usize| -> Vec<f32> {
                 let expand = |block: &BlockQ8| block.values.map(|value| f32::from(value) * block.scale.to_f32());
                 matrix[row * blocks..][..blocks].iter().flat_map(expand).collect()
             };
-            assert_eq!(products.len(), (rows + tiled_rows) * tokens);
+            assert_eq!(products.len(), (rows + gemms * tiled.len() / blocks) * tokens);
             for (token, row, sum) in products {
                 assert_eq!(
                     sum,
