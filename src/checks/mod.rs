@@ -14,6 +14,7 @@ pub mod redaction;
 mod reviser;
 mod run;
 mod short_answer;
+mod tensions;
 #[cfg(test)]
 mod tests;
 

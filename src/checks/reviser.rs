@@ -1,12 +1,18 @@
-//! Puts the calculator and the citer together, as the one reviser of a reply.
+//! Puts together the revisers that a reply needs.
 
 use super::{
     calculator::{Calculator, user_text},
     citations::Citer,
+    tensions::DistinctTensions,
 };
-use crate::domain::{Held, Request, Reviser, Revision};
+use crate::domain::{Held, Phase, Request, Reviser, Revision};
 
 pub fn reviser_for(request: &Request) -> Box<dyn Reviser> {
+    let reviser = for_figures_and_citations(request);
+    if request.key.phase() == Phase::Synthesis { Box::new(DistinctTensions(reviser)) } else { reviser }
+}
+
+fn for_figures_and_citations(request: &Request) -> Box<dyn Reviser> {
     let calculator = Calculator::for_prompt(&request.messages);
     if request.passages.is_empty() {
         return calculator;

@@ -116,9 +116,8 @@ impl ProtocolState<'_> {
     }
 }
 
-/// How many tensions there are, and the tokens in each.
+/// How many tensions there may be, and the tokens in each. A model that must write several repeats itself.
 pub struct Tensions {
-    least: usize,
     most: usize,
     cap: usize,
 }
@@ -127,16 +126,16 @@ impl Tensions {
     /// They take `percent` of the limit at most.
     pub fn new(contributions: usize, max_tokens: usize, percent: usize) -> Self {
         let room_for = if max_tokens >= 1024 { 5 } else { 3 };
-        let (least, most) = if contributions > 1 { (3, room_for) } else { (1, 1) };
-        Self { least, most, cap: (max_tokens.saturating_sub(32) * percent / 100 / room_for).max(1) }
+        let most = if contributions > 1 { room_for } else { 1 };
+        Self { most, cap: (max_tokens.saturating_sub(32) * percent / 100 / room_for).max(1) }
     }
 
     /// A tension's line cannot open in bold, and can end only where a sentence does, so a model that would put a title, or each side, on a
     /// line of its own writes on instead. `synthesis` is a Lark expression, with any rules of its own on later lines.
     pub fn grammar(&self, synthesis: &str) -> String {
-        let Self { least, most, cap } = self;
+        let Self { most, cap } = self;
         format!(
-            r###"start: "## Tensions\n\n" tension{{{least},{most}}} "## Synthesis\n\n" {synthesis}
+            r###"start: "## Tensions\n\n" tension{{1,{most}}} "## Synthesis\n\n" {synthesis}
 tension: "- " line /\n\n?/
 line[max_tokens={cap}]: /[^\x00-\x20#*][^\n]*[.!?。][")”*\]]{{0,2}} {{0,2}}/
 "###

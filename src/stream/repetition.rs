@@ -16,7 +16,7 @@ const TIMES_IN_A_RUN: usize = 4;
 const TIMES_APART: usize = 12;
 
 /// How a synthesis opens. Other replies may have good reason to use their first heading again.
-const TENSIONS: &str = "## Tensions";
+pub const TENSIONS: &str = "## Tensions";
 
 /// Where a synthesis begins again.
 pub fn restart(text: &str) -> Option<usize> {

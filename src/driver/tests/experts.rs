@@ -156,7 +156,7 @@ fn several_sub_questions_are_written_together_after_the_routes() {
 }
 
 #[test]
-fn the_synthesis_grammar_wants_three_to_five_tensions_and_then_a_synthesis() {
+fn the_synthesis_grammar_wants_up_to_five_tensions_and_then_a_synthesis() {
     let answer = |count| format!("## Tensions\n\n{}\n## Synthesis\n\nBuy.\n\n- Soon", "- A point.\n".repeat(count));
     let allowed = |routes: &[&str]| {
         let mut backend = council().says("plan", &plan(routes, false));
@@ -168,7 +168,7 @@ fn the_synthesis_grammar_wants_three_to_five_tensions_and_then_a_synthesis() {
         assert!(!allows(&grammar, &answer(3).replace("A point.", "**A title**:")), "a tension is a whole sentence");
         (0..8).filter(|&count| allows(&grammar, &answer(count))).collect::<Vec<_>>()
     };
-    assert_eq!(allowed(&["legal", "finance"]), [3, 4, 5]);
+    assert_eq!(allowed(&["legal", "finance"]), [1, 2, 3, 4, 5]);
     assert_eq!(allowed(&["legal"]), [1]);
 }
 
