@@ -33,8 +33,7 @@ pub struct Caps {
 pub const CAPS: Caps = Caps { core_question: 64, issue: 32, recency_notes: 56, sub_question: SUB_QUESTION, point: 0 };
 /// The tokens of JSON around an issue.
 const ISSUE_KEYS: usize = 20;
-/// The specialist of an issue that needs none.
-const NOBODY: &str = "nobody";
+
 const POINT_TOKENS: usize = 32;
 const MOST_POINTS: usize = 4;
 const LONGEST_OUTLINE: usize = 3000;
@@ -80,7 +79,7 @@ struct WrittenPlan {
 }
 
 /// A model that gives its reasons in prose sees a second issue, and then leaves out that issue's seat. So it names each
-/// one's specialist. No grammar binds a model on a server, and its prose is taken too.
+/// one's specialist, and has no choice of nobody, which it takes too readily. No grammar binds a model on a server, and its prose is taken too.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Rationale {
@@ -171,7 +170,7 @@ impl ProtocolState<'_> {
         let usual = Caps { point: if settings.fast { POINT_TOKENS } else { 0 }, ..CAPS };
         // A token is at least a byte, so this bounds the keys and punctuation.
         let per_seat = |seat: &&str| 2 * seat.len() + 14 + if settings.fast { seat.len() + 28 } else { 0 };
-        let per_issue = ISSUE_KEYS + seats.iter().map(|seat| seat.len()).fold(NOBODY.len(), usize::max);
+        let per_issue = ISSUE_KEYS + seats.iter().map(|seat| seat.len()).max().unwrap_or(0);
         let fixed_text = 120 + seats.iter().map(per_seat).sum::<usize>() + most_issues(chosen.len()) * per_issue;
         let room = self.room_after(&settings.lead.model, &messages, fixed_text + usual.total(chosen.len()) / 4)?;
         let max_tokens = limits::PLAN.max(fixed_text + usual.total(chosen.len())).min(room);
@@ -262,12 +261,12 @@ fn grammar(seats: &[&str], fixed: Option<&Vec<&str>>, caps: Caps) -> String {
     };
     let branches = subsets.iter().map(branch).collect::<Vec<_>>().join("\n    | ");
     let eligible = fixed.map_or(seats, Vec::as_slice);
-    let specialists = Vec::from_iter(eligible.iter().chain([&NOBODY]).map(|seat| literal(seat))).join(" | ");
+    let specialists = Vec::from_iter(eligible.iter().map(|seat| literal(seat))).join(" | ");
     let more_issues = most_issues(eligible.len()) - 1;
     let Caps { core_question, issue, recency_notes, sub_question, point } = caps;
     let (point, more_points) = (point.max(1), MOST_POINTS - 1);
     format!(
-        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": [" assigned (", " assigned){{0,{more_issues}}} "], \"routes\": " routed "}}"
+        r#"start: "{{\"core_question\": \"" core_question "\", \"rationale\": [" (assigned (", " assigned){{0,{more_issues}}})? "], \"routes\": " routed "}}"
 assigned: "{{\"issue\": \"" issue "\", \"specialist\": \"" ({specialists}) "\"}}"
 routed: {branches}
 recency: ", \"requires_recency_disclosure\": " ("false" | "true, \"recency_notes\": \"" recency_notes "\"")

@@ -121,12 +121,13 @@ fn the_plans_grammar_ties_sub_questions_to_routes() {
     backend.drive(ask(settings())).unwrap();
     let grammar = backend.request("plan").grammar.clone().unwrap();
     let good = plan(&["legal"], true);
-    assert!(allows(&grammar, &good) && allows(&grammar, &plan(&[], false)));
+    let no_issues = plan(&[], false).replace(r#"{"issue": "Because.", "specialist": "legal"}"#, "");
+    assert!(allows(&grammar, &good) && allows(&grammar, &no_issues));
     for (from, to) in [
         (r#""finance": false"#, r#""finance": true"#),
         (r#""legal": true"#, r#""legal": false"#),
         ("A legal matter?", ""),
-        ("nobody", "plumbing"),
+        (r#""legal"}"#, r#""nobody"}"#),
         (", ", ",  "),
     ] {
         assert!(!allows(&grammar, &good.replace(from, to)), "{to}");
@@ -258,7 +259,7 @@ fn a_cut_degrades_the_run_unless_the_limit_was_the_users() {
 #[test]
 fn the_plans_issues_become_its_rationale() {
     let more = r#""legal"}, {"issue": "The fee", "specialist": "finance""#;
-    let reply = plan(&["legal", "finance"], false).replace(r#""nobody""#, more);
+    let reply = plan(&["legal", "finance"], false).replacen(r#""legal""#, more, 1);
     let run = council().on("plan", Reply::Capped(reply, "The fee")).drive(ask(settings())).unwrap();
     assert_eq!(run.plan.unwrap().rationale, "Because. (legal); The fee (finance)");
     assert_eq!(run.warnings, ["The plan's rationale was cut at its cap."]);

@@ -200,7 +200,7 @@ fn plan(routes: &[&str], recency: bool) -> String {
     let asks = routes.iter().map(|seat| format!(r#""{seat}": "A {seat} matter?""#)).collect::<Vec<_>>().join(", ");
     let recency = if recency { r#"true, "recency_notes": "Prices move.""# } else { "false" };
     format!(
-        r#"{{"core_question": "Buy?", "rationale": [{{"issue": "Because.", "specialist": "nobody"}}], "routes": {{{votes}}}, "requires_recency_disclosure": {recency}, "sub_questions": {{{asks}}}}}"#
+        r#"{{"core_question": "Buy?", "rationale": [{{"issue": "Because.", "specialist": "legal"}}], "routes": {{{votes}}}, "requires_recency_disclosure": {recency}, "sub_questions": {{{asks}}}}}"#
     )
 }
 
