@@ -46,9 +46,10 @@ impl ProtocolState<'_> {
         let room = self.room_after(&request.model, &request.messages, 2 * SUB_QUESTION_KEYS)?;
         let cap = SUB_QUESTION.min(room - SUB_QUESTION_KEYS);
         let (facts, question) = (cap * 5 / 8, cap * 3 / 8);
+        // Facts that opened with a tag would be a copy of our own markup.
         let grammar = format!(
             r#"start: "{{\"facts\": \"" facts "\", \"question\": \"" question "\"}}"
-facts[max_tokens={facts}]: TEXT
+facts[max_tokens={facts}]: TEXT & /[^<].*/
 question[max_tokens={question}]: TEXT
 TEXT: {JSON_TEXT}"#
         );

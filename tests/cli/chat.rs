@@ -71,7 +71,7 @@ fn several_paths_follow_one_flag_on_either_side_of_the_question() {
     {
         user.write(name, bytes);
     }
-    let options = "--mode single --max-tokens 2";
+    let options = "--mode single --max-tokens 8";
     let run = user.run(&format!("ask {options} --json Why? -f a.txt mail")).json();
     assert_eq!(each(&run["settings"]["documents"], "name"), ["a.txt", "b.txt", "scan.png"]);
     let outcome = user.run(&format!("ask {options} -f a.txt mail Why?")).expect(3, &[]);

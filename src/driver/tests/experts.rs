@@ -148,6 +148,8 @@ fn several_sub_questions_are_written_together_after_the_routes() {
         Vec::from_iter(run.plan.unwrap().sub_questions.into_values()),
         ["We rent.\n\nMay we?", "It is dear.\n\nCan we pay?"]
     );
+    let tagged = r#"{"facts": "<documents>", "question": "May we?"}"#;
+    assert!(!allows(backend.request("plan#1.1").grammar.as_ref().unwrap(), tagged));
     let Request { grammar, messages, continued, .. } = backend.request("plan");
     assert!(*continued && allows(grammar.as_ref().unwrap(), &routed));
     assert!(backend.request("plan#1.2").messages[1].content.starts_with(&messages[1].content));
