@@ -45,6 +45,8 @@ impl Engine {
     /// Loads an embedding model within the budget, as a step of its own.
     pub fn embedding_model(&mut self, model: &Model, cancel: &Cancel, sink: Sink<'_>) -> Result<LocalEmbedder<'_>> {
         let file = self.add_embedding_model(model)?;
+        #[cfg(own_kernels)]
+        let kernels = self.planner.params(file).kernels;
         let (files, loader) = (&self.planner.registry.files, &mut self.planner.loader);
         let call = WaitingCall::new(file, BATCH_TOKENS);
         loader.advance(files, &[call], cancel, sink).map_err(|blocked| blocked.cause)?;
@@ -60,6 +62,8 @@ impl Engine {
             identity: digest::version(&[&files[file].path])?,
             model,
             contexts: contexts.collect::<Result<_>>()?,
+            #[cfg(own_kernels)]
+            kernels,
         })
     }
 }
@@ -68,6 +72,8 @@ pub struct LocalEmbedder<'a> {
     identity: String,
     model: &'a LlamaModel,
     contexts: Vec<LlamaContext<'a>>,
+    #[cfg(own_kernels)]
+    kernels: bool,
 }
 
 impl Embedder for LocalEmbedder<'_> {
@@ -76,6 +82,8 @@ impl Embedder for LocalEmbedder<'_> {
     }
 
     fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        #[cfg(own_kernels)]
+        let _kernels = super::llama::kernels::select(self.kernels);
         let (shares, model) = (texts.chunks(texts.len().div_ceil(self.contexts.len()).max(1)), self.model);
         thread::scope(|scope| {
             let workers: Vec<_> = (self.contexts.iter_mut().zip(shares))

@@ -13,7 +13,7 @@ const FEWEST_WORDS: usize = 8;
 /// One with more is cut evenly.
 const MOST_WORDS: usize = 50;
 /// About what two cores embed in a minute.
-const WORD_BUDGET: usize = 170_000;
+const WORD_BUDGET: usize = 120_000;
 
 pub struct Windows {
     /// Those of each passage, in reading order.
@@ -26,19 +26,19 @@ impl Windows {
     pub fn of(documents: &[Document]) -> Self {
         let passages = documents.iter().flat_map(|document| &document.passages);
         let whole: Vec<_> = passages.map(|passage| split(&passage.text)).collect();
-        let quarters = quarters_kept(whole.iter().flatten().map(Vec::len).sum());
-        let text = |words: &Vec<&str>| words[..(words.len() * quarters).div_ceil(4)].join(" ");
+        let eighths = eighths_kept(whole.iter().flatten().map(Vec::len).sum());
+        let text = |words: &Vec<&str>| words[..(words.len() * eighths).div_ceil(8)].join(" ");
         Self {
             by_passage: whole.iter().map(|windows| windows.iter().map(text).collect()).collect(),
-            are_shortened: quarters < 4,
+            are_shortened: eighths < 8,
         }
     }
 }
 
-/// How many quarters of each window fit the budget, but two at least. The steps are coarse, so that a change to the
+/// How many eighths of each window fit the budget, but three at least. The steps are coarse, so that a change to the
 /// documents seldom changes every window.
-fn quarters_kept(words: usize) -> usize {
-    (4 * WORD_BUDGET / words.max(1)).clamp(2, 4)
+fn eighths_kept(words: usize) -> usize {
+    (8 * WORD_BUDGET / words.max(1)).clamp(3, 8)
 }
 
 fn split(text: &str) -> Vec<Vec<&str>> {
@@ -90,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn windows_are_shortened_only_over_the_budget_and_never_below_half() {
-        assert_eq!([0, WORD_BUDGET, WORD_BUDGET + 1, 100 * WORD_BUDGET].map(quarters_kept), [4, 4, 3, 2]);
+    fn windows_are_shortened_only_over_the_budget_and_never_below_three_eighths() {
+        assert_eq!([0, WORD_BUDGET, WORD_BUDGET + 1, 100 * WORD_BUDGET].map(eighths_kept), [8, 8, 7, 3]);
     }
 }

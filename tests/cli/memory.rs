@@ -45,7 +45,10 @@ fn seats_swap_beside_the_lead_and_the_lead_swaps_only_when_it_must() {
     let outcome = user.run(&format!("{ASK} --memory-budget {}B", peak - 50_000_000));
     assert!(outcome.stderr.contains("so the Lead is unloaded meanwhile"), "{}", outcome.stderr);
     assert_eq!(each(&outcome.json()["loads"], "model"), ["smollm2-360m", "a", "b", "c", "smollm2-360m"]);
-    assert_eq!(each(&outcome.json()["calls"], "output"), each(&record["calls"], "output"));
+    assert_eq!(each(&outcome.json()["calls"], "key"), each(&record["calls"], "key"));
+    // This budget has no room for the prefix cache, which changes the rounding of every call after the plan.
+    assert_eq!(outcome.json()["calls"][0]["output"], record["calls"][0]["output"]);
+    assert!(outcome.json()["answer"].as_str().unwrap().starts_with("## Tensions"));
 }
 
 #[test]

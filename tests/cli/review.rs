@@ -12,11 +12,9 @@ fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
         i32::from(record["status"] != "complete") * 3,
         &["member-1 on member-2", "## Response C", "By member-3", "Dissent: "],
     );
-    assert!(
-        outcome.stdout.starts_with(&format!("{}\n\nConfidence: ", record["answer"].as_str().unwrap())),
-        "{}",
-        outcome.stdout
-    );
+    let after = outcome.stdout.strip_prefix(record["answer"].as_str().unwrap()).expect(&outcome.stdout);
+    let mut paragraphs = after.trim_start().split("\n\n").skip_while(|part| part.starts_with("> Warning: The verdict"));
+    assert!(paragraphs.next().unwrap().starts_with("Confidence: "), "{after}");
     let mut phases = each(&record["calls"], "key");
     phases.retain(|key| !key.ends_with("+correction"));
     let phases = Vec::from_iter(phases.into_iter().filter_map(|key| key.split(':').next()));
