@@ -16,7 +16,7 @@ fn a_question_is_planned_consulted_and_synthesised() {
     assert_eq!(
         limits,
         [
-            ("phi-4", 1024, 0.0),
+            ("phi-4", 1150, 0.0),
             ("med42", 1536, 0.4),
             ("saul", 1536, 0.0),
             ("qwen-finance", 1536, 0.6),
