@@ -79,7 +79,8 @@ struct WrittenPlan {
 }
 
 /// A model that gives its reasons in prose sees a second issue, and then leaves out that issue's seat. So it names each
-/// one's specialist, and has no choice of nobody, which it takes too readily. No grammar binds a model on a server, and its prose is taken too.
+/// one's specialist, and has no choice of nobody, which it takes too readily. No grammar binds a model on a server,
+/// and its prose is taken too.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Rationale {

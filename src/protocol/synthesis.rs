@@ -130,8 +130,9 @@ impl Tensions {
         Self { most, cap: (max_tokens.saturating_sub(32) * percent / 100 / room_for).max(1) }
     }
 
-    /// A tension's line cannot open in bold, and can end only where a sentence does, so a model that would put a title, or each side, on a
-    /// line of its own writes on instead. `synthesis` is a Lark expression, with any rules of its own on later lines.
+    /// A tension's line cannot open in bold, and can end only where a sentence does, so a model that would put a
+    /// title, or each side, on a line of its own writes on instead. `synthesis` is a Lark expression, with any rules
+    /// of its own on later lines.
     pub fn grammar(&self, synthesis: &str) -> String {
         let Self { most, cap } = self;
         format!(
