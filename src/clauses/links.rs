@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    ops::RangeInclusive,
+    ops::Range,
 };
 
 use indexmap::IndexSet;
@@ -18,6 +18,11 @@ use crate::{
 const MOST_PASSAGES: usize = 3;
 /// A term in more than one of this many passages, such as "Tenant", is plain from its use.
 const COMMON_TERM: usize = 4;
+/// The bytes of a whole passage.
+const ALL: Range<usize> = 0..usize::MAX;
+
+/// Some bytes of a passage.
+type Span = (PassageId, Range<usize>);
 
 pub struct Links<'a> {
     documents: &'a [Document],
@@ -26,8 +31,8 @@ pub struct Links<'a> {
     names: Vec<BTreeSet<&'a str>>,
     /// The passages that define each term.
     definitions: HashMap<String, Vec<PassageId>>,
-    /// For each passage that may have been changed, those that change it.
-    amendments: BTreeMap<PassageId, BTreeSet<PassageId>>,
+    /// For each passage that may have been changed, those that change it, each with the bytes that it changes.
+    amendments: BTreeMap<PassageId, Vec<(PassageId, Range<usize>)>>,
 }
 
 impl<'a> Links<'a> {
@@ -41,8 +46,9 @@ impl<'a> Links<'a> {
         let amended: Vec<_> = ids.par_iter().map(|id| links.amended_by(*id)).collect();
         for (id, amended) in ids.into_iter().zip(amended) {
             let amendment = links.with_rest_of_section(id);
-            for passage in amended.into_iter().filter(|other| *other != id) {
-                links.amendments.entry(passage).or_default().extend(amendment.iter().filter(|own| **own != passage));
+            for (passage, at) in amended.into_iter().filter(|(other, _)| *other != id) {
+                let changing = amendment.iter().filter(|own| **own != passage).map(|own| (*own, at.clone()));
+                links.amendments.entry(passage).or_default().extend(changing);
             }
         }
         links
@@ -50,8 +56,18 @@ impl<'a> Links<'a> {
 
     /// What changes a passage, and what changes that in turn.
     pub fn amendments(&self, id: PassageId) -> Vec<PassageId> {
-        let changing = |id| self.amendments.get(&id).into_iter().flatten().copied();
-        reachable(id, changing).into_iter().skip(1).collect()
+        reachable(id, |id| self.changing(id, &ALL)).into_iter().skip(1).collect()
+    }
+
+    /// What changes the section that these bytes of a passage are in.
+    pub fn changing(&self, id: PassageId, at: &Range<usize>) -> BTreeSet<PassageId> {
+        let all = self.amendments.get(&id).into_iter().flatten();
+        all.filter(|(_, changed)| changed.start < at.end && at.start < changed.end).map(|(other, _)| *other).collect()
+    }
+
+    /// Each document's.
+    pub fn sections(&self) -> &[Sections] {
+        &self.sections
     }
 
     /// The rest of a clause that is cut in two, then the sections that a passage names, then its terms' definitions.
@@ -60,9 +76,9 @@ impl<'a> Links<'a> {
         let mut found = IndexSet::from([id]);
         found.extend(self.neighbours_in_sentence(id));
         for mention in mentions(text) {
-            let own: Vec<_> = self.section(id.document, &mention.label).collect();
+            let own = self.section(id.document, &mention.label);
             let section = if own.is_empty() { self.section_elsewhere(id, &mention.label) } else { own };
-            found.extend(section.into_iter().take(MOST_PASSAGES));
+            found.extend(section.into_iter().take(MOST_PASSAGES).map(|(passage, _)| passage));
         }
         for term in capitalised_phrases(text) {
             let defining = self.definitions.get(&term).into_iter().flatten();
@@ -71,8 +87,8 @@ impl<'a> Links<'a> {
         found.into_iter().skip(1).collect()
     }
 
-    /// The passages that a passage says are changed. It names them by number, or else by title or defined term.
-    fn amended_by(&self, id: PassageId) -> Vec<PassageId> {
+    /// What a passage says is changed. It names them by number, or else by title or defined term.
+    fn amended_by(&self, id: PassageId) -> Vec<Span> {
         let (text, is_amendment) = (&id.of(self.documents).text, self.is_amendment(id.document));
         // In an ordinary contract these words only order its own clauses.
         let overrides = regex!(r"(?i-u)notwithstanding|despite|(?:shall|will|does)\s+not\s+apply");
@@ -81,7 +97,7 @@ impl<'a> Links<'a> {
         for sentence in Some(text.as_str()).filter(changes).iter().flat_map(|text| sentences(text)).filter(changes) {
             let labels: Vec<_> = mentions(sentence).into_iter().map(|mention| mention.label).collect();
             for label in &labels {
-                let own: Vec<_> = self.section(id.document, label).collect();
+                let own = self.section(id.document, label);
                 // An amendment numbers its own paragraphs too.
                 let others = (own.is_empty() || is_amendment).then(|| self.section_elsewhere(id, label));
                 amended.extend(others.filter(|others| !others.is_empty()).unwrap_or(own));
@@ -93,20 +109,20 @@ impl<'a> Links<'a> {
         amended
     }
 
-    fn section_elsewhere(&self, id: PassageId, label: &str) -> Vec<PassageId> {
+    fn section_elsewhere(&self, id: PassageId, label: &str) -> Vec<Span> {
         self.most_related(id, self.others(id).flat_map(|other| self.section(other, label)).collect())
     }
 
     /// Many contracts have a section 2.5. The one meant opens with most of the same names, such as its parties'.
     /// An earlier amendment to it may have still more of them, so amendments are compared only with each other.
-    fn most_related(&self, id: PassageId, mut found: Vec<PassageId>) -> Vec<PassageId> {
+    fn most_related(&self, id: PassageId, mut found: Vec<Span>) -> Vec<Span> {
         let shared = |other: &PassageId| self.names[id.document].intersection(&self.names[other.document]).count();
         let mut most = [0, 0];
-        for other in &found {
+        for (other, _) in &found {
             let kind = usize::from(self.is_amendment(other.document));
             most[kind] = most[kind].max(shared(other));
         }
-        found.retain(|other| shared(other) == most[usize::from(self.is_amendment(other.document))]);
+        found.retain(|(other, _)| shared(other) == most[usize::from(self.is_amendment(other.document))]);
         found
     }
 
@@ -117,20 +133,20 @@ impl<'a> Links<'a> {
     }
 
     /// The passages of other documents that define `name`, or are a section with that title.
-    fn named_elsewhere(&self, id: PassageId, name: &str) -> Vec<PassageId> {
+    fn named_elsewhere(&self, id: PassageId, name: &str) -> Vec<Span> {
         let titled = self.others(id).flat_map(|document| {
             let sections = self.sections[document].all().iter();
             let sections = sections.filter(|section| section.title.eq_ignore_ascii_case(name));
-            sections.flat_map(move |section| ids(document, section.passages.clone()).take(MOST_PASSAGES))
+            sections.flat_map(move |section| spans(document, section).take(MOST_PASSAGES))
         });
         let defining = self.definitions.get(name).into_iter().flatten().filter(|other| other.document != id.document);
-        self.most_related(id, titled.chain(defining.copied()).collect())
+        self.most_related(id, titled.chain(defining.map(|other| (*other, ALL))).collect())
     }
 
     /// New wording may run on into the next passages.
     fn with_rest_of_section(&self, id: PassageId) -> Vec<PassageId> {
         let end = self.sections[id.document].last_in(id.passage).map_or(id.passage, |last| *last.passages.end());
-        let rest = ids(id.document, id.passage..=end).take(MOST_PASSAGES);
+        let rest = (id.passage..=end).map(|passage| PassageId { passage, ..id }).take(MOST_PASSAGES);
         rest.chain(self.neighbours_in_sentence(id)).collect()
     }
 
@@ -150,9 +166,8 @@ impl<'a> Links<'a> {
         (0..self.documents.len()).filter(move |document| *document != id.document)
     }
 
-    fn section(&self, document: usize, label: &str) -> impl Iterator<Item = PassageId> + use<> {
-        let passages = |section: &Section| ids(document, section.passages.clone());
-        self.sections[document].labelled(label).flat_map(passages).collect::<Vec<_>>().into_iter()
+    fn section(&self, document: usize, label: &str) -> Vec<Span> {
+        self.sections[document].labelled(label).flat_map(|section| spans(document, section)).collect()
     }
 }
 
@@ -169,8 +184,8 @@ where
     found
 }
 
-fn ids(document: usize, passages: RangeInclusive<usize>) -> impl Iterator<Item = PassageId> {
-    passages.map(move |passage| PassageId { document, passage })
+fn spans(document: usize, section: &Section) -> impl Iterator<Item = Span> {
+    section.passages.clone().map(move |passage| (PassageId { document, passage }, section.within(passage)))
 }
 
 fn opening(document: &Document, bytes: usize) -> &str {

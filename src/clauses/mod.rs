@@ -7,5 +7,5 @@ mod tests;
 
 pub use self::{
     links::{Links, reachable},
-    sections::{Sections, mentions},
+    sections::mentions,
 };

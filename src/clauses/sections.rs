@@ -13,6 +13,16 @@ pub struct Section {
     pub title: String,
     /// The passages that it touches, with those of its subsections.
     pub passages: RangeInclusive<usize>,
+    /// The byte of its first passage at which it starts, and that of its last at which it ends.
+    edges: (usize, usize),
+}
+
+impl Section {
+    /// Its bytes in one of its passages.
+    pub fn within(&self, passage: usize) -> Range<usize> {
+        let start = if passage == *self.passages.start() { self.edges.0 } else { 0 };
+        start..if passage == *self.passages.end() { self.edges.1 } else { usize::MAX }
+    }
 }
 
 /// In reading order. A label may come more than once, as when each schedule numbers its own clauses.
@@ -23,17 +33,19 @@ impl Sections {
         let (mut sections, mut open) = (Vec::<Section>::new(), Vec::<usize>::new());
         let mut is_mid_sentence = false;
         for (passage, whole) in document.passages.iter().enumerate() {
-            for line in whole.text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            for found in regex!(r"\S(?:.*\S)?").find_iter(&whole.text) {
+                let (line, edges) = (found.as_str(), (found.start(), found.end()));
                 if let Some((label, title)) = opening(line, is_mid_sentence) {
                     let is_list_item = open.last().is_some_and(|last| is_list_item(&label, &sections[*last].label));
                     if !is_list_item {
                         open.retain(|outer| is_within(&label, &sections[*outer].label));
                         open.push(sections.len());
-                        sections.push(Section { label, title, passages: passage..=passage });
+                        sections.push(Section { label, title, passages: passage..=passage, edges });
                     }
                 }
                 for index in &open {
-                    sections[*index].passages = *sections[*index].passages.start()..=passage;
+                    let section = &mut sections[*index];
+                    (section.passages, section.edges.1) = (*section.passages.start()..=passage, found.end());
                 }
                 is_mid_sentence = regex!(r"(?:\s\p{Ll}+|,)$").is_match(line);
             }

@@ -1,4 +1,4 @@
-use super::{Links, Sections, mentions};
+use super::{Links, mentions, sections::Sections};
 use crate::domain::{Document, PassageId};
 
 const LEASE: [&str; 7] = [

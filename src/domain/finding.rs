@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, PassageId};
@@ -28,9 +29,27 @@ pub struct SourceSpan {
     pub passage: PassageId,
     /// In bytes.
     pub at: Range<usize>,
+    /// The passages of other documents that change the section which these words are in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub amended_by: Vec<PassageId>,
 }
 
 impl SourceSpan {
+    /// Such as "lease.pdf, page 6 (amended by addendum.pdf, page 1)".
+    pub fn label(&self, documents: &[Document]) -> String {
+        let place = self.passage.label(documents);
+        match self.amendments(documents) {
+            Some(amendments) => format!("{place} (amended by {amendments})"),
+            None => place,
+        }
+    }
+
+    /// The places of `amended_by`, if there are any.
+    pub(crate) fn amendments(&self, documents: &[Document]) -> Option<String> {
+        let places: IndexSet<_> = self.amended_by.iter().map(|id| id.label(documents)).collect();
+        (!places.is_empty()).then(|| Vec::from_iter(places).join("; "))
+    }
+
     /// Empty if these are not the documents that it came from.
     pub fn words<'a>(&self, documents: &'a [Document]) -> &'a str {
         let passage =

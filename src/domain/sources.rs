@@ -29,7 +29,7 @@ impl Run {
         let (documents, mut places) = (&self.settings.documents, IndexMap::<_, Vec<_>>::new());
         for span in spans {
             places
-                .entry(span.passage.label(documents))
+                .entry(span.label(documents))
                 .or_default()
                 .push(shorten(span.words(documents).trim_matches(['"', '“', '”']), LONGEST_SENTENCE));
         }

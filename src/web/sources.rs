@@ -36,7 +36,7 @@ impl<'a> SourcesView<'a> {
                 (documents.get(source.passage.document)?.passages.get(source.passage.passage)?, &source.at);
             let parts =
                 [passage.text.get(..at.start)?, passage.text.get(at.clone())?, passage.text.get(at.end..)?.trim_end()];
-            let (element, place) = (passage_element(finding)?, source.passage.label(documents));
+            let (element, place) = (passage_element(finding)?, source.label(documents));
             Some(CitedPassage { element, place, heading: &passage.heading, parts })
         };
         let mut passages: Vec<_> = run.findings.iter().filter_map(cited).collect();

@@ -7,7 +7,7 @@ use super::{
     quotations::{self, FEWEST_WORDS},
 };
 use crate::{
-    clauses::{self, Sections},
+    clauses::{self, Links},
     domain::{
         CitablePassage, Document, FindingKind,
         FindingKind::{UnverifiedCitation, VerifiedCitation, WrongCitation},
@@ -92,13 +92,13 @@ pub fn check_references(text: &str, laws: &[Range<usize>], documents: &[Document
     let references = &find(text, documents);
     let passages = PassageId::all(documents).map(|id| CitablePassage::of(id, documents));
     let index = LazyCell::new(|| PassageIndex::new(passages.collect()));
-    let sections = LazyCell::new(|| documents.iter().map(Sections::of).collect::<Vec<_>>());
-    let checker = || Checker { text, references, documents, index: &index };
+    let links = LazyCell::new(|| Links::new(documents));
+    let checker = || Checker { text, references, documents, index: &index, links: &links };
     let places: Vec<_> = references.iter().map(|reference| reference.at.clone()).collect();
     let mut findings: Vec<_> = references.iter().map(|reference| checker().check(reference, &places)).collect();
     for mention in clauses::mentions(text) {
         if !laws.iter().any(|law| law.start < mention.at.end && mention.at.start < law.end) {
-            let fault = checker().check_section(&mention.at, &mention.label, &sections);
+            let fault = checker().check_section(&mention.at, &mention.label);
             findings.extend(fault.map(|(kind, message)| ((kind, mention.at, message), None)));
         }
     }
@@ -112,12 +112,17 @@ struct Checker<'a> {
     documents: &'a [Document],
     /// Of all the passages.
     index: &'a PassageIndex,
+    links: &'a Links<'a>,
 }
 
 impl Checker<'_> {
     fn check(&self, reference: &Reference, places: &[Range<usize>]) -> SourcedFinding {
         let Document { name, unit, length, .. } = &self.documents[reference.document];
-        let finding = |kind, message, source| ((kind, reference.at.clone(), message), source);
+        let finding = |kind, mut message: String, source: Option<SourceSpan>| {
+            let amendments = source.as_ref().and_then(|source| source.amendments(self.documents));
+            message.extend(amendments.map(|places| format!(" That section is amended by {places}.")));
+            ((kind, reference.at.clone(), message), source)
+        };
         if reference.places.0 == 0 || reference.places.0 > *length {
             return finding(
                 WrongCitation,
@@ -199,7 +204,8 @@ impl Checker<'_> {
 
     /// A section that goes with a reference must be in that document, and at that place unless the place mentions it.
     /// Any other, if it is numbered as the documents' are, should be in one of them.
-    fn check_section(&self, at: &Range<usize>, label: &str, sections: &[Sections]) -> Option<(FindingKind, String)> {
+    fn check_section(&self, at: &Range<usize>, label: &str) -> Option<(FindingKind, String)> {
+        let sections = self.links.sections();
         let is_dotted = |label: &str| regex!(r"^[0-9]{1,2}\.[0-9]{1,2}(?:\.|$)").is_match(label);
         let is_numbered =
             |document: usize| sections[document].all().iter().any(|one| is_dotted(&one.label) == is_dotted(label));
@@ -260,6 +266,9 @@ impl Checker<'_> {
     }
 
     fn span(&self, passage: usize, at: Range<usize>) -> SourceSpan {
-        SourceSpan { passage: self.index.passages[passage].id, at }
+        let passage = self.index.passages[passage].id;
+        // A contract's own clauses use the same words to qualify each other.
+        let amended_by = self.links.changing(passage, &at).into_iter().filter(|by| by.document != passage.document);
+        SourceSpan { passage, at, amended_by: amended_by.collect() }
     }
 }

@@ -153,7 +153,7 @@ fn deep_nesting_is_flattened_and_keeps_its_words() {
 #[test]
 fn a_citation_is_a_button_that_opens_its_passage() {
     let text = "It is due (a.pdf, page 1).";
-    let source = Some(SourceSpan { passage: PassageId { document: 0, passage: 0 }, at: 0..3 });
+    let source = Some(SourceSpan { passage: PassageId { document: 0, passage: 0 }, at: 0..3, amended_by: Vec::new() });
     let finding = Finding { source, ..finding(FindingKind::VerifiedCitation, "a.pdf, page 1", text) };
     let prose = Prose::new(text, &[Flag { number: None, finding: &finding }]);
     let button =
