@@ -3,6 +3,7 @@
 mod body;
 mod math;
 mod numbering;
+mod shading;
 mod styles;
 mod table;
 
@@ -35,7 +36,7 @@ pub fn read(bytes: &[u8]) -> Result<Document> {
     let roots: Vec<_> = parts.iter().map(roxmltree::Document::root_element).collect();
     let root = |name| roots.iter().copied().find(|root| root.has_tag_name(name));
 
-    let styles = Styles::new(root("styles"));
+    let styles = Styles::new(&roots);
     let mut reader = Reader::new(&styles, Numbering::new(root("numbering"), &styles), &roots);
     reader.body(roots[0])?;
     reader.margins(&roots)?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::shading::Shading;
 use crate::documents::{
     headings::{CAPITALS_DEPTH, clause_depth, depth, is_title, run_in},
     notation::{Script, Style},
@@ -16,16 +17,20 @@ const BODY_LEVEL: usize = 9;
 /// In half points. Text that is moved further than this off its line is a superscript or subscript.
 const NUDGE: i32 = 4;
 
-pub struct Styles<'a>(HashMap<&'a str, Node<'a>>);
+pub struct Styles<'a> {
+    by_id: HashMap<&'a str, Node<'a>>,
+    shading: Shading<'a>,
+}
 
 impl<'a> Styles<'a> {
-    pub fn new(root: Option<Node<'a>>) -> Self {
-        let styles = root.into_iter().flat_map(|root| children(root, "style"));
-        Self(styles.filter_map(|style| Some((attribute(style, "styleId")?, style))).collect())
+    pub fn new(parts: &[Node<'a>]) -> Self {
+        let styles = parts.iter().flat_map(|part| children(*part, "style"));
+        let by_id = styles.filter_map(|style| Some((attribute(style, "styleId")?, style))).collect();
+        Self { by_id, shading: Shading::new(parts) }
     }
 
     pub fn get(&self, id: &str) -> Option<Node<'a>> {
-        self.0.get(id).copied()
+        self.by_id.get(id).copied()
     }
 
     /// A paragraph or run, its style, and the styles that it is based on.
@@ -46,6 +51,15 @@ impl<'a> Styles<'a> {
             .flat_map(|node| children(node, "rPr"))
     }
 
+    /// A run and all that holds it, such as its paragraph, cell and table, with their properties and styles.
+    fn around(&self, run: Node<'a>) -> impl Iterator<Item = Node<'a>> {
+        let firsts = run.ancestors().filter_map(|node| node.first_element_child());
+        let properties = firsts.filter(|first| first.tag_name().name().ends_with("Pr")).flat_map(|all| all.children());
+        let named = properties.clone().filter(|property| property.tag_name().name().ends_with("Style"));
+        let styles = named.filter_map(|name| self.get(attribute(name, "val")?)).flat_map(|style| self.chain(style));
+        run.ancestors().chain(properties).chain(styles)
+    }
+
     pub fn of_run(&self, run: Node<'a>) -> (Style, Option<SymbolFont>) {
         let all: Vec<_> = self.properties(run).collect();
         let setting = |name| all.iter().find_map(|properties| find(*properties, &[name]));
@@ -59,7 +73,9 @@ impl<'a> Styles<'a> {
             _ if rise < -NUDGE => Script::Lowered,
             _ => Script::Normal,
         };
-        let style = Style { struck: is_set("strike") || is_set("dstrike"), hidden: is_set("vanish"), script };
+        let hidden = is_set("vanish")
+            || setting_value("color").is_some_and(|colour| self.shading.hides(colour, self.around(run)));
+        let style = Style { struck: is_set("strike") || is_set("dstrike"), hidden, script };
         (style, all.iter().find_map(|properties| font(*properties)).and_then(SymbolFont::named))
     }
 

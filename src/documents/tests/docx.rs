@@ -59,6 +59,29 @@ fn hidden_text_is_marked() {
 }
 
 #[test]
+fn white_text_is_hidden_unless_something_lies_behind_it() {
+    let white = |own: &str| format!("<r><rPr><color w:val='FEFFFF'/>{own}</rPr><t>Fee</t></r>");
+    let cell = |table: &str, cell: &str| {
+        format!("<tbl><tblPr>{table}</tblPr><tr><tc><tcPr>{cell}</tcPr><p>{}</p></tc></tr></tbl>", white(""))
+    };
+    let styles = "<style w:styleId='Banded'><tblStylePr><tcPr><shd w:fill='1F3864'/></tcPr></tblStylePr></style>\
+        <style w:styleId='Ours'><basedOn w:val='Banded'/></style><style w:styleId='Plain'/>";
+    for (body, is_hidden) in [
+        (format!("<p>{}</p>", white("")), true),
+        (cell("<tblStyle w:val='Plain'/>", "<shd w:val='clear' w:fill='auto'/>"), true),
+        (format!("<p>{}</p>", white("<highlight w:val='blue'/>")), false),
+        (format!("<p><pPr><shd w:val='solid' w:fill='auto'/></pPr>{}</p>", white("")), false),
+        (cell("", "<shd w:val='clear' w:fill='1F3864'/>"), false),
+        (cell("<tblStyle w:val='Ours'/>", ""), false),
+        (format!("<p><r><txbxContent><p>{}</p></txbxContent></r></p>", white("")), false),
+        (format!("<p><r><anchor behindDoc='1'/></r>{}</p>", white("")), false),
+    ] {
+        let read = text(&document("a.docx", docx(&body, &[("styles", styles)])));
+        assert_eq!((read.contains("Fee"), read.contains("[Hidden: Fee]")), (true, is_hidden), "{body}");
+    }
+}
+
+#[test]
 fn notes_boxes_and_headers_are_kept_and_pictures_are_owned_up_to() {
     let text_box = format!("<txbxContent>{}</txbxContent>", paragraph("", "Urgent"));
     let body = format!(
