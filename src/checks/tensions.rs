@@ -1,11 +1,7 @@
 //! Ends the list of tensions where a model that has run out of them begins one again.
 
-use crate::{
-    domain::{Held, Reviser, Revision},
-    stream::repetition::TENSIONS,
-};
+use crate::domain::{Held, Reviser, Revision, SYNTHESIS, TENSIONS};
 
-const SYNTHESIS: &str = "## Synthesis\n\n";
 /// In bytes. An earlier full stop may be that of "U.S." or of a title, which two tensions can share.
 const SHORTEST_OPENING: usize = 32;
 

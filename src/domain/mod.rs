@@ -44,7 +44,7 @@ pub use refusal::Refusal;
 pub use review::{Critique, Problem, Response, Review, Severity, Verdict};
 pub use reviser::{ComputedFigure, Held, Reviser, Revision};
 pub use run::{FORMAT, Load, Memory, Pause, Pressure, Run, Status, Warning, Weight};
-pub use sections::sections;
+pub use sections::{SYNTHESIS, TENSIONS, sections};
 pub use settings::{Council, Member, Prompts, Seat, Settings, Speaker};
 pub use sources::{SOURCES_CAUTION, Source};
 pub use vote::{Ballot, CONFIDENT, Vote};

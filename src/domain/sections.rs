@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use crate::regex;
 
+pub const TENSIONS: &str = "## Tensions";
+/// With the gap that follows it.
+pub const SYNTHESIS: &str = "## Synthesis\n\n";
+
 /// Where an answer's tensions stand, if it has any, and where the rest of it does.
 /// Until a synthesis begins, tensions are all that there is; a `whole` answer that has none is not split.
 pub fn sections(answer: &str, whole: bool) -> (Option<Range<usize>>, Range<usize>) {

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::{
     limits::{self, RETOKENISED},
-    markup::quoted,
+    markup::{literal, quoted},
     planning::CAPS,
     shape::Slot,
     state::{Contribution, Halt, ProtocolState},
 };
-use crate::domain::{Message, Phase, Request, Stop, Weight};
+use crate::domain::{Message, Phase, Request, SYNTHESIS, Stop, TENSIONS, Weight};
 
 /// What the calls of `--fast` add to the prompt of a synthesis, besides the text that they write.
 const SECTION_INSTRUCTIONS: usize = 128;
@@ -134,12 +134,12 @@ impl Tensions {
     /// title, or each side, on a line of its own writes on instead. `synthesis` is a Lark expression, with any rules
     /// of its own on later lines.
     pub fn grammar(&self, synthesis: &str) -> String {
-        let Self { most, cap } = self;
+        let (Self { most, cap }, heading) = (self, literal(SYNTHESIS));
         format!(
-            r###"start: "## Tensions\n\n" tension{{1,{most}}} "## Synthesis\n\n" {synthesis}
+            r#"start: "{TENSIONS}\n\n" tension{{1,{most}}} {heading} {synthesis}
 tension: "- " line /\n\n?/
 line[max_tokens={cap}]: /[^\x00-\x20#*][^\n]*[.!?。][")”*\]]{{0,2}} {{0,2}}/
-"###
+"#
         )
     }
 }

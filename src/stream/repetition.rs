@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::regex;
+use crate::{domain::TENSIONS, regex};
 
 /// Only so much of the end is read, so that asking after every sentence stays cheap.
 const WINDOW_BYTES: usize = 6000;
@@ -15,10 +15,7 @@ const TIMES_IN_A_RUN: usize = 4;
 /// and one sentence this often, whatever stands between.
 const TIMES_APART: usize = 12;
 
-/// How a synthesis opens. Other replies may have good reason to use their first heading again.
-pub const TENSIONS: &str = "## Tensions";
-
-/// Where a synthesis begins again.
+/// Where a synthesis begins again. Other replies may have good reason to use their first heading again.
 pub fn restart(text: &str) -> Option<usize> {
     let again = regex!(r"(?im)^(?:#+ *|\*\*)tensions[*: ]*\n").find(text.strip_prefix(TENSIONS)?)?;
     Some(TENSIONS.len() + again.start())
