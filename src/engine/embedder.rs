@@ -45,7 +45,6 @@ impl Engine {
     /// Loads an embedding model within the budget, as a step of its own.
     pub fn embedding_model(&mut self, model: &Model, cancel: &Cancel, sink: Sink<'_>) -> Result<LocalEmbedder<'_>> {
         let file = self.add_embedding_model(model)?;
-        #[cfg(own_kernels)]
         let kernels = self.planner.params(file).kernels;
         let (files, loader) = (&self.planner.registry.files, &mut self.planner.loader);
         let call = WaitingCall::new(file, BATCH_TOKENS);
@@ -62,7 +61,6 @@ impl Engine {
             identity: digest::version(&[&files[file].path])?,
             model,
             contexts: contexts.collect::<Result<_>>()?,
-            #[cfg(own_kernels)]
             kernels,
         })
     }
@@ -72,7 +70,6 @@ pub struct LocalEmbedder<'a> {
     identity: String,
     model: &'a LlamaModel,
     contexts: Vec<LlamaContext<'a>>,
-    #[cfg(own_kernels)]
     kernels: bool,
 }
 
@@ -82,7 +79,6 @@ impl Embedder for LocalEmbedder<'_> {
     }
 
     fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        #[cfg(own_kernels)]
         let _kernels = super::llama::kernels::select(self.kernels);
         let (shares, model) = (texts.chunks(texts.len().div_ceil(self.contexts.len()).max(1)), self.model);
         thread::scope(|scope| {

@@ -167,7 +167,6 @@ impl<'a> Context<'a> {
     pub fn decode(&mut self) -> Result<()> {
         self.retain_cells()?;
         let result = ffi::attempt("the model failed to compute", || {
-            #[cfg(own_kernels)]
             let _kernels = super::kernels::select(self.params.kernels);
             let queued = self.inner.decode(&mut self.batch);
             self.inner.synchronize();
