@@ -62,16 +62,16 @@ impl CouncilEntry {
                 Sampling { temperature: entry.temperature.unwrap_or(usual.sampling.temperature), ..usual.sampling };
             validate_sampling(sampling)?;
             // The role comes last, so that the members' prompts share as long a start as they can.
-            let mut prompt = briefed(prompts::required("answer"));
-            if let Some(role) = &entry.role {
-                prompt = format!("{prompt}\n\n{}", prompts::addition("role", role)?);
-            }
+            let mut parts = vec![briefed(prompts::required("answer"))];
+            parts.extend(entry.role.as_deref().map(|role| prompts::addition("role", role)).transpose()?);
+            // Examples make a model reason before it decides, but would crowd out a brief or a role.
+            parts.extend((brief.is_none() && entry.role.is_none()).then(|| prompts::required("examples/answer")));
             let role =
                 entry.role.as_ref().and_then(|role| Some(Path::new(role).file_stem()?.to_string_lossy().into_owned()));
             anyhow::Ok(Member {
                 name: format!("member-{number}"),
                 role,
-                prompt,
+                prompt: parts.join("\n\n"),
                 speaker: Speaker { sampling, ..usual },
             })
         };

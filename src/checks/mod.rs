@@ -30,7 +30,7 @@ pub use notes::{brief, notes};
 use parse::{Notation, ParsedText, Respaced};
 pub use reviser::reviser_for;
 pub use run::{corrections, of_run};
-pub use short_answer::{ShortAnswer, concluding_line, offers_choices};
+pub use short_answer::{ShortAnswer, concluding_line};
 
 use crate::domain::{Finding, RawFinding};
 

@@ -21,11 +21,6 @@ pub enum ShortAnswer {
     Words(String),
 }
 
-/// Whether a question lists its possible answers.
-pub fn offers_choices(question: &str) -> bool {
-    !options(question).is_empty() || regex!(r"(?i)\b(?:yes ?(?:or|/) ?no|true or false)\b").is_match(question)
-}
-
 /// The letters and texts of options such as `(A) Lease` or `B. Buy`, which must run from A.
 fn options(question: &str) -> Vec<(&str, &str)> {
     let marks = regex!(r"(?m)(?:^[ \t]*\(?|\s\()([A-Z])[).:]\s").captures_iter(question);
@@ -203,8 +198,7 @@ mod tests {
         assert!(ShortAnswer::read("", "It depends on how long you keep it, and on 3 other things").is_none());
         let unchosen = [("Fee?\n(A) $500\n(B) $750", "$1,500"), (OPTIONS, "Not a lease"), (OPTIONS, "A, C")];
         assert_eq!(unchosen.map(|(question, said)| option(question, said)), [None; 3]);
-        assert!(offers_choices(OPTIONS) && offers_choices("Is it due? Answer yes or no."));
-        assert!(!offers_choices("Is Exhibit (B) due?") && !offers_choices("A. Smith owes $5. How much is that?"));
+        assert!(options("Is Exhibit (B) due?").is_empty() && options("A. Smith owes $5. How much is that?").is_empty());
     }
 
     #[test]

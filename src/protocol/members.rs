@@ -10,7 +10,7 @@ use super::{
     state::{Halt, ProtocolState},
 };
 use crate::{
-    checks::{self, Evidence, ShortAnswer},
+    checks::{Evidence, ShortAnswer},
     domain::{Council, Mode, Phase, Request, Weight},
 };
 
@@ -55,16 +55,9 @@ impl<'a> ProtocolState<'a> {
         Ok(())
     }
 
-    /// The tokens for which a member is made to reason first. Quick answers to a question with only a few choices
-    /// agree too easily, so there the first member reasons from the start.
+    /// The tokens for which a member is made to reason first.
     pub(super) fn thinking(&self, slot: &Slot<'_>) -> Option<usize> {
-        let settings = &self.run.settings;
-        let is_first = settings.council.as_ref()?.members.first()?.name == slot.seat;
-        let is_needed = match slot.key.phase() {
-            Phase::Answer => is_first && checks::offers_choices(&self.run.question),
-            phase => phase == Phase::Recheck,
-        };
-        (is_needed && settings.thinking != Some(false)).then_some(THINKING_TOKENS)
+        (slot.key.phase() == Phase::Recheck && self.run.settings.thinking != Some(false)).then_some(THINKING_TOKENS)
     }
 
     /// Free prose: a form would cost the reasoning its accuracy.

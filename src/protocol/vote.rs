@@ -16,8 +16,6 @@ use crate::{
     regex,
 };
 
-/// Reasoning that reaches its answer within this many tokens met no real doubt.
-const BRIEF_REASONING: usize = 256;
 pub const JUDGE_TOKENS: usize = 16;
 
 /// The answers so far, by the weight behind each one's conclusion.
@@ -68,13 +66,9 @@ impl Tally<'_, '_> {
     }
 
     /// The share of the weight that is behind `chosen`, after adding `absent` members and some doubt.
-    /// Answers agree on a number by chance far more rarely than on a choice, so there the doubt is half a vote, and
-    /// otherwise a whole one unless a member has reasoned its way straight there.
+    /// Answers agree on a number by chance far more rarely than on a choice, so there the doubt is half a vote.
     fn confidence(&self, chosen: &MemberAnswer<'_>, absent: usize) -> f64 {
-        let is_plain =
-            |other: &MemberAnswer<'_>| other.agrees_with(chosen) && (1..=BRIEF_REASONING).contains(&other.reasoning);
-        let is_number = matches!(chosen.short, Some(ShortAnswer::Number(..)));
-        let doubt = if is_number || self.0.iter().any(is_plain) { 0.5 } else { 1.0 };
+        let doubt = if matches!(chosen.short, Some(ShortAnswer::Number(..))) { 0.5 } else { 1.0 };
         self.support(chosen) as f64 / ((self.0.iter().map(weight).sum::<usize>() + absent) as f64 + doubt)
     }
 }

@@ -47,16 +47,17 @@ fn a_split_is_rechecked_and_a_reasoned_answer_can_carry_the_minority() {
 }
 
 #[test]
-fn agreement_on_a_choice_is_confident_only_if_it_was_reasoned_without_trouble() {
-    let confidence = |reasoning, thinking| {
-        let mut backend = Scripted { reasoning, ..members(&["No.", "No, not without consent.", "**No**"]) };
-        let mut run = vote(CHOICE);
-        run.settings.thinking = thinking;
-        let run = backend.drive(run).unwrap();
-        assert_eq!((backend.keys(), run.conclusion.as_deref()), (vec![FIRST_ROUND.into()], Some("No")));
-        (100.0 * run.confidence().unwrap()).round()
-    };
-    assert_eq!([confidence(100, None), confidence(400, None), confidence(100, Some(false))], [89.0, 80.0, 75.0]);
+fn quick_agreement_on_a_choice_is_not_confident() {
+    let mut backend = members(&["No.", "No, not without consent.", "**No**"]);
+    let run = backend.drive(vote(CHOICE)).unwrap();
+    assert_eq!((backend.keys(), run.conclusion.as_deref()), (vec![FIRST_ROUND.into()], Some("No")));
+    assert!(run.agreement().unwrap().starts_with("Confidence: 0.75, not confident"));
+}
+
+#[test]
+fn members_are_shown_examples_unless_they_have_a_brief_or_a_role() {
+    let has_examples = |name| convened(name).council.unwrap().members[0].prompt.contains("These examples");
+    assert_eq!(["resample", "mixed", "roles", "code"].map(has_examples), [true, true, false, false]);
 }
 
 #[test]
