@@ -63,13 +63,13 @@ pub(super) fn addition(kind: &str, given: &str) -> Result<String> {
     from_file(Path::new(given))
 }
 
-/// The prompts that route a question end with the seats' fields.
+/// The prompts that route a question list the seats' fields.
 pub(super) fn for_lead(seats: &[Seat]) -> Prompts {
     let remits =
         seats.iter().map(|seat| format!("\n- {}: {}", seat.name, seat.description)).collect::<Vec<_>>().concat();
     Prompts {
         triage: required("triage") + &remits,
-        plan: required("plan") + &remits,
+        plan: required("plan") + &remits + "\n\n" + &required("examples/plan"),
         synthesis: required("synthesis"),
         direct: required("direct"),
         single: required("single"),

@@ -37,7 +37,7 @@ fn a_new_seat_joins_the_others_and_the_planner_is_told_of_it() {
     let settings = config.unwrap().cabinet(None).unwrap().settings();
     assert_eq!(settings.seat_names(), ["healthcare", "legal", "finance", "tax"]);
     assert_eq!(settings.seats[3].prompt, "You know tax.\nBe exact.");
-    assert!(settings.prompts.plan.ends_with("- tax: tax law"));
+    assert!(settings.prompts.plan.contains("\n- tax: tax law\n"));
 }
 
 #[test]
