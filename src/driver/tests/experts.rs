@@ -316,7 +316,7 @@ fn bad_input_is_refused_before_any_call() {
     let long = "word ".repeat(20_000);
     for (run, cause) in [
         (Run::new(Mode::Experts, " \n", settings()), "the question is empty"),
-        (Run::new(Mode::Experts, &long, settings()), "the question is 20000 tokens, and phi-4 can take 15"),
+        (Run::new(Mode::Experts, &long, settings()), "the question is 20000 tokens, and phi-4 can take 14"),
         (Run::new(Mode::Single, &long, settings()), "the question is 20000 tokens, and phi-4 can take 15"),
         (Run::new(Mode::Single, QUESTION, Settings { plan_only: true, ..settings() }), "go with --mode experts"),
         (ask(Settings { routes: Some(vec!["tax".into()]), ..settings() }), "no seat `tax`"),
