@@ -29,17 +29,17 @@ pub struct SourceSpan {
     pub passage: PassageId,
     /// In bytes.
     pub at: Range<usize>,
-    /// The passages of other documents that change the section which these words are in.
+    /// The passages of other documents that say they change a section with the number or title of these words' own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amended_by: Vec<PassageId>,
 }
 
 impl SourceSpan {
-    /// Such as "lease.pdf, page 6 (amended by addendum.pdf, page 1)".
+    /// Such as "lease.pdf, page 6 (may be amended by addendum.pdf, page 1)".
     pub fn label(&self, documents: &[Document]) -> String {
         let place = self.passage.label(documents);
         match self.amendments(documents) {
-            Some(amendments) => format!("{place} (amended by {amendments})"),
+            Some(amendments) => format!("{place} (may be amended by {amendments})"),
             None => place,
         }
     }

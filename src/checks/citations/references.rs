@@ -120,7 +120,7 @@ impl Checker<'_> {
         let Document { name, unit, length, .. } = &self.documents[reference.document];
         let finding = |kind, mut message: String, source: Option<SourceSpan>| {
             let amendments = source.as_ref().and_then(|source| source.amendments(self.documents));
-            message.extend(amendments.map(|places| format!(" That section is amended by {places}.")));
+            message.extend(amendments.map(|places| format!(" That section may be amended by {places}.")));
             ((kind, reference.at.clone(), message), source)
         };
         if reference.places.0 == 0 || reference.places.0 > *length {

@@ -220,9 +220,9 @@ fn a_citation_of_an_amended_section_says_so_and_its_neighbour_in_the_passage_doe
     let cited = |text: &str| {
         let found = checks::check(text, &Evidence::of_documents(&documents), Author::default());
         let found = found.into_iter().find(|found| found.source.is_some()).unwrap();
-        (found.source.unwrap().label(&documents), found.message.ends_with("is amended by rider.pdf, page 1."))
+        (found.source.unwrap().label(&documents), found.message.ends_with("may be amended by rider.pdf, page 1."))
     };
-    let amended = ("lease.pdf, page 2 (amended by rider.pdf, page 1)".to_owned(), true);
+    let amended = ("lease.pdf, page 2 (may be amended by rider.pdf, page 1)".to_owned(), true);
     assert_eq!(cited("Late rent bears a charge (lease.pdf, page 2)."), amended);
     assert_eq!(cited("It says \"no charge is due on the first occasion\" (lease.pdf, page 2)."), amended);
     assert_eq!(cited("Tenant repairs the rooftop units (lease.pdf, page 2)."), ("lease.pdf, page 2".into(), false));
