@@ -5,17 +5,17 @@ use std::sync::OnceLock;
 use csv_core::ReadFieldResult;
 
 use super::{
-    citations::{PhraseIndex, prose_of},
+    citations::{DocumentIndex, PhraseIndex, prose_of},
     figures::{self, IndexedFigure, KnownFigures, Source},
     parse::{Notation, ParsedText, Respaced, names_euros, with_ascii_digits},
 };
 use crate::domain::{Document, PassageId};
 
 /// The user's sources, indexed when they are first searched, and the seats' contributions so far.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Evidence<'a> {
     /// What references to pages and sections are checked against.
-    pub(super) documents: &'a [Document],
+    pub(super) documents: DocumentIndex<'a>,
     /// The writer and the text of each contribution.
     pub(super) seats: Vec<String>,
     pub(super) contributions: Vec<String>,
@@ -44,7 +44,7 @@ impl<'a> Evidence<'a> {
         documents: &'a [Document],
         passages: impl IntoIterator<Item = PassageId>,
     ) -> Self {
-        self.documents = documents;
+        self.documents = DocumentIndex::new(documents);
         let mut read = vec![None; documents.len()];
         for id in passages {
             let (texts, notation) = read[id.document].get_or_insert_with(|| {

@@ -24,6 +24,7 @@ pub use answer_key::concluded;
 #[cfg(test)]
 pub use calculator::Calculator;
 pub use caveats::is_cutoff;
+use citations::SourcedFinding;
 pub use evidence::{Evidence, notation_notes};
 pub use facts::{Route, facts};
 pub use notes::{brief, notes};
@@ -47,27 +48,44 @@ pub struct Author<'a> {
 pub fn check(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
     let respaced = Respaced::of(text);
     let (prose, cited) = citations::prose_of(&respaced);
-    let notation = Notation::of(&prose);
-    let parsed = ParsedText::in_notation(&prose, notation);
+    let parsed = ParsedText::of(&prose);
+    let mut remarks = figure_remarks(&prose, &parsed, evidence, author);
+    remarks
+        .extend(citations::findings(&respaced.text, &cited, |phrases, capitals| evidence.place_of(phrases, capitals)));
+    remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
+    let laws: Vec<_> = cited.iter().filter(|cited| cited.what != "quotation").map(|cited| cited.at.clone()).collect();
+    let references = citations::check_references(&respaced.text, &laws, &evidence.documents);
+    // The digits in a file's name are no figure.
+    remarks.retain(|(_, at, _)| !references.iter().any(|((_, reference, _), _)| reference.contains(&at.start)));
+    let remarks = remarks.into_iter().map(|remark| (remark, None)).chain(references);
+    in_order(text, &respaced, remarks.collect(), author)
+}
+
+/// Those about figures alone, which need no index of the documents' words or sections.
+fn check_figures(text: &str, evidence: &Evidence, author: Author<'_>) -> Vec<Finding> {
+    let respaced = Respaced::of(text);
+    let (prose, _) = citations::prose_of(&respaced);
+    let remarks = figure_remarks(&prose, &ParsedText::of(&prose), evidence, author);
+    in_order(text, &respaced, remarks.into_iter().map(|remark| (remark, None)).collect(), author)
+}
+
+fn figure_remarks(prose: &str, parsed: &ParsedText<'_>, evidence: &Evidence, author: Author<'_>) -> Vec<RawFinding> {
     let judge = |parsed: &ParsedText<'_>| {
-        figures::findings(&prose, parsed, figures::audit(parsed, &evidence.known), evidence, author.seat.is_none())
+        figures::findings(prose, parsed, figures::audit(parsed, &evidence.known), evidence, author.seat.is_none())
     };
-    let mut remarks = judge(&parsed);
-    if Notation::doubt(&prose).is_some() {
+    let mut remarks = judge(parsed);
+    if Notation::doubt(prose).is_some() {
         // Only what is wrong in both notations is proved so.
-        let otherwise = judge(&ParsedText::in_notation(&prose, notation.other()));
+        let otherwise = judge(&ParsedText::in_notation(prose, Notation::of(prose).other()));
         let wrong: HashSet<_> =
             otherwise.iter().filter(|(kind, ..)| kind.is_error()).map(|(_, at, _)| at.start).collect();
         remarks.retain(|(kind, at, _)| !kind.is_error() || wrong.contains(&at.start));
     }
     remarks
-        .extend(citations::findings(&respaced.text, &cited, |phrases, capitals| evidence.place_of(phrases, capitals)));
-    remarks.extend(caveats::findings(&prose, &parsed, author.cutoff));
-    let laws: Vec<_> = cited.iter().filter(|cited| cited.what != "quotation").map(|cited| cited.at.clone()).collect();
-    let references = citations::check_references(&respaced.text, &laws, evidence.documents);
-    // The digits in a file's name are no figure.
-    remarks.retain(|(_, at, _)| !references.iter().any(|((_, reference, _), _)| reference.contains(&at.start)));
-    let mut remarks: Vec<_> = remarks.into_iter().map(|remark| (remark, None)).chain(references).collect();
+}
+
+/// Sorts remarks on the `respaced` text, and places them in `text` itself.
+fn in_order(text: &str, respaced: &Respaced, mut remarks: Vec<SourcedFinding>, author: Author<'_>) -> Vec<Finding> {
     remarks.sort_by_key(|((kind, at, _), _)| (*kind, at.start));
     let finding = |((kind, at, message), source): (RawFinding, _)| {
         // A token in blanked text may end inside a character.

@@ -1,6 +1,6 @@
 //! The checks over a whole run: each contribution, then the answer.
 
-use super::{Author, Evidence, changes::changed_figures, check, notation_notes, notes};
+use super::{Author, Evidence, changes::changed_figures, check, check_figures, notation_notes, notes};
 use crate::domain::{Finding, FindingKind, PassageId, Phase, Run};
 
 impl<'a> Evidence<'a> {
@@ -34,7 +34,7 @@ impl<'a> Evidence<'a> {
 
     /// The [`corrections`] of a seat's text, or with no seat, of a final answer.
     pub fn corrections(&self, seat: Option<&str>, text: &str) -> Vec<String> {
-        corrections(check(text, self, Author { seat, cutoff: None }).iter())
+        corrections(check_figures(text, self, Author { seat, cutoff: None }).iter())
     }
 }
 

@@ -59,10 +59,11 @@ impl<'a> Links<'a> {
         reachable(id, |id| self.changing(id, &ALL)).into_iter().skip(1).collect()
     }
 
-    /// What changes the section that these bytes of a passage are in.
-    pub fn changing(&self, id: PassageId, at: &Range<usize>) -> BTreeSet<PassageId> {
-        let all = self.amendments.get(&id).into_iter().flatten();
-        all.filter(|(_, changed)| changed.start < at.end && at.start < changed.end).map(|(other, _)| *other).collect()
+    /// The same, for the section that these bytes are in, and only from other documents: a contract's own clauses
+    /// use the same words to qualify each other.
+    pub fn amendments_elsewhere(&self, id: PassageId, at: &Range<usize>) -> Vec<PassageId> {
+        let all = reachable(id, |other| self.changing(other, if other == id { at } else { &ALL }));
+        all.into_iter().filter(|other| other.document != id.document).collect()
     }
 
     /// Each document's.
@@ -85,6 +86,11 @@ impl<'a> Links<'a> {
             found.extend(defining.min_by_key(|other| other.document != id.document));
         }
         found.into_iter().skip(1).collect()
+    }
+
+    fn changing(&self, id: PassageId, at: &Range<usize>) -> BTreeSet<PassageId> {
+        let all = self.amendments.get(&id).into_iter().flatten();
+        all.filter(|(_, changed)| changed.start < at.end && at.start < changed.end).map(|(other, _)| *other).collect()
     }
 
     /// What a passage says is changed. It names them by number, or else by title or defined term.

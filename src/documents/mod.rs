@@ -1,5 +1,6 @@
 //! Reads a user's files, splits them into passages and outlines them.
 
+mod colour;
 mod docx;
 mod files;
 mod folders;

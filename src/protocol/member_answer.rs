@@ -6,8 +6,8 @@ pub struct MemberAnswer<'a> {
     /// As corrected, if it had a wrong figure.
     pub call: &'a Call,
     pub short: Option<ShortAnswer>,
-    /// The tokens that it reasoned for before it first answered.
-    pub reasoning: usize,
+    /// It reasoned before it first answered.
+    pub has_reasoned: bool,
 }
 
 impl MemberAnswer<'_> {

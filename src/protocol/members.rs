@@ -41,8 +41,8 @@ impl<'a> ProtocolState<'a> {
             round.iter().zip(self.corrected_calls(requests, |_| Evidence::of(run, seen.iter().copied()))?)
         {
             let Err(cause) = call.usable() else {
-                let reasoning = run.finished(&slot.key).map_or(0, |first| first.tokens.reasoning);
-                self.answers.push(MemberAnswer { call, short: ShortAnswer::of(call, &run.question), reasoning });
+                let has_reasoned = run.finished(&slot.key).is_some_and(|first| first.tokens.reasoning > 0);
+                self.answers.push(MemberAnswer { call, short: ShortAnswer::of(call, &run.question), has_reasoned });
                 continue;
             };
             let (member, model, mode) =

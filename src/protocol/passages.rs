@@ -57,9 +57,9 @@ impl<'a> ProtocolState<'a> {
     }
 
     fn amendment_note(&self, id: PassageId) -> Option<String> {
-        let (documents, amendments) = (&self.run.settings.documents, self.links().amendments(id));
-        let amendments = amendments.iter().filter(|other| other.document != id.document);
-        let numbers: Vec<_> = amendments.map(|other| other.number(documents)).collect();
+        let documents = &self.run.settings.documents;
+        let amendments = self.links().amendments_elsewhere(id, &(0..id.of(documents).text.len()));
+        let numbers: Vec<_> = amendments.iter().map(|other| other.number(documents)).collect();
         let marker = (!numbers.is_empty()).then(|| citation::marker(numbers))?;
         Some(format!("\nPart of that passage may be changed by {marker}. Where it is, only the new terms apply."))
     }
@@ -206,11 +206,13 @@ impl<'a> ProtocolState<'a> {
 
     /// A passage with all that it must not be read without: the rest of a short document, and every amendment.
     fn inseparable(&self, id: PassageId) -> IndexSet<PassageId> {
-        reachable(id, |id| {
-            let passages = &self.run.settings.documents[id.document].passages;
-            let rest = 0..if self.is_short(id.document) { passages.len() } else { 0 };
-            rest.map(move |passage| PassageId { passage, ..id }).chain(self.links().amendments(id))
-        })
+        reachable(id, |id| self.rest_if_short(id).chain(self.links().amendments(id)))
+    }
+
+    fn rest_if_short(&self, id: PassageId) -> impl Iterator<Item = PassageId> + use<> {
+        let passages = &self.run.settings.documents[id.document].passages;
+        let count = if self.is_short(id.document) { passages.len() } else { 0 };
+        (0..count).map(move |passage| PassageId { passage, ..id })
     }
 }
 

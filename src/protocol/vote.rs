@@ -41,7 +41,7 @@ impl Tally<'_, '_> {
     fn leader(&self) -> usize {
         let merit = |place: &usize| {
             let answer = &self.0[*place];
-            let reasoned = self.0.iter().filter(|other| other.reasoning > 0 && other.agrees_with(answer)).count();
+            let reasoned = self.0.iter().filter(|other| other.has_reasoned && other.agrees_with(answer)).count();
             let members = BTreeSet::from_iter(self.backers(answer).into_iter().map(|backer| &backer.call.seat));
             let support = answer.short.as_ref().map_or(0, |_| self.support(answer));
             (support, answer.call.stop == Stop::End, reasoned, members.len(), Reverse((weight(answer), *place)))
@@ -74,7 +74,7 @@ impl Tally<'_, '_> {
 }
 
 fn weight(answer: &MemberAnswer<'_>) -> usize {
-    if answer.reasoning > 0 { 2 } else { 1 }
+    if answer.has_reasoned { 2 } else { 1 }
 }
 
 impl ProtocolState<'_> {

@@ -15,7 +15,7 @@ use std::{cmp::Reverse, collections::HashSet};
 pub use citer::Citer;
 pub use forms::Citation;
 pub use phrase_index::PhraseIndex;
-pub use references::check_references;
+pub use references::{DocumentIndex, SourcedFinding, check_references};
 
 use super::parse::{Respaced, blank, without_code};
 use crate::domain::{

@@ -1,6 +1,6 @@
 //! Checks each reference to a page or section of the user's documents against what stands there.
 
-use std::{cell::LazyCell, ops::Range};
+use std::{ops::Range, sync::OnceLock};
 
 use super::{
     passage_index::PassageIndex,
@@ -83,17 +83,36 @@ fn stands_at(text: &str, start: usize, name: &str) -> bool {
 /// A finding, with the words of the source that it points to.
 pub type SourcedFinding = (RawFinding, Option<SourceSpan>);
 
+/// The documents, indexed when a text first refers to them.
+#[derive(Default)]
+pub struct DocumentIndex<'a> {
+    documents: &'a [Document],
+    indexes: OnceLock<(PassageIndex, Links<'a>)>,
+}
+
+impl<'a> DocumentIndex<'a> {
+    pub fn new(documents: &'a [Document]) -> Self {
+        Self { documents, indexes: OnceLock::new() }
+    }
+
+    fn checker<'c>(&'c self, text: &'c str, references: &'c [Reference]) -> Checker<'c> {
+        let documents = self.documents;
+        let (index, links) = self.indexes.get_or_init(|| {
+            let passages = PassageId::all(documents).map(|id| CitablePassage::of(id, documents));
+            rayon::join(|| PassageIndex::new(passages.collect()), || Links::new(documents))
+        });
+        Checker { text, references, documents, index, links }
+    }
+}
+
 /// One for each reference, for each section that is not where it is said to be, and for each passage that is cited
 /// by a number which none has. `laws` are the places where a section is a statute's.
-pub fn check_references(text: &str, laws: &[Range<usize>], documents: &[Document]) -> Vec<SourcedFinding> {
-    if documents.is_empty() {
+pub fn check_references(text: &str, laws: &[Range<usize>], index: &DocumentIndex<'_>) -> Vec<SourcedFinding> {
+    if index.documents.is_empty() {
         return Vec::new();
     }
-    let references = &find(text, documents);
-    let passages = PassageId::all(documents).map(|id| CitablePassage::of(id, documents));
-    let index = LazyCell::new(|| PassageIndex::new(passages.collect()));
-    let links = LazyCell::new(|| Links::new(documents));
-    let checker = || Checker { text, references, documents, index: &index, links: &links };
+    let references = &find(text, index.documents);
+    let checker = || index.checker(text, references);
     let places: Vec<_> = references.iter().map(|reference| reference.at.clone()).collect();
     let mut findings: Vec<_> = references.iter().map(|reference| checker().check(reference, &places)).collect();
     for mention in clauses::mentions(text) {
@@ -267,8 +286,6 @@ impl Checker<'_> {
 
     fn span(&self, passage: usize, at: Range<usize>) -> SourceSpan {
         let passage = self.index.passages[passage].id;
-        // A contract's own clauses use the same words to qualify each other.
-        let amended_by = self.links.changing(passage, &at).into_iter().filter(|by| by.document != passage.document);
-        SourceSpan { passage, at, amended_by: amended_by.collect() }
+        SourceSpan { passage, amended_by: self.links.amendments_elsewhere(passage, &at), at }
     }
 }

@@ -4,12 +4,10 @@ use hayro_interpret::kurbo::{BezPath, PathEl, Point, Rect, Shape};
 
 use super::{
     drawing::{THICKEST_RULE, subpaths},
-    glyphs::{Colour, Glyph, Ink},
+    glyphs::{Glyph, Ink},
 };
+use crate::documents::colour::{Colour, PAPER, look_alike};
 
-const PAPER: Colour = [255; 3];
-/// Colours that differ by no more than this in each channel look the same.
-const UNSEEN_CONTRAST: u8 = 12;
 /// Areas are indexed by this many level strips of the page.
 const STRIPS: usize = 64;
 /// Where more areas than this lie in one strip, it is a drawing, and all text there is taken to show.
@@ -136,10 +134,6 @@ impl Canvas {
     fn is_opaque(&self) -> bool {
         self.groups.last() != Some(&false)
     }
-}
-
-fn look_alike(a: Colour, b: Colour) -> bool {
-    a.into_iter().zip(b).all(|(a, b)| a.abs_diff(b) <= UNSEEN_CONTRAST)
 }
 
 fn is_rectangle(path: &[PathEl]) -> bool {

@@ -9,7 +9,7 @@ use super::{
     bidi::is_right_to_left,
     geometry::{Extent, Frame},
 };
-use crate::documents::limits;
+use crate::documents::{colour::Colour, limits};
 
 /// In units of the type's size.
 const NARROWEST_SPACE: f64 = 0.06;
@@ -23,8 +23,6 @@ const ACCENTS: [(&str, char); 7] = [
     ("ˇ", '\u{30c}'),
     ("¸", '\u{327}'),
 ];
-
-pub type Colour = [u8; 3];
 
 #[derive(Clone, Copy, Default)]
 pub enum Ink {
