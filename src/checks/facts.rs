@@ -6,6 +6,7 @@ use super::{
     parse::{Counts, Denomination, Figure, JOINING, Kind, Op, ParsedText, Peek, Stem, Token, Usage, without_code},
     redaction,
 };
+use crate::domain::text::single_spaced;
 
 /// The most lines that one seat is given.
 pub const MAX_FACTS: usize = 20;
@@ -102,7 +103,7 @@ fn lines(question: &str, mut spans: Vec<Range<usize>>) -> Vec<String> {
         kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
         overlaps
     });
-    let words = |span: Range<usize>| question[span].split_whitespace().collect::<Vec<_>>().join(" ").replace("**", "");
+    let words = |span: Range<usize>| single_spaced(&question[span]).replace("**", "");
     spans.into_iter().map(words).collect()
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    hash::Hash,
     ops::Range,
 };
 
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 
 use super::sections::{Section, Sections, mentions};
 use crate::{
-    domain::{Document, PassageId},
+    domain::{Document, PassageId, text::single_spaced},
     regex,
 };
 
@@ -22,17 +23,18 @@ const COMMON_TERM: usize = 4;
 const ALL: Range<usize> = 0..usize::MAX;
 
 /// Some bytes of a passage.
-type Span = (PassageId, Range<usize>);
+pub type Span = (PassageId, Range<usize>);
 
 pub struct Links<'a> {
     documents: &'a [Document],
     sections: Vec<Sections>,
     /// The capitalised words that each document opens with.
     names: Vec<BTreeSet<&'a str>>,
+    is_amendment: Vec<bool>,
     /// The passages that define each term.
     definitions: HashMap<String, Vec<PassageId>>,
-    /// For each passage that may have been changed, those that change it, each with the bytes that it changes.
-    amendments: BTreeMap<PassageId, Vec<(PassageId, Range<usize>)>>,
+    /// For each passage that may have been changed, the bytes that are, each with the words that change them.
+    changes: BTreeMap<PassageId, Vec<(Range<usize>, Span)>>,
 }
 
 impl<'a> Links<'a> {
@@ -41,29 +43,34 @@ impl<'a> Links<'a> {
             rayon::join(|| documents.iter().map(Sections::of).collect(), || definitions(documents));
         let names = |document| regex!(r"\p{Lu}\p{L}+").find_iter(opening(document, 1500)).map(|name| name.as_str());
         let names = documents.iter().map(|document| names(document).collect()).collect();
-        let mut links = Self { documents, sections, names, definitions, amendments: BTreeMap::new() };
+        let is_amendment = documents.iter().map(is_amendment).collect();
+        let mut links = Self { documents, sections, names, is_amendment, definitions, changes: BTreeMap::new() };
         let ids: Vec<_> = PassageId::all(documents).collect();
-        let amended: Vec<_> = ids.par_iter().map(|id| links.amended_by(*id)).collect();
-        for (id, amended) in ids.into_iter().zip(amended) {
-            let amendment = links.with_rest_of_section(id);
-            for (passage, at) in amended.into_iter().filter(|(other, _)| *other != id) {
-                let changing = amendment.iter().filter(|own| **own != passage).map(|own| (*own, at.clone()));
-                links.amendments.entry(passage).or_default().extend(changing);
-            }
+        let changes: Vec<_> = ids.par_iter().flat_map_iter(|id| links.changes_made_by(*id)).collect();
+        for ((passage, at), by) in changes {
+            links.changes.entry(passage).or_default().push((at, by));
         }
         links
     }
 
-    /// What changes a passage, and what changes that in turn.
+    /// The passages that change a passage, and those that change them in turn.
     pub fn amendments(&self, id: PassageId) -> Vec<PassageId> {
-        reachable(id, |id| self.changing(id, &ALL)).into_iter().skip(1).collect()
+        let changing = |id| self.changing((id, ALL)).map(|(other, _)| other).collect::<BTreeSet<_>>();
+        reachable(id, changing).into_iter().skip(1).collect()
     }
 
-    /// The same, for the section that these bytes are in, and only from other documents: a contract's own clauses
-    /// use the same words to qualify each other.
-    pub fn amendments_elsewhere(&self, id: PassageId, at: &Range<usize>) -> Vec<PassageId> {
-        let all = reachable(id, |other| self.changing(other, if other == id { at } else { &ALL }));
-        all.into_iter().filter(|other| other.document != id.document).collect()
+    /// The words that change some bytes of a passage, and those that change them in turn. Only other documents count,
+    /// since a contract's own clauses use the same words to qualify each other.
+    pub fn amending_words(&self, span: Span) -> Vec<Span> {
+        let document = span.0.document;
+        reachable(span, |span| self.changing(span)).into_iter().filter(|(id, _)| id.document != document).collect()
+    }
+
+    /// The parts of a passage that something changes, in the order that they end.
+    pub fn changed_parts(&self, id: PassageId) -> Vec<Range<usize>> {
+        let length = id.of(self.documents).text.len();
+        let parts = self.changes.get(&id).into_iter().flatten().map(|(at, _)| (at.end.min(length), at.start));
+        BTreeSet::from_iter(parts).into_iter().map(|(end, start)| start..end).collect()
     }
 
     /// Each document's.
@@ -88,19 +95,37 @@ impl<'a> Links<'a> {
         found.into_iter().skip(1).collect()
     }
 
-    fn changing(&self, id: PassageId, at: &Range<usize>) -> BTreeSet<PassageId> {
-        let all = self.amendments.get(&id).into_iter().flatten();
-        all.filter(|(_, changed)| changed.start < at.end && at.start < changed.end).map(|(other, _)| *other).collect()
+    fn changing(&self, (id, at): Span) -> impl Iterator<Item = Span> {
+        let all = self.changes.get(&id).into_iter().flatten();
+        all.filter(move |(changed, _)| changed.start < at.end && at.start < changed.end).map(|(_, by)| by.clone())
     }
 
-    /// What a passage says is changed. It names them by number, or else by title or defined term.
-    fn amended_by(&self, id: PassageId) -> Vec<Span> {
-        let (text, is_amendment) = (&id.of(self.documents).text, self.is_amendment(id.document));
+    /// What a passage changes, each with the words that change it, which may run on into its neighbours.
+    fn changes_made_by(&self, id: PassageId) -> Vec<(Span, Span)> {
+        let (text, mut changes) = (&id.of(self.documents).text, Vec::new());
+        for part in self.sections[id.document].parts(id.passage, text) {
+            let amended = self.amended_by(id, &text[part.clone()]);
+            if amended.is_empty() {
+                continue;
+            }
+            let adjoins = |other: &PassageId| if *other < id { part.start == 0 } else { part.end == text.len() };
+            let rest = self.rest_of_section(id).into_iter().filter(adjoins).map(|other| (other, ALL));
+            let words: Vec<_> = [(id, part.clone())].into_iter().chain(rest).collect();
+            for changed in amended.into_iter().filter(|(other, _)| *other != id) {
+                changes.extend(words.iter().filter(|by| by.0 != changed.0).map(|by| (changed.clone(), by.clone())));
+            }
+        }
+        changes
+    }
+
+    /// What some `text` of a passage says is changed. It names them by number, or else by title or defined term.
+    fn amended_by(&self, id: PassageId, text: &str) -> Vec<Span> {
+        let is_amendment = self.is_amendment[id.document];
         // In an ordinary contract these words only order its own clauses.
         let overrides = regex!(r"(?i-u)notwithstanding|despite|(?:shall|will|does)\s+not\s+apply");
         let changes = |text: &&str| is_amending(text) || (is_amendment && overrides.is_match(text));
         let mut amended = Vec::new();
-        for sentence in Some(text.as_str()).filter(changes).iter().flat_map(|text| sentences(text)).filter(changes) {
+        for sentence in Some(text).filter(changes).iter().flat_map(|text| sentences(text)).filter(changes) {
             let labels: Vec<_> = mentions(sentence).into_iter().map(|mention| mention.label).collect();
             for label in &labels {
                 let own = self.section(id.document, label);
@@ -125,17 +150,11 @@ impl<'a> Links<'a> {
         let shared = |other: &PassageId| self.names[id.document].intersection(&self.names[other.document]).count();
         let mut most = [0, 0];
         for (other, _) in &found {
-            let kind = usize::from(self.is_amendment(other.document));
+            let kind = usize::from(self.is_amendment[other.document]);
             most[kind] = most[kind].max(shared(other));
         }
-        found.retain(|(other, _)| shared(other) == most[usize::from(self.is_amendment(other.document))]);
+        found.retain(|(other, _)| shared(other) == most[usize::from(self.is_amendment[other.document])]);
         found
-    }
-
-    fn is_amendment(&self, document: usize) -> bool {
-        let document = &self.documents[document];
-        let kind = regex!(r"(?i-u)amendment|addendum|variation|\brider|side[ _-]letter|modification|change[ _-]order");
-        kind.is_match(&document.name) || kind.is_match(opening(document, 300))
     }
 
     /// The passages of other documents that define `name`, or are a section with that title.
@@ -149,10 +168,9 @@ impl<'a> Links<'a> {
         self.most_related(id, titled.chain(defining.map(|other| (*other, ALL))).collect())
     }
 
-    /// New wording may run on into the next passages.
-    fn with_rest_of_section(&self, id: PassageId) -> Vec<PassageId> {
+    fn rest_of_section(&self, id: PassageId) -> BTreeSet<PassageId> {
         let end = self.sections[id.document].last_in(id.passage).map_or(id.passage, |last| *last.passages.end());
-        let rest = (id.passage..=end).map(|passage| PassageId { passage, ..id }).take(MOST_PASSAGES);
+        let rest = (id.passage + 1..=end).map(|passage| PassageId { passage, ..id }).take(MOST_PASSAGES - 1);
         rest.chain(self.neighbours_in_sentence(id)).collect()
     }
 
@@ -178,13 +196,10 @@ impl<'a> Links<'a> {
 }
 
 /// `start`, and then all that `next` leads to from there, breadth first.
-pub fn reachable<I>(start: PassageId, next: impl Fn(PassageId) -> I) -> IndexSet<PassageId>
-where
-    I: IntoIterator<Item = PassageId>,
-{
+pub fn reachable<T: Clone + Eq + Hash, I: IntoIterator<Item = T>>(start: T, next: impl Fn(T) -> I) -> IndexSet<T> {
     let (mut found, mut done) = (IndexSet::from([start]), 0);
-    while let Some(&id) = found.get_index(done) {
-        found.extend(next(id));
+    while let Some(one) = found.get_index(done).cloned() {
+        found.extend(next(one));
         done += 1;
     }
     found
@@ -192,6 +207,11 @@ where
 
 fn spans(document: usize, section: &Section) -> impl Iterator<Item = Span> {
     section.passages.clone().map(move |passage| (PassageId { document, passage }, section.within(passage)))
+}
+
+fn is_amendment(document: &Document) -> bool {
+    let kind = regex!(r"(?i-u)amendment|addendum|variation|\brider|side[ _-]letter|modification|change[ _-]order");
+    kind.is_match(&document.name) || kind.is_match(opening(document, 300))
 }
 
 fn opening(document: &Document, bytes: usize) -> &str {
@@ -223,7 +243,7 @@ fn definitions(documents: &[Document]) -> HashMap<String, Vec<PassageId>> {
     let mut definitions = HashMap::<_, Vec<_>>::new();
     for id in PassageId::all(documents) {
         for found in definition.captures_iter(&id.of(documents).text) {
-            definitions.entry(on_one_line(&found[1])).or_default().push(id);
+            definitions.entry(single_spaced(&found[1])).or_default().push(id);
         }
     }
     let count = PassageId::all(documents).count();
@@ -243,8 +263,4 @@ fn capitalised_phrases(text: &str) -> IndexSet<String> {
         phrases.extend((0..words.len()).map(|from| words[from..].join(" ")));
     }
     phrases
-}
-
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

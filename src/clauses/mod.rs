@@ -6,6 +6,6 @@ mod sections;
 mod tests;
 
 pub use self::{
-    links::{Links, reachable},
+    links::{Links, Span, reachable},
     sections::mentions,
 };

@@ -61,6 +61,16 @@ impl Sections {
         self.0.iter().filter(move |section| section.label == label)
     }
 
+    /// A passage's `text`, cut where each section begins. One that follows a colon is new wording, and stays with
+    /// what introduces it.
+    pub fn parts(&self, passage: usize, text: &str) -> Vec<Range<usize>> {
+        let begun = |passage: usize| self.0.partition_point(|section| *section.passages.start() < passage);
+        let starts = self.0[begun(passage)..begun(passage + 1)].iter().map(|section| section.edges.0);
+        let cuts = starts.filter(|start| *start > 0 && !text[..*start].trim_end().ends_with(':'));
+        let edges: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
+        edges.windows(2).map(|pair| pair[0]..pair[1]).collect()
+    }
+
     /// The innermost section that a passage ends in.
     pub fn last_in(&self, passage: usize) -> Option<&Section> {
         let begun = self.0.partition_point(|section| *section.passages.start() <= passage);

@@ -11,7 +11,10 @@ pub const SYNTHESIS: &str = "## Synthesis\n\n";
 /// Where an answer's tensions stand, if it has any, and where the rest of it does.
 /// Until a synthesis begins, tensions are all that there is; a `whole` answer that has none is not split.
 pub fn sections(answer: &str, whole: bool) -> (Option<Range<usize>>, Range<usize>) {
-    let format = regex!(r"(?s)^\s*## Tensions *(?:\n|$)(.*?)(?:\n## Synthesis *\n\s*?(\S.*)|\n#[^\n]*\s*$|$)");
+    let format = regex!(&format!(
+        r"(?s)^\s*{TENSIONS} *(?:\n|$)(.*?)(?:\n{} *\n\s*?(\S.*)|\n#[^\n]*\s*$|$)",
+        SYNTHESIS.trim_end()
+    ));
     let sections = format.captures(answer);
     match [1, 2].map(|group| Some(sections.as_ref()?.get(group)?.range())) {
         [tensions, Some(synthesis)] => (tensions, synthesis),

@@ -170,6 +170,11 @@ macro_rules! regex {
     }};
 }
 
+/// On one line, with one space between its words.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

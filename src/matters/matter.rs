@@ -91,7 +91,7 @@ pub(super) fn key(name: &str) -> String {
 }
 
 pub(super) fn one_line(given: &str) -> String {
-    text::normalised(given).split_whitespace().collect::<Vec<_>>().join(" ")
+    text::single_spaced(&text::normalised(given))
 }
 
 pub(super) fn checked_name(given: &str) -> Result<String> {

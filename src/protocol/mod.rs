@@ -16,6 +16,7 @@ mod markup;
 mod material;
 mod member_answer;
 mod members;
+mod passage_text;
 mod passages;
 mod planning;
 mod reading;

@@ -7,12 +7,11 @@ use indexmap::IndexSet;
 
 use super::{
     limits,
-    markup::quoted,
     shape::Slot,
     state::{Halt, ProtocolState},
 };
 use crate::{
-    clauses::{Links, reachable},
+    clauses::reachable,
     domain::{Message, PassageId, Phase, Plan, Query, citation},
 };
 
@@ -42,37 +41,11 @@ pub struct PassageBudget {
 }
 
 impl<'a> ProtocolState<'a> {
-    pub(super) fn quoted_passage(&self, id: PassageId) -> String {
-        let documents = &self.run.settings.documents;
-        let (passage, document) = (id.of(documents), &documents[id.document]);
-        let (cite, place) = (citation::marker([id.number(documents)]), document.unit.span(passage.place));
-        let mut attributes = vec![("file", document.name.as_str()), ("at", &place)];
-        attributes.extend((!passage.heading.is_empty()).then_some(("under", passage.heading.as_str())));
-        quoted("passage", &attributes, &format!("{cite} {}", passage.text.trim_end()))
-            + &self.amendment_note(id).unwrap_or_default()
-    }
-
-    pub(super) fn quoted_passages(&self, ids: &BTreeSet<PassageId>) -> Vec<String> {
-        ids.iter().map(|id| self.quoted_passage(*id)).collect()
-    }
-
-    fn amendment_note(&self, id: PassageId) -> Option<String> {
-        let documents = &self.run.settings.documents;
-        let amendments = self.links().amendments_elsewhere(id, &(0..id.of(documents).text.len()));
-        let numbers: Vec<_> = amendments.iter().map(|other| other.number(documents)).collect();
-        let marker = (!numbers.is_empty()).then(|| citation::marker(numbers))?;
-        Some(format!("\nPart of that passage may be changed by {marker}. Where it is, only the new terms apply."))
-    }
-
     pub(super) fn note_read(&mut self, reader: &str, passages: &BTreeSet<PassageId>) {
         self.seen.extend(passages);
         self.decision
             .passages_read
             .extend((!passages.is_empty()).then(|| (reader.into(), Vec::from_iter(passages.clone()))));
-    }
-
-    fn links(&self) -> &Links<'a> {
-        self.links.get_or_init(|| Links::new(&self.run.settings.documents))
     }
 
     /// It leaves room for the seat's answer, and takes at least half of what the system prompt leaves.

@@ -5,7 +5,11 @@ use serde::Deserialize;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::Store;
-use crate::{cabinet::Home, domain::Document, regex};
+use crate::{
+    cabinet::Home,
+    domain::{Document, text::single_spaced},
+    regex,
+};
 
 /// Words and quoted phrases that must all be somewhere in a run, whatever their case and accents.
 pub struct Query(Vec<String>);
@@ -85,10 +89,6 @@ fn folded(text: &str) -> String {
         letters.map(plain).collect::<String>().replace('ß', "ss")
     };
     regex!(r"[^[:ascii:]]+").replace_all(text, fold).to_ascii_lowercase()
-}
-
-fn single_spaced(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     checks::parse::without_code,
-    domain::{CitablePassage, Held, Reviser, Revision, citation},
+    domain::{CitablePassage, Held, Reviser, Revision, citation, text::single_spaced},
     regex,
 };
 
@@ -225,7 +225,7 @@ fn is_data(before: &str, line: &str) -> bool {
 
 /// On one line, without the punctuation around it, and with no mark that would end the quotation.
 fn as_quoted(source: &str) -> String {
-    let words = source.replace("-\n", "-").split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = single_spaced(&source.replace("-\n", "-"));
     let words = words.trim_end_matches(['.', ',', ';', ':', '"', '”']).trim_start_matches(['"', '“']);
     let words = words.trim_end_matches(['.', ',', ';', ':']).replace(['"', '“', '”'], "'");
     // A word is taken whole, with any bracket that it opens or closes.

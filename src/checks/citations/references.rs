@@ -1,6 +1,6 @@
 //! Checks each reference to a page or section of the user's documents against what stands there.
 
-use std::{ops::Range, sync::OnceLock};
+use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
 use super::{
     passage_index::PassageIndex,
@@ -286,6 +286,7 @@ impl Checker<'_> {
 
     fn span(&self, passage: usize, at: Range<usize>) -> SourceSpan {
         let passage = self.index.passages[passage].id;
-        SourceSpan { passage, amended_by: self.links.amendments_elsewhere(passage, &at), at }
+        let amending = self.links.amending_words((passage, at.clone())).into_iter().map(|(by, _)| by);
+        SourceSpan { passage, at, amended_by: Vec::from_iter(amending.collect::<BTreeSet<_>>()) }
     }
 }

@@ -207,9 +207,9 @@ fn a_clause_comes_with_its_amendment_its_references_and_short_documents_and_is_c
     let (run, pieces) = backend.stream(ask(amended_lease()));
     for key in ["consult:legal", "synthesis"] {
         let prompt = &backend.request(key).messages[1].content;
-        for needed in
-            [CLAUSE, "changed by [P231", "a year must pass", "registered address", "Kind regards", "Enclosures"]
-        {
+        let amended =
+            "applies.\n(But [P231] says: \"4. Section 2.5 is replaced: a year must pass first.\")\n</passage>";
+        for needed in [CLAUSE, amended, "Nothing else changes", "registered address", "Kind regards", "Enclosures"] {
             assert!(prompt.contains(needed), "{key} lacks {needed}");
         }
     }
@@ -224,6 +224,24 @@ fn a_clause_comes_with_its_amendment_its_references_and_short_documents_and_is_c
     let read = backend.request("consult:legal").passages.iter().map(|passage| passage.id);
     assert_eq!(run.passages_read["legal"], Vec::from_iter(read));
     assert!(run.notes.iter().any(|note| note.contains("by their words alone")));
+}
+
+#[test]
+fn an_amendment_stands_under_the_section_that_it_changes_unless_it_is_too_long_to_repeat() {
+    let prompt = |rider: &str| {
+        let lease = "1. Rent. It is €900.\n2. Pets. None.\n3. Keys. Two.\n";
+        let documents = [("lease.pdf", lease), ("rider.pdf", rider)];
+        let documents = documents.map(|(name, text)| Document::of_pages(name, &[text])).into();
+        let mut backend = Scripted::new().says("single", "Yes.");
+        backend.drive(Run::new(Mode::Single, "Is it due?", Settings { documents, ..contract(1) })).unwrap();
+        backend.request("single").messages[1].content.clone()
+    };
+    let rider = "1. Section 2 is deleted.\n2. Section 1 is replaced by:\n1. Rent. It is €950.\n";
+    let rent = "€900.\n(But [P2] says: \"2. Section 1 is replaced by: 1. Rent. It is €950.\")\n2. Pets.";
+    let pets = " None.\n(But [P2] says: \"1. Section 2 is deleted.\")\n3. Keys. Two.\n</passage>";
+    assert!(prompt(rider).contains(&[rent, pets].concat()), "{}", prompt(rider));
+    let long = format!("Section 2 and Section 3 are replaced: {}", "any pet is welcome, ".repeat(40));
+    assert!(prompt(&long).contains("None.\n(But [P2] may change that, and then only its terms apply.)\n3."));
 }
 
 #[test]
