@@ -17,6 +17,7 @@ mod short_answer;
 mod tensions;
 #[cfg(test)]
 mod tests;
+mod worked_conclusion;
 
 use std::collections::HashSet;
 

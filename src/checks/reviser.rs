@@ -4,12 +4,17 @@ use super::{
     calculator::{Calculator, user_text},
     citations::Citer,
     tensions::DistinctTensions,
+    worked_conclusion::WorkedConclusion,
 };
 use crate::domain::{Held, Phase, Request, Reviser, Revision};
 
 pub fn reviser_for(request: &Request) -> Box<dyn Reviser> {
     let reviser = for_figures_and_citations(request);
-    if request.key.phase() == Phase::Synthesis { Box::new(DistinctTensions(reviser)) } else { reviser }
+    match request.key.phase() {
+        Phase::Synthesis => Box::new(DistinctTensions(reviser)),
+        Phase::Answer => Box::new(WorkedConclusion(reviser)),
+        _ => reviser,
+    }
 }
 
 fn for_figures_and_citations(request: &Request) -> Box<dyn Reviser> {

@@ -16,6 +16,7 @@ use crate::{
 
 /// For a member that is made to reason, unless its model has a budget of its own.
 const THINKING_TOKENS: usize = 400;
+const OPENING: &str = r#"start: "Asked:" /(?s:.+)/"#;
 const RECHECK: &str = "Other answers to this disagreed. Work it out with care, and check each step.";
 
 impl<'a> ProtocolState<'a> {
@@ -60,11 +61,13 @@ impl<'a> ProtocolState<'a> {
         (slot.key.phase() == Phase::Recheck && self.run.settings.thinking != Some(false)).then_some(THINKING_TOKENS)
     }
 
-    /// Free prose: a form would cost the reasoning its accuracy.
+    /// Free prose: a form would cost the reasoning its accuracy. Only its opening is fixed, or else a model may begin
+    /// with its verdict.
     fn answer_request(&self, slot: &Slot<'_>) -> Result<Request> {
         let more = (slot.key.phase() == Phase::Recheck).then(|| RECHECK.into());
         let request = self.member_request(slot, more, self.review_limits.answer)?;
-        Ok(Request { thinking: self.thinking(slot), ..request })
+        let thinking = self.thinking(slot);
+        Ok(Request { thinking, grammar: thinking.is_none().then(|| OPENING.into()), ..request })
     }
 
     pub(super) fn member_request(&self, slot: &Slot<'_>, more: Option<String>, limit: usize) -> Result<Request> {

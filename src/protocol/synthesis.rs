@@ -110,7 +110,7 @@ impl ProtocolState<'_> {
         }
         if let Some(plan) = self.decision.plan.as_ref().filter(|plan| plan.requires_recency_disclosure) {
             parts.push("The answer depends on facts that may be newer than the specialists' training.".into());
-            parts.push(quoted("may-have-changed", &[], &plan.recency_notes));
+            parts.push(quoted("warning", &[], &plan.recency_notes));
         }
         Message::pair(&self.run.settings.prompts.synthesis, &parts.join("\n\n"))
     }

@@ -25,7 +25,7 @@ pub use errors::RESTS_ON_ERROR;
 pub use figure_index::IndexedFigure;
 use figure_index::{FigureIndex, Figures};
 pub use known::KnownFigures;
-pub use recompute::{Edit, awaits_result, has_working, is_unexplained, recompute, recompute_ahead};
+pub use recompute::{Edit, awaits_result, has_working, is_unexplained, recompute, recompute_ahead, repeats};
 pub use sources::Source;
 pub use trace::findings;
 

@@ -20,9 +20,9 @@ fn members_who_agree_cost_one_round_and_give_one_answer() {
     let mut backend = members(&["$480", "480.00 dollars", "640 - 160 = 480"]);
     let (run, streamed) = backend.stream(vote(SUM));
     assert_eq!(backend.keys(), [FIRST_ROUND]);
-    assert!(
-        backend.rounds[0].iter().all(|call| call.grammar.is_none() && call.wants_conclusion && call.thinking.is_none())
-    );
+    let opens_with_the_question = |call: &Request| call.grammar.as_ref().is_some_and(|one| one.contains("Asked:"));
+    assert!(backend.rounds[0].iter().all(opens_with_the_question));
+    assert!(backend.rounds[0].iter().all(|call| call.wants_conclusion && call.thinking.is_none()));
     assert_eq!(
         (streamed.concat().as_str(), run.conclusion.as_deref()),
         ("Thus answer:member-1.\nConclusion: $480", Some("$480"))

@@ -9,7 +9,7 @@ mod working;
 
 pub use self::{
     edit::Edit,
-    prose::{is_unexplained, recompute_ahead},
+    prose::{is_unexplained, recompute_ahead, repeats},
     working::{awaits_result, has_working},
 };
 use self::{rounding::Precision, working::open_working};

@@ -46,9 +46,14 @@ pub fn is_unexplained(parsed: &ParsedText<'_>, draft: usize, known: &KnownFigure
 /// Whether it repeats or rounds an `earlier` figure or one of the prompt's, in whatever unit.
 fn is_at_hand(figure: &Figure, earlier: &[Figure], known: &KnownFigures) -> bool {
     let as_share = Figure { unit: Denomination::Percent, ..figure.clone() };
+    repeats(figure, earlier) || [figure, &as_share].iter().any(|figure| !known.sources.find(figure).is_empty())
+}
+
+/// Whether it is one of the `earlier` figures, or a rounding of one.
+pub fn repeats(figure: &Figure, earlier: &[Figure]) -> bool {
     earlier.iter().any(|other| {
         (other.low.abs() - figure.low.abs()).abs() <= figure.rounding(figure.low).min(other.low.abs() * 0.02)
-    }) || [figure, &as_share].iter().any(|figure| !known.sources.find(figure).is_empty())
+    })
 }
 
 /// The edit to a figure that is drafted ahead of its working in brackets. Also gives the bytes of that working.
