@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cabinet::Config,
     documents,
-    domain::{Event, Refusal, text},
+    domain::{Document, Event, Refusal, text},
     driver::{self, Job},
     protocol, refuse,
 };
@@ -34,6 +34,12 @@ pub fn questions(path: &Path) -> Result<Vec<(usize, String)>> {
     Ok(questions)
 }
 
+/// How many runs on these documents may be in progress together.
+pub fn at_once(documents: &[Document]) -> usize {
+    let bytes: usize = documents.iter().flat_map(|document| &document.passages).map(|passage| passage.text.len()).sum();
+    (DOCUMENT_BYTES_AT_ONCE / bytes.max(1)).clamp(1, AT_ONCE)
+}
+
 /// Refuses them all if any is refused, before anything is loaded. Exits as the worst of them does.
 pub fn drive(
     invocation: &Invocation,
@@ -49,11 +55,8 @@ pub fn drive(
         let run = create(question, false)?.run;
         protocol::forecast(&run, &router).with_context(|| format!("line {line}")).map_err(Refusal::of)?;
     }
-    let passages = first.settings.documents.iter().flat_map(|document| &document.passages);
-    let document_bytes: usize = passages.map(|passage| passage.text.len()).sum();
-    let at_once = (DOCUMENT_BYTES_AT_ONCE / document_bytes.max(1)).clamp(1, AT_ONCE);
     let mut exits = Vec::new();
-    for wave in questions.chunks(at_once).take_while(|_| !cancel.is_set()) {
+    for wave in questions.chunks(at_once(&first.settings.documents)).take_while(|_| !cancel.is_set()) {
         let (first, mut view) = (exits.len() + 1, BatchView::default());
         let mut jobs = wave.iter().map(|(_, question)| create(question, saved)).collect::<Result<Vec<_>>>()?;
         jobs.iter_mut().for_each(|job| job.cancel = cancel.clone());

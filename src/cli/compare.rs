@@ -4,13 +4,20 @@ use anyhow::Result;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::{Common, Exit, Invocation, batch::BatchView, interrupt, invocation::count, output, sweeps};
+use super::{
+    Common, Exit, Invocation,
+    batch::{self, BatchView},
+    interrupt,
+    invocation::count,
+    output, sweeps,
+};
 use crate::{
     bench::{
         anthropic::{Anthropic, Ledger, Totals},
         compare::{Design, ModeSetup, SweepEvent, Sweeper, USUAL_MODES},
     },
     cabinet::Case,
+    documents,
     domain::{Backend, Refusal, Run, Status, text},
     engine::Optimizations,
     refuse,
@@ -23,6 +30,7 @@ const EXAMPLES: &str = "Examples:
   council bench compare --modes local-council,local-single --repeat 3
   council bench compare --cases our-cases --modes experts:experts,review:experts
   council bench compare --cases keyed.jsonl --modes single,vote --cabinet compact
+  council bench compare --cases keyed.jsonl --modes single,vote -f contracts
   council bench compare --keyed --modes single:small,light:small
   BENCH_BUDGET_USD=5 council bench compare --modes local-council,opus-single
 
@@ -37,6 +45,9 @@ pub struct Compare {
     /// Your own cases: a .jsonl, .toml or .txt file, or a folder of them
     #[arg(long, value_name = "PATH")]
     cases: Option<PathBuf>,
+    /// Files or folders that every case is asked about
+    #[arg(short, long = "file", value_name = "PATH")]
+    files: Vec<PathBuf>,
     /// Run the cases that have one right answer
     #[arg(long, conflicts_with = "case")]
     keyed: bool,
@@ -66,6 +77,9 @@ impl Compare {
         let (cases, modes) = (self.cases()?, self.modes(invocation)?);
         let config = invocation.config()?;
         let (prices, paid) = (config.prices(), modes.iter().any(|setup| setup.paid.is_some()));
+        if paid && !self.files.is_empty() {
+            refuse!("-f goes with no `opus` mode, since that would send your files to Anthropic");
+        }
         let anthropic = || Anthropic::from_env(&invocation.home, prices.clone());
         // A budget of 0 or an absent key only skips the mode, but a mistyped variable should be put right first.
         if let Some(Err(fault)) = paid.then(anthropic)
@@ -74,8 +88,9 @@ impl Compare {
             return Err(fault);
         }
         let usual = if self.cases.as_deref().is_some_and(Case::is_json_lines) { BATCH } else { 1 };
-        let (repeats, batch) = (self.repeat, self.batch.map_or(usual, usize::from));
-        let design = Design { cases, modes, repeats, seed: self.seed, max_tokens: self.max_tokens, batch };
+        let documents = documents::read(&self.files)?;
+        let (repeats, batch) = (self.repeat, self.batch.map_or(usual.min(batch::at_once(&documents)), usize::from));
+        let design = Design { cases, documents, modes, repeats, seed: self.seed, max_tokens: self.max_tokens, batch };
         let (cancel, mut view) = (interrupt::listen()?, BatchView::default());
         let sweeper = Sweeper::open(design, &invocation.home, self.fresh)?;
         output::note(&match (&sweeper.sweep.id, sweeper.resumed) {

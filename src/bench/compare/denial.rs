@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::{
     bench::anthropic::Anthropic,
-    domain::{Backend, Call, Cancel, ContextEstimate, Event, Message, Request, Sink, Stop, TokenCounter},
+    domain::{Backend, Call, Cancel, ContextEstimate, Embedder, Event, Message, Request, Sink, Stop, TokenCounter},
 };
 
 const REACHED: &str = "the spending cap was reached; raise BENCH_BUDGET_USD and give the same command to go on";
@@ -34,6 +34,10 @@ impl TokenCounter for StopIfDenied<'_> {
 impl Backend for StopIfDenied<'_> {
     fn admit(&mut self, forecast: &[Vec<ContextEstimate>], sink: Sink<'_>) -> Result<()> {
         self.backend.admit(forecast, sink)
+    }
+
+    fn embedder(&mut self, _stop_run: &Cancel, sink: Sink<'_>) -> Result<Option<Box<dyn Embedder + '_>>> {
+        self.backend.embedder(self.cancel, sink)
     }
 
     /// Calls in flight are paid for, so the round is left to end.

@@ -5,11 +5,14 @@ use jiff::Timestamp;
 use super::ModeSetup;
 use crate::{
     cabinet::{Case, Model, digest},
+    domain::{Document, Settings},
     runs::{Contender, Sweep, Trial},
 };
 
 pub struct Design {
     pub cases: Vec<Case>,
+    /// Every case is asked about these.
+    pub documents: Vec<Document>,
     pub modes: Vec<ModeSetup>,
     pub repeats: usize,
     pub seed: Option<u64>,
@@ -19,10 +22,13 @@ pub struct Design {
 }
 
 impl Design {
+    pub(super) fn settings(&self, setup: &ModeSetup, seed: u64) -> Settings {
+        Settings { documents: self.documents.clone(), ..setup.settings(seed, self.max_tokens) }
+    }
+
     /// Differs if anything that decides the results does.
     fn digest(&self) -> String {
-        let modes: Vec<_> =
-            self.modes.iter().map(|setup| (&setup.name, setup.mode, setup.settings(0, self.max_tokens))).collect();
+        let modes: Vec<_> = self.modes.iter().map(|setup| (&setup.name, setup.mode, self.settings(setup, 0))).collect();
         let models =
             self.modes.iter().filter(|setup| setup.paid.is_none()).flat_map(|setup| setup.cabinet.models.values());
         let models: Vec<_> = models.map(model_digest).collect();

@@ -137,7 +137,7 @@ impl Sweeper {
         let (setup, cases) = (self.setup(trial), &self.sweep.cases);
         let case = &cases[trial / self.design.modes.len() % cases.len()];
         let seed = self.sweep.seed.wrapping_add(self.sweep.trials[trial].repeat as u64);
-        let settings = setup.settings(seed, self.design.max_tokens);
+        let settings = self.design.settings(setup, seed);
         Run { case: Some(case.id.clone()), ..Run::new(setup.mode, &case.question, settings) }
     }
 

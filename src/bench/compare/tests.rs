@@ -91,7 +91,15 @@ impl Bench {
     fn sweeper(&self, cases: &[Case], modes: &[&str], repeats: usize) -> Sweeper {
         let config = Config::load(&self.home, None).unwrap();
         let modes = modes.iter().map(|name| ModeSetup::named(name, &config, None, None).unwrap()).collect();
-        let design = Design { cases: cases.into(), modes, repeats, seed: None, max_tokens: None, batch: self.batch };
+        let design = Design {
+            cases: cases.into(),
+            documents: Vec::new(),
+            modes,
+            repeats,
+            seed: None,
+            max_tokens: None,
+            batch: self.batch,
+        };
         Sweeper::open(design, &self.home, false).unwrap()
     }
 

@@ -57,7 +57,8 @@ impl PairRequest {
         } else if case.rubric.is_empty() {
             refuse!("the case {} has no rubric to mark", case.id);
         }
-        let design = Design { cases: vec![case], modes, repeats: 1, seed: None, max_tokens, batch: 1 };
+        let design =
+            Design { cases: vec![case], documents: Vec::new(), modes, repeats: 1, seed: None, max_tokens, batch: 1 };
         let mut sweeper = Sweeper::open(design, &app.home, true)?;
         sweeper.sweep.from_page = Some(true);
         let mut jobs = vec![sweeper.job(0)?, sweeper.job(1)?];
