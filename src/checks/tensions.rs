@@ -5,8 +5,7 @@ use crate::domain::{Held, Reviser, Revision, SYNTHESIS, TENSIONS};
 /// In bytes. An earlier full stop may be that of "U.S." or of a title, which two tensions can share.
 const SHORTEST_OPENING: usize = 32;
 
-/// Whatever does not repeat a tension is left to the reviser inside.
-pub struct DistinctTensions(pub Box<dyn Reviser>);
+pub struct DistinctTensions;
 
 /// The first sentence of each tension so far, if `text` ends where another may begin.
 fn openings(text: &str) -> impl Iterator<Item = &str> {
@@ -20,7 +19,7 @@ fn openings(text: &str) -> impl Iterator<Item = &str> {
 
 impl Reviser for DistinctTensions {
     fn holds_after(&self, text: &str) -> bool {
-        openings(text).next().is_some() || self.0.holds_after(text)
+        openings(text).next().is_some()
     }
 
     fn revise(&self, text: &str, held: Held<'_>) -> Revision {
@@ -28,8 +27,6 @@ impl Reviser for DistinctTensions {
             Revision::Write(SYNTHESIS.into(), Vec::new())
         } else if !held.is_last && openings(text).any(|opening| opening.starts_with(held.text)) {
             Revision::Wait
-        } else if self.0.holds_after(text) {
-            self.0.revise(text, held)
         } else {
             Revision::Keep
         }
@@ -39,11 +36,10 @@ impl Reviser for DistinctTensions {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::calculator::Calculator;
 
     #[test]
     fn a_tension_that_begins_as_an_earlier_one_did_gives_way_to_the_synthesis() {
-        let reviser = DistinctTensions(Calculator::for_prompt(&[]));
+        let reviser = DistinctTensions;
         let list =
             "## Tensions\n\n- Legal, in the U.S. at least, wants notice. That takes time.\n- Finance wants speed.\n\n";
         let revised = |text| reviser.revise(list, Held { text, ..Held::default() });

@@ -128,7 +128,7 @@ impl Backend for BackendRouter {
         match engine {
             Some(engine) if served.is_empty() => engine.run(&local, cancel, sink),
             Some(engine) if !local.is_empty() => together([(engine, &local), (remote, &served)], cancel, sink),
-            _ => remote.run(&[local, served].concat(), cancel, sink),
+            _ => remote.run(round, cancel, sink),
         }
     }
 }

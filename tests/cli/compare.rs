@@ -81,6 +81,8 @@ fn bad_input_is_refused_before_a_sweep_is_saved() {
         ("--cases cases --keyed", "has a `key`"),
         ("--cases absent", "cannot read absent"),
         ("--council code", "goes with a mode that has members"),
+        ("--modes opus-single -f cases", "would send your files to Anthropic"),
+        ("--modes local-single -f absent.pdf", "cannot read absent.pdf"),
         ("--repeat 100000", "from 1 to 5000 runs"),
     ] {
         user.run(&format!("bench compare {args}")).expect(2, &[fault]);

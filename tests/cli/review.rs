@@ -124,3 +124,16 @@ fn auto_says_what_it_chose_and_why() {
         user.run(&format!("ask {args} Hi")).expect(2, &[cause]);
     }
 }
+
+#[test]
+fn a_sweep_asks_each_case_about_the_files_and_members_open_with_what_is_asked() {
+    let user = User::with_tiny();
+    user.write("rent.txt", "What is the rent?");
+    user.write("lease.txt", "The rent is $950 a month.");
+    user.run("bench compare --cases rent.txt --modes single,vote --max-tokens 24 --seed 1 -f lease.txt").expect(0, &[]);
+    let records = user.records();
+    let calls: Vec<_> = records.iter().flat_map(|record| record["calls"].as_array().unwrap()).collect();
+    assert!(calls.iter().all(|call| call["messages"][1]["content"].as_str().unwrap().contains("$950 a month")));
+    let answers = calls.iter().filter(|call| call["phase"] == "answer");
+    assert_eq!(answers.filter(|call| call["output"].as_str().unwrap().starts_with("Asked:")).count(), 3);
+}
