@@ -106,7 +106,7 @@ pub fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
 
 /// The operator at `at`, and its length in tokens.
 pub fn operator(tokens: &[Token<'_>], at: usize) -> Option<(Op, usize)> {
-    let (token, next) = (tokens.at(at), tokens.at(at + 1));
+    let (token, next, verb) = (tokens.at(at), tokens.at(at + 1), || tokens.at(at.wrapping_sub(2)));
     Some(match token.kind {
         Kind::Op(op) => (op, 1),
         Kind::Dash => (Op::Subtract, 1),
@@ -114,6 +114,8 @@ pub fn operator(tokens: &[Token<'_>], at: usize) -> Option<(Op, usize)> {
         _ if token.is("minus") || (token.is("less") && !next.is("than")) => (Op::Subtract, 1),
         _ if token.is("times x") => (Op::Multiply, 1),
         _ if token.is("multiplied") && next.is("by") => (Op::Multiply, 2),
+        _ if token.is("by") && verb().is("multiplying") => (Op::Multiply, 1),
+        _ if token.is("by") && verb().is("dividing") => (Op::Divide, 1),
         _ if (token.is("divided") && next.is("by among between")) || (token.is("out") && next.is("of")) => {
             (Op::Divide, 2)
         }

@@ -8,7 +8,7 @@ use crate::checks::parse::{Figure, Kind, Peek, Token};
 const RESULT_VERBS: &str = "is equals equal gives giving yields yielding makes comes amounts results resulting totals \
     totaling totalling leaves leaving or that's be works";
 const FILLERS: &str = "about around roughly approximately approx nearly almost exactly just only a an the total of to \
-    in out us you which that would will is i.e e.g calculated computed estimated as based on from";
+    in out me us you indeed which that would will is i.e e.g calculated computed estimated as based on from";
 
 /// How surely the text says that working and result are equal.
 #[derive(Clone, Copy, PartialEq)]

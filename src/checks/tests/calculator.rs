@@ -46,6 +46,9 @@ const REWRITTEN: &[&str] = &[
     "| Rent | 14 × $2,345 = «$32,830¦$23,830» | fixed |\n",
     "16 seats at $2,517 each = «$40,272¦$40,172»",
     "14 times $2,345 is «$32,830¦$32,380».",
+    "Multiplying 0.55 by 23.40 gives me «12.87¦13.07».",
+    "Dividing $4,180 by 16 gives «$261.25¦$262.50».",
+    "23.40 * 0.55 is indeed «12.87¦13.07».",
     "It is «$91,000¦$90,100» (26 × $3,500).",
     // A factor that is left unwritten.
     "$1,180 × 25,000 = «$354 million¦$351 million» a year",
@@ -219,4 +222,11 @@ fn an_amount_that_nothing_accounts_for_is_asked_for_its_working() {
     }
     assert_eq!(calculator.revise("The base rate is ", held_text("5.25% at present")), Revision::Keep);
     assert_eq!(calculator.revise("It is $", held_text("500 (calculated as the mean of three quotes)")), Revision::Keep);
+}
+
+#[test]
+fn a_bare_number_of_the_prompt_is_no_amount_that_the_working_left_out() {
+    let written = |prompt| revised(prompt, "It is 14 × $12.93 = $182.02.").0;
+    assert_eq!(written("Each of us takes 1."), "It is 14 × $12.93 = $181.02.");
+    assert_eq!(written("Postage is $1."), "It is 14 × $12.93 = $182.02.");
 }

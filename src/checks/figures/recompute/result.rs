@@ -78,7 +78,11 @@ impl Audit<'_> {
         };
         let at_hand = self.figures[index.saturating_sub(12)..index].iter().chain(&self.figures[self.givens.clone()]);
         let mut wholes = at_hand.filter(is_other).flat_map(|other| {
-            let ops = [Op::Multiply, Op::Divide, Op::Add, Op::Subtract].into_iter();
+            // A slip of one digit is far likelier than a bare number added to money.
+            let may_add = gap > CLOSE || other.unit == drafted.unit || other.is_share();
+            let ops = [Op::Multiply, Op::Divide]
+                .into_iter()
+                .chain([Op::Add, Op::Subtract].into_iter().filter(move |_| may_add));
             ops.filter_map(move |op| value.apply(op, Amount::of(other, None)))
         });
         [4.0, 12.0, 52.0, 365.0].into_iter().any(|by| fits(value.low * by) || fits(value.low / by))
