@@ -195,7 +195,10 @@ impl Reviser for Citer {
             return Revision::Wait;
         }
         let line = format!("{}{}", &line[..mark - start], self.bracketed(&line[mark - start..]));
-        match [&whole[text.len()..mark], &self.rewrite(&line, mark - start), rest].concat() {
+        // A result that was written just before a citation has brought its own space.
+        let gap = &whole[text.len()..mark];
+        let gap = if text.ends_with(' ') { gap.trim_start_matches(' ') } else { gap };
+        match [gap, &self.rewrite(&line, mark - start), rest].concat() {
             written if written == held.text || written.is_empty() => Revision::Keep,
             written => Revision::Write(written, Vec::new()),
         }

@@ -157,6 +157,11 @@ fn the_decoder_allows_only_true_quotations_and_fitting_citations() {
 }
 
 #[test]
+fn a_citation_follows_one_space() {
+    assert_eq!(revised("The charge is  [P2].", "The charge is ".len()), "The charge is [P2].");
+}
+
+#[test]
 fn the_decoder_leaves_terms_proposals_code_and_the_users_own_words() {
     for draft in [
         "The \"Premises\" hold a 24\" screen [sic], a \"fair deal\".",
