@@ -1,7 +1,7 @@
 //! Who is given which part of the user's documents.
 
 use super::*;
-use crate::domain::{Document, Passage, Phase, Unit};
+use crate::domain::{Document, Passage, Unit};
 
 const CLAUSE: &str = "The tenant may terminate the lease early on ninety days' notice.";
 

@@ -18,8 +18,8 @@ use super::{Job, RunService, drive};
 use crate::{
     cabinet::{Config, Home, HubCache},
     domain::{
-        Backend, Call, Cancel, ContextEstimate, Event, Message, Mode, ModelId, Request, Run, Settings, Sink, Status,
-        Stop, TokenCounter, Tokens,
+        Backend, Call, Cancel, ContextEstimate, Event, Message, Mode, ModelId, Phase, Request, Run, Settings, Sink,
+        Status, Stop, TokenCounter, Tokens,
     },
 };
 
@@ -129,17 +129,12 @@ impl Backend for Scripted {
             }
             sink(Event::Finished(Box::new(match reply {
                 Reply::Says(output) => {
-                    // These two stand for a server's replies too, which no grammar binds. Their grammars have tests of their own.
-                    assert!(
-                        request
-                            .grammar
-                            .as_ref()
-                            .filter(|_| self.checks_grammars
-                                && !output.starts_with("## Tensions\n\n- One.\n- Two.")
-                                && request.key != "plan")
-                            .is_none_or(|grammar| allows(grammar, &output)),
-                        "the grammar forbids {output}"
-                    );
+                    // These stand for a server's replies too, which no grammar binds. Their grammars have tests of their own.
+                    let is_unbound = output.starts_with("## Tensions\n\n- One.\n- Two.")
+                        || request.key == "plan"
+                        || request.key.phase() == Phase::Answer;
+                    let grammar = request.grammar.as_ref().filter(|_| self.checks_grammars && !is_unbound);
+                    assert!(grammar.is_none_or(|grammar| allows(grammar, &output)), "the grammar forbids {output}");
                     let tokens = Tokens {
                         reasoning: request.thinking.map_or(0, |_| self.reasoning),
                         completion: self.reasoning,

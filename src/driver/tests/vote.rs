@@ -20,8 +20,8 @@ fn members_who_agree_cost_one_round_and_give_one_answer() {
     let mut backend = members(&["$480", "480.00 dollars", "640 - 160 = 480"]);
     let (run, streamed) = backend.stream(vote(SUM));
     assert_eq!(backend.keys(), [FIRST_ROUND]);
-    let opens_with_the_question = |call: &Request| call.grammar.as_ref().is_some_and(|one| one.contains("Asked:"));
-    assert!(backend.rounds[0].iter().all(opens_with_the_question));
+    let grammar = backend.request("answer:member-2").grammar.as_ref().unwrap();
+    assert!(allows(grammar, "Asked: the price.\n\nIt is $480.") && !allows(grammar, "It is $480."));
     assert!(backend.rounds[0].iter().all(|call| call.wants_conclusion && call.thinking.is_none()));
     assert_eq!(
         (streamed.concat().as_str(), run.conclusion.as_deref()),
