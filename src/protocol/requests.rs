@@ -31,7 +31,8 @@ impl<'a> ProtocolState<'a> {
             .cloned()
             .chain(with_passages(CAUTION))
             .chain(self.asked())
-            .chain(with_passages(HOW_TO_CITE))
+            // With no citer to hold it to the form, a model is misled by it, and a baseline would be unfair.
+            .chain(with_passages(HOW_TO_CITE).filter(|_| !self.run.settings.without_calculator))
             .collect()
     }
 

@@ -81,6 +81,16 @@ fn a_document_that_fits_is_given_whole_in_every_mode() {
 }
 
 #[test]
+fn a_plain_baseline_is_not_asked_to_cite() {
+    let is_asked = |without_calculator| {
+        let mut backend = council();
+        backend.drive(Run::new(Mode::Single, QUESTION, Settings { without_calculator, ..contract(1) })).unwrap();
+        backend.request("single").messages[1].content.contains("[P0]")
+    };
+    assert!(is_asked(false) && !is_asked(true));
+}
+
+#[test]
 fn a_long_document_is_read_in_parts_that_leave_nothing_out_at_any_context() {
     for (room, pages, levels) in [(16_000, 300, 1), (2000, 300, 2), (1400, 500, 3)] {
         let mut backend = reading(Scripted { room, ..council() });
