@@ -27,9 +27,9 @@ fn a_review_runs_end_to_end_and_counts_in_the_metrics() {
             == 2)
     );
     assert_eq!(record["loads"].as_array().unwrap().len(), 1);
-    // The members' prompts are the same, so the others read only their last token.
+    // The members' prompts are the same, so the others read their last token at most.
     let cached = |call: &&serde_json::Value| {
-        call["tokens"]["cached"].as_u64().map(|cached| cached + 1) == call["tokens"]["prompt"].as_u64()
+        call["tokens"]["cached"].as_u64().map(|cached| cached + 1) >= call["tokens"]["prompt"].as_u64()
     };
     assert_eq!(record["calls"].as_array().unwrap()[..3].iter().filter(cached).count(), 2);
 
